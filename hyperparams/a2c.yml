@@ -1,0 +1,53 @@
+# A2C. docs/configuration.md explains the keys and how entries are layered.
+
+# The dm_control suite. Not measured.
+dmc-*:
+  n_timesteps: 2e6
+  action_repeat: 2
+  n_envs: 8
+  normalize: true
+  n_steps: 16
+  gae_lambda: 0.95
+  learning_rate: lin_7e-4
+  policy_kwargs: {log_std_init: -0.5}
+
+# Gymnasium's MuJoCo tasks. Not measured.
+_gymnasium: &gymnasium
+  n_timesteps: 1e6
+  n_envs: 8
+  normalize: true
+  n_steps: 16
+  gae_lambda: 0.95
+  learning_rate: lin_7e-4
+  policy_kwargs: {log_std_init: -0.5}
+
+HalfCheetah-v[45]: *gymnasium
+Hopper-v[45]: *gymnasium
+Walker2d-v[45]: *gymnasium
+Ant-v[45]: *gymnasium
+Humanoid-v[45]:
+  <<: *gymnasium
+  n_timesteps: 1e7
+HumanoidStandup-v[45]:
+  <<: *gymnasium
+  n_timesteps: 1e7
+Swimmer-v[45]:
+  <<: *gymnasium
+  gamma: 0.9999
+Reacher-v[45]:
+  <<: *gymnasium
+  n_timesteps: 3e5
+Pusher-v[45]:
+  <<: *gymnasium
+  n_timesteps: 5e5
+InvertedPendulum-v[45]:
+  <<: *gymnasium
+  n_timesteps: 2e5
+InvertedDoublePendulum-v[45]:
+  <<: *gymnasium
+  n_timesteps: 3e5
+
+default:
+  n_timesteps: 2e5
+  n_envs: 8
+  normalize: true

@@ -1,0 +1,53 @@
+# Recurrent PPO. docs/configuration.md explains the keys and how entries are layered.
+
+# The dm_control suite. Not measured.
+dmc-*:
+  n_timesteps: 1e6
+  n_envs: 8
+  normalize: true
+  n_steps: 256
+  batch_size: 256
+  learning_rate: lin_5e-4
+  action_repeat: 2
+  policy_kwargs: {lstm_hidden_size: 64, log_std_init: -0.5}
+
+# Gymnasium's MuJoCo tasks. Not measured.
+_gymnasium: &gymnasium
+  n_timesteps: 1e6
+  n_envs: 8
+  normalize: true
+  n_steps: 256
+  batch_size: 256
+  learning_rate: lin_5e-4
+  policy_kwargs: {lstm_hidden_size: 64, log_std_init: -0.5}
+
+HalfCheetah-v[45]: *gymnasium
+Hopper-v[45]: *gymnasium
+Walker2d-v[45]: *gymnasium
+Ant-v[45]: *gymnasium
+Humanoid-v[45]:
+  <<: *gymnasium
+  n_timesteps: 1e7
+HumanoidStandup-v[45]:
+  <<: *gymnasium
+  n_timesteps: 1e7
+Swimmer-v[45]:
+  <<: *gymnasium
+  gamma: 0.9999
+Reacher-v[45]:
+  <<: *gymnasium
+  n_timesteps: 3e5
+Pusher-v[45]:
+  <<: *gymnasium
+  n_timesteps: 5e5
+InvertedPendulum-v[45]:
+  <<: *gymnasium
+  n_timesteps: 2e5
+InvertedDoublePendulum-v[45]:
+  <<: *gymnasium
+  n_timesteps: 3e5
+
+default:
+  n_timesteps: 1e5
+  normalize: true
+  policy_kwargs: {lstm_hidden_size: 64}

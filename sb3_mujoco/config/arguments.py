@@ -1,0 +1,135 @@
+"""Checking config values against the constructor that will receive them."""
+
+import collections.abc
+import inspect
+import types
+import typing
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from sb3_mujoco.config.imports import Importer, class_path
+from sb3_mujoco.config.schedules import build_schedule, to_schedule
+from sb3_mujoco.config.values import describe, thaw, to_bool, to_float, to_int, to_mapping
+from sb3_mujoco.errors import ConfigError, suggestion
+
+_SCALARS = {int: to_int, float: to_float, bool: to_bool}
+
+
+@contextmanager
+def blame(where: str) -> Iterator[None]:
+    """Put `where`, such as a key's name, before the message of a ConfigError raised inside."""
+    try:
+        yield
+    except ConfigError as error:
+        raise ConfigError(f"{where}: {error}") from error.__cause__
+
+
+def parameters(cls: type) -> tuple[dict[str, Any], bool]:
+    """The annotation of each keyword that `cls(...)` takes, and whether it takes any others."""
+    found: dict[str, Any] = {}
+    for ancestor in cls.__mro__[:-1]:
+        if "__init__" not in vars(ancestor):
+            continue
+        init = vars(ancestor)["__init__"]
+        own = list(inspect.signature(init).parameters.values())[1:]
+        for parameter in own:
+            if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+                found.setdefault(parameter.name, _annotation(parameter, init))
+        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in own):
+            return found, False
+        if not ancestor.__module__.startswith("sb3_mujoco."):  # Ours pass the rest to their parent.
+            break
+    return found, True
+
+
+def _annotation(parameter: inspect.Parameter, function: Any) -> Any:
+    """One at a time, since a signature's others may name what only type checkers import."""
+    if not isinstance(parameter.annotation, str):
+        return Any if parameter.annotation is parameter.empty else parameter.annotation
+    holder = types.SimpleNamespace(__annotations__={"it": parameter.annotation})
+    try:
+        return typing.get_type_hints(holder, getattr(function, "__globals__", {}))["it"]
+    except (NameError, TypeError, AttributeError, SyntaxError):
+        return Any
+
+
+@dataclass(frozen=True)
+class Converter:
+    """Turns config values into what annotations ask for, or says why it cannot.
+
+    With `build`, classes and schedules come back as objects; without, in their one spelling.
+    """
+
+    importer: Importer
+    build: bool = True
+
+    def arguments(self, cls: type, given: Mapping[str, Any]) -> dict[str, Any]:
+        annotations, takes_others = parameters(cls)
+        converted = {}
+        for key, value in given.items():
+            if key not in annotations and not takes_others:
+                hint = suggestion(str(key), annotations)
+                raise ConfigError(f"{cls.__name__} has no argument '{key}'.{hint}")
+            with blame(key):
+                converted[key] = self.value(value, annotations.get(key, Any))
+        return converted
+
+    def value(self, value: Any, annotation: Any) -> Any:
+        origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+        if origin in (typing.Union, types.UnionType):
+            return self._one_of(value, arguments)
+        if origin is typing.Literal and value not in arguments:
+            raise ConfigError(f"expected one of {list(arguments)}, got {describe(value)}.")
+        if origin is type:
+            return self._class(value, arguments[0])
+        if origin in (list, tuple):
+            return origin(self._items(value, arguments, fixed=origin is tuple))
+        if origin is dict:
+            return {k: self.value(v, arguments[1]) for k, v in to_mapping(value).items()}
+        if annotation is str and not isinstance(value, str):
+            raise ConfigError(f"expected text, got {describe(value)}.")
+        if isinstance(annotation, type) and annotation in _SCALARS:
+            return _SCALARS[annotation](value)
+        return thaw(value)
+
+    def _one_of(self, value: Any, options: tuple[Any, ...]) -> Any:
+        if value in (None, "None") and type(None) in options:
+            return None
+        if collections.abc.Callable[[float], float] in options:
+            schedule = to_schedule(value)
+            return build_schedule(schedule) if self.build else schedule
+        # Try first what has the value's own shape, and text last, so that "0.5" is a number.
+        shape = dict if isinstance(value, Mapping) else type(thaw(value))
+        ranked = sorted(
+            (option for option in options if option is not type(None)),
+            key=lambda option: (option is str, not _has_shape(option, shape)),
+        )
+        errors = []
+        for option in ranked:
+            try:
+                return self.value(value, option)
+            except ConfigError as error:
+                errors.append(error)
+        raise errors[0]
+
+    def _class(self, value: Any, base: Any) -> Any:
+        if not isinstance(value, str | type):
+            raise ConfigError(f"expected the dotted path of a class, got {describe(value)}.")
+        cls = self.importer.import_class(value, base if inspect.isclass(base) else object)
+        return cls if self.build or isinstance(value, type) else class_path(value)
+
+    def _items(self, value: Any, annotations: tuple[Any, ...], *, fixed: bool) -> list[Any]:
+        if not isinstance(value, list | tuple):
+            raise ConfigError(f"expected a list such as [1, 2], got {describe(value)}.")
+        if not fixed or Ellipsis in annotations:
+            annotations = annotations[:1] * len(value)
+        if len(value) != len(annotations):
+            raise ConfigError(f"expected {len(annotations)} values, got {describe(value)}.")
+        return [self.value(*pair) for pair in zip(value, annotations, strict=True)]
+
+
+def _has_shape(annotation: Any, shape: type) -> bool:
+    origin = typing.get_origin(annotation) or annotation
+    return origin is shape or (origin, shape) == (tuple, list)

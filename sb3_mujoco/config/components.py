@@ -1,0 +1,56 @@
+"""A wrapper or callback as a config names it: a class and its keyword arguments."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sb3_mujoco.config.arguments import Converter, blame
+from sb3_mujoco.config.imports import Importer, class_path
+from sb3_mujoco.config.values import FrozenDict, describe, freeze, to_mapping, to_plain
+from sb3_mujoco.errors import ConfigError, Error
+
+
+@dataclass(frozen=True)
+class Component:
+    cls: str | type
+    kwargs: FrozenDict
+
+    def resolve(self, base: type, importer: Importer) -> tuple[type, dict[str, Any]]:
+        """The class, which must be a `base`, and its checked keywords."""
+        cls = importer.import_class(self.cls, base)
+        with blame(cls.__name__):
+            return cls, Converter(importer).arguments(cls, self.kwargs)
+
+    def build(self, base: type, importer: Importer, *arguments: Any) -> Any:
+        """An instance, made from `arguments` and the keywords."""
+        cls, kwargs = self.resolve(base, importer)
+        try:
+            return cls(*arguments, **kwargs)
+        except Error:
+            raise
+        except (TypeError, ValueError, AssertionError) as error:
+            raise ConfigError(f"{cls.__name__}: {str(error) or repr(error)}") from error
+
+    def to_plain(self) -> str | dict[str, Any]:
+        path = class_path(self.cls)
+        return {path: to_plain(self.kwargs)} if self.kwargs else path
+
+
+def to_components(value: Any) -> tuple[Component, ...]:
+    """RL Zoo's forms: a path, `{path: {keyword: value}}`, or a list of these."""
+    if value is None:
+        return ()
+    return tuple(map(_to_component, value if isinstance(value, list | tuple) else [value]))
+
+
+def _to_component(item: Any) -> Component:
+    if isinstance(item, Component):
+        return item
+    if isinstance(item, str | type):
+        return Component(item, FrozenDict())
+    if isinstance(item, Mapping) and len(item) == 1:
+        ((cls, kwargs),) = item.items()
+        return Component(cls, freeze(to_mapping(kwargs or {})))
+    raise ConfigError(
+        f"expected a dotted path, with any keywords indented below it, got {describe(item)}."
+    )

@@ -1,0 +1,44 @@
+"""From the ways people spell a task to its one id."""
+
+import gymnasium
+
+from sb3_mujoco.config.dmc_tasks import DMC_TASKS, find_dmc_id
+from sb3_mujoco.config.imports import Importer
+from sb3_mujoco.errors import ConfigError, suggestion
+
+
+def resolve_env_id(spelling: str, importer: Importer) -> str:
+    """The id that `spelling` means. A registered Gymnasium id wins over a loose spelling."""
+    importer.import_packages()
+    spelling = spelling.strip()
+    if spelling in gymnasium.registry:
+        return spelling
+    if dmc_id := find_dmc_id(spelling):
+        return dmc_id
+    module, colon, name = spelling.rpartition(":")
+    if module:
+        importer.import_module(module)
+    if registered := _find_registered(name):
+        return module + colon + registered
+    hint = suggestion(name, [*gymnasium.registry, *DMC_TASKS])
+    raise ConfigError(
+        f"Unknown env '{spelling}'.{hint} `sb3-mujoco list envs` shows the MuJoCo tasks; "
+        "for another package's envs, add --gym-packages PACKAGE."
+    )
+
+
+def _find_registered(name: str) -> str | None:
+    """The registered id in any letter case; its newest version if `name` has none."""
+    if name in gymnasium.registry:
+        return name
+    matches = [
+        spec
+        for spec in gymnasium.registry.values()
+        if name.lower() in (spec.id.lower(), spec.id.lower().removesuffix(f"-v{spec.version}"))
+    ]
+    return max(matches, key=lambda spec: spec.version or 0).id if matches else None
+
+
+def without_module(env_id: str) -> str:
+    """`Env-v0` for `module:Env-v0`."""
+    return env_id.rpartition(":")[2]

@@ -1,0 +1,93 @@
+"""Importing what a config names. This is the only place where a config can cause an import."""
+
+import importlib
+import importlib.util
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from sb3_mujoco.errors import ConfigError, UntrustedError, suggestion
+
+_SAFE_PACKAGES = (
+    "sb3_mujoco",
+    "stable_baselines3",
+    "sb3_contrib",
+    "gymnasium",
+    "torch.nn",
+    "torch.optim",
+)
+
+# The names that RL Zoo's files use without importing them.
+_SHORT_NAMES = {
+    "nn": "torch.nn",
+    "optim": "torch.optim",
+    "th": "torch",
+    "gym": "gymnasium",
+    "RMSpropTFLike": "stable_baselines3.common.sb2_compat.rmsprop_tf_like.RMSpropTFLike",
+    "HerReplayBuffer": "stable_baselines3.HerReplayBuffer",
+}
+
+
+def class_path(reference: str | type) -> str:
+    """The full dotted path of a class, or of a short name such as `nn.ReLU`."""
+    if isinstance(reference, type):
+        return f"{reference.__module__}.{reference.__qualname__}"
+    first, dot, rest = reference.strip().partition(".")
+    return _SHORT_NAMES.get(first, first) + dot + rest
+
+
+@dataclass(frozen=True)
+class Importer:
+    """Imports anything for a config that the user wrote, and little for one stored in a run."""
+
+    trusted: bool = True
+    packages: tuple[str, ...] = ()  # named by the user, so always allowed
+
+    def import_packages(self) -> None:
+        for package in self.packages:
+            self.import_module(package)
+
+    def import_module(self, name: str) -> ModuleType:
+        self._require_trust(name)
+        if not all(part.isidentifier() for part in name.split(".")):
+            raise ConfigError(f"'{name}' is not the name of a Python module.")
+        top = name.partition(".")[0]
+        if top not in sys.modules and importlib.util.find_spec(top) is None:
+            # An installed command does not look in the working folder, where users keep their code.
+            here = Path.cwd()
+            if (here / top).is_dir() or (here / f"{top}.py").is_file():
+                sys.path.append(str(here))
+        try:
+            return importlib.import_module(name)
+        except ImportError as error:
+            raise ConfigError(
+                f"Cannot import '{name}' ({error}). Check the spelling, and that it is installed."
+            ) from error
+
+    def import_class(self, reference: str | type, base: Any) -> type:
+        """The subclass of `base` that `reference` is or names."""
+        path = class_path(reference)
+        found = reference if isinstance(reference, type) else self._look_up(path)
+        if not (isinstance(found, type) and issubclass(found, base)):
+            raise ConfigError(f"'{path}' is not a subclass of {class_path(base)}.")
+        self._require_trust(found.__module__)  # An allowed module may have imported it.
+        return found
+
+    def _look_up(self, path: str) -> object:
+        module_name, _, name = path.rpartition(".")
+        if not module_name:
+            raise ConfigError(f"'{path}' needs its module, as in 'package.module.{name}'.")
+        module = self.import_module(module_name)
+        if not hasattr(module, name):
+            raise ConfigError(f"{module_name} has no '{name}'.{suggestion(name, dir(module))}")
+        return getattr(module, name)
+
+    def _require_trust(self, module: str) -> None:
+        allowed = any(f"{module}.".startswith(f"{p}.") for p in _SAFE_PACKAGES + self.packages)
+        if not self.trusted and (not allowed or "__main__" in module):
+            raise UntrustedError(
+                f"The run asks to import '{module}', which would run that module's code. If you "
+                f"trust the run, add --trust (trust=True) or --gym-packages {module}."
+            )

@@ -1,0 +1,50 @@
+"""From a file and overrides to a `Config`. The algorithm's own keys are checked in `assembly`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from sb3_mujoco.config.algorithms import resolve_algorithm
+from sb3_mujoco.config.env_ids import resolve_env_id
+from sb3_mujoco.config.imports import Importer
+from sb3_mujoco.config.layering import preset_file, read_layers
+from sb3_mujoco.config.schema import OVERRIDE, Config, Hyperparameters, RunOptions, locate
+from sb3_mujoco.errors import ConfigError
+
+
+def read_config(
+    algo: str,
+    env: str,
+    conf_file: str | Path | None,
+    overrides: Mapping[str, Any],
+    run_options: Mapping[str, Any],
+    *,
+    trusted: bool = True,
+) -> Config:
+    """Layer `overrides` on `conf_file`, or on the presets, and validate the result."""
+    algo = resolve_algorithm(algo)
+    options = RunOptions.parse(run_options)
+    env = resolve_env_id(env, Importer(trusted, options.gym_packages))
+    layers = read_layers(Path(conf_file).expanduser() if conf_file else preset_file(algo), env)
+    for key, value in overrides.items():
+        layers.set(key, value, OVERRIDE)
+
+    own: dict[str, Any] = {}
+    algo_kwargs: dict[str, Any] = {}
+    for key, value in layers.values.items():
+        if key in RunOptions.model_fields:
+            flag = "--" + key.replace("_", "-")
+            raise ConfigError(f"{locate(key, layers.origins)}: not a hyperparameter. Use {flag}.")
+        (own if key in Hyperparameters.model_fields else algo_kwargs)[key] = value
+    if "n_timesteps" not in own:
+        hint = "".join(f" Is '{key}' meant to be it?" for key in algo_kwargs if "timest" in key)
+        raise ConfigError(f"n_timesteps is not set for {env}.{hint} Add it, or pass -n.")
+    identity: dict[str, Any] = {
+        "algo": algo,
+        "env": env,
+        "origins": layers.origins,
+        "trusted": trusted,
+    }
+    identity["conf_file"] = str(conf_file) if conf_file else None
+    values = {**own, **run_options, **identity, "algo_kwargs": algo_kwargs}
+    return Config.parse(values, layers.origins)

@@ -1,0 +1,109 @@
+"""Single config values: numbers as people type them, and containers that cannot change."""
+
+import math
+import re
+from collections.abc import Mapping
+from pathlib import PurePath
+from typing import Any, NoReturn
+
+import numpy as np
+
+from sb3_mujoco.config.expressions import looks_like_dict, parse_expression
+from sb3_mujoco.config.imports import class_path
+from sb3_mujoco.errors import ConfigError
+
+
+class DottedThousands(float):
+    """A number written like `20.000`: twenty, or twenty thousand in much of the world."""
+
+
+def to_float(value: Any) -> float:
+    if isinstance(value, str):
+        try:
+            value = float(value)
+        except ValueError:
+            hint = " Write numbers without commas: 0.001, 20000." if _has_comma(value) else ""
+            raise ConfigError(f"expected a number, got {value!r}.{hint}") from None
+    if isinstance(value, bool) or not isinstance(value, int | float) or math.isnan(value):
+        raise ConfigError(f"expected a number, got {describe(value)}.")
+    return float(value)
+
+
+def to_int(value: Any) -> int:
+    if isinstance(value, int) and not isinstance(value, bool):
+        return value
+    if isinstance(value, DottedThousands):
+        raise ConfigError(f"{value:.3f} is ambiguous. Write {value:.0f} or {value * 1000:.0f}.")
+    if not (number := to_float(value)).is_integer():
+        raise ConfigError(f"expected a whole number, got {value!r}.")
+    return int(number)
+
+
+def to_bool(value: Any) -> bool:
+    words = {"true": True, "false": False, "1": True, "0": False}
+    if (word := str(value).strip().lower()) not in words:
+        raise ConfigError(f"expected true or false, got {describe(value)}.")
+    return words[word]
+
+
+def to_mapping(value: Any) -> Mapping[str, Any]:
+    """A mapping, from one or from RL Zoo's "dict(...)" text."""
+    if isinstance(value, str) and looks_like_dict(value):
+        value = parse_expression(value)
+    if not isinstance(value, Mapping):
+        raise ConfigError(f"expected a mapping such as {{key: value}}, got {describe(value)}.")
+    return value
+
+
+def describe(value: Any) -> str:
+    return "nothing" if value is None else repr(thaw(value))[:80]
+
+
+def _has_comma(text: str) -> bool:
+    return bool(re.search(r"\d,\d", text))
+
+
+class FrozenDict(dict[str, Any]):
+    """A dict that cannot be changed."""
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise TypeError("A config cannot be changed. Pass the new value to load_config().")
+
+    __setitem__ = __delitem__ = __ior__ = _refuse
+    clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[type, tuple[dict[str, Any]]]:
+        return type(self), (dict(self),)
+
+
+def freeze(value: Any) -> Any:
+    """`value` with every dict a `FrozenDict` and every list a tuple."""
+    if isinstance(value, Mapping):
+        return FrozenDict({key: freeze(item) for key, item in value.items()})
+    if isinstance(value, list | tuple):
+        return tuple(freeze(item) for item in value)
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def thaw(value: Any) -> Any:
+    """A fresh copy of `value` made of dicts and lists, for code that may change it."""
+    if isinstance(value, Mapping):
+        return {key: thaw(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [thaw(item) for item in value]
+    return float(value) if isinstance(value, float) else value
+
+
+def to_plain(value: Any) -> Any:
+    """`value` as data that YAML and JSON can hold. Classes become their dotted paths."""
+    if isinstance(value, Mapping):
+        return {to_plain(key): to_plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [to_plain(item) for item in value]
+    if isinstance(value, type):
+        return class_path(value)
+    if isinstance(value, PurePath):
+        return str(value)
+    if value is None or isinstance(value, bool | int | float | str):
+        return thaw(value)
+    raise ConfigError(f"{describe(value)} cannot be stored with a run. Use plain data and classes.")
