@@ -1,0 +1,1 @@
+"""Tasks as Gymnasium envs, and the stacks built from them."""

@@ -1,0 +1,1 @@
+"""The innermost env for each simulator."""

@@ -1,0 +1,194 @@
+"""A dm_control suite task as a Gymnasium env."""
+
+import logging
+import math
+import secrets
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from sb3_mujoco.envs.adapters.divergence import diverged_step
+from sb3_mujoco.envs.rendering.backend import select_backend
+
+select_backend()  # before the imports below, which read the choice
+
+import mujoco  # noqa: E402
+from dm_control import suite  # noqa: E402
+
+from sb3_mujoco.envs.rendering.scene import Scene, find_camera  # noqa: E402
+from sb3_mujoco.envs.snapshots.attributes import get_attributes, set_attributes  # noqa: E402
+from sb3_mujoco.envs.snapshots.simulation import get_simulation, set_simulation  # noqa: E402
+
+_FRAMES_WITHOUT_TIME_LIMIT = 1000  # for lqr, as in every other task
+_DOMAINS_WITH_RANDOM_MODELS = ("lqr",)
+_EPISODE_ATTRIBUTES = ("_frames", "_observation", "_np_random", "_np_random_seed")
+_DEFAULT_CAMERAS = {"quadruped": 2}
+
+
+class DMCEnv(gymnasium.Env[np.ndarray, np.ndarray]):
+    """One step is one frame. Observations are the task's entries in its order, as float32.
+
+    Actions in [-1, 1] are clipped and mapped to the actuators' ranges; actuators without a range
+    get them unscaled. The time limit truncates an episode, and a discount of 0 terminates it.
+    """
+
+    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
+
+    def __init__(
+        self,
+        domain: str,
+        task: str,
+        *,
+        episode_length: int | None = None,
+        time_limit: float | None = None,
+        task_kwargs: dict[str, Any] | None = None,
+        environment_kwargs: dict[str, Any] | None = None,
+        visualize_reward: bool = False,
+        render_mode: str | None = "rgb_array",
+        width: int = 480,
+        height: int = 360,
+        camera: int | str | None = None,
+    ) -> None:
+        self.domain = domain
+        self._task_name = task
+        self._task_kwargs = dict(task_kwargs or {})
+        if time_limit is not None:
+            self._task_kwargs["time_limit"] = time_limit
+        self._environment_kwargs = environment_kwargs
+        self._visualize_reward = visualize_reward
+        self._load(self._task_kwargs.pop("random", secrets.randbits(32)))
+
+        limit = self._env._step_limit
+        #: Frames per episode.
+        self.episode_length = episode_length or (
+            math.ceil(limit) if math.isfinite(limit) else _FRAMES_WITHOUT_TIME_LIMIT
+        )
+        self._frames = 0
+        self._observation = self._observe()
+        self.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, self._observation.shape)
+
+        spec = self._env.action_spec()
+        has_range = self.physics.model.actuator_ctrllimited.astype(bool)
+        self._action_center = np.where(has_range, (spec.maximum + spec.minimum) / 2, 0.0)
+        self._action_scale = np.where(has_range, (spec.maximum - spec.minimum) / 2, 1.0)
+        self.action_space = gymnasium.spaces.Box(-1.0, 1.0, spec.shape)
+
+        self.render_mode = render_mode
+        self.metadata = {**self.metadata, "render_fps": 1 / self._env.control_timestep()}
+        self._size = (width, height)
+        camera = _DEFAULT_CAMERAS.get(domain, 0) if camera is None else camera
+        self.scene = Scene(self._model, self._data, find_camera(self._model, camera))
+
+    def _load(self, seed: int) -> None:
+        self._model_seed = seed
+        absl = logging.getLogger("absl")
+        absl.addFilter(_is_not_about_settotalmass)
+        try:
+            self._env = suite.load(
+                self.domain,
+                self._task_name,
+                task_kwargs={**self._task_kwargs, "random": seed},
+                environment_kwargs=self._environment_kwargs,
+                visualize_reward=self._visualize_reward,
+            )
+        finally:
+            absl.removeFilter(_is_not_about_settotalmass)
+        #: dm_control's `Physics` and `Task`.
+        self.physics, self.task = self._env.physics, self._env.task
+        self._model, self._data = self.physics.model.ptr, self.physics.data.ptr
+        self._warnings = self._data.warning.number
+        self._uses_rk4 = self._model.opt.integrator == mujoco.mjtIntegrator.mjINT_RK4
+
+    def _rebuild(self, seed: int, *, reseed: bool = False) -> None:
+        if reseed or seed != self._model_seed:
+            self._load(seed)
+            self.scene.replace_model(self._model, self._data)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        """With a seed, the episode is the first of `suite.load(task_kwargs={"random": seed})`."""
+        super().reset(seed=seed)
+        if seed is not None and self.domain in _DOMAINS_WITH_RANDOM_MODELS:
+            self._rebuild(seed % 2**32, reseed=True)
+        elif seed is not None:
+            self.task.random.seed(seed % 2**32)
+        # quadruped-escape uploads its terrain to `physics.contexts`, which would start OpenGL.
+        self.physics._make_rendering_contexts = lambda: None
+        try:
+            self._env.reset()
+        finally:
+            del self.physics._make_rendering_contexts
+        self._terrain_may_have_changed()
+        self._warnings[:] = 0
+        self._frames = 0
+        self._observation = self._observe()
+        return self._observation.copy(), {}
+
+    def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        physics, task = self.physics, self.task
+        clipped = np.minimum(np.maximum(action, -1.0), 1.0)
+        task.before_step(self._action_center + self._action_scale * clipped, physics)
+        self._advance()
+        self._frames += 1
+        if np.count_nonzero(self._warnings):
+            return diverged_step(action, self._observation)
+        task.after_step(physics)
+        reward = float(task.get_reward(physics))
+        self._observation = self._observe()
+        if self._frames >= self.episode_length:
+            terminated, truncated = False, True
+        else:
+            discount = task.get_termination(physics)
+            terminated, truncated = bool(discount == 0), bool(discount)
+        return self._observation.copy(), reward, terminated, truncated, {}
+
+    def _advance(self) -> None:
+        """`physics.step`, without its costly check. MuJoCo's warning counters tell the same."""
+        model, data, substeps = self._model, self._data, self._env._n_sub_steps
+        if not self.physics.legacy_step:
+            mujoco.mj_step(model, data, substeps)
+            return
+        if self._uses_rk4:
+            mujoco.mj_step(model, data, substeps)
+        else:
+            mujoco.mj_step2(model, data)
+            if substeps > 1:
+                mujoco.mj_step(model, data, substeps - 1)
+        mujoco.mj_step1(model, data)  # so that positions and sensors belong to the new state
+
+    def _observe(self) -> np.ndarray:
+        entries = self.task.get_observation(self.physics).values()
+        return np.concatenate(list(entries), axis=None, dtype=np.float32)
+
+    def get_snapshot(self) -> dict[str, Any]:
+        return {
+            "simulation": get_simulation(self._model, self._data),
+            "model_seed": self._model_seed,
+            "task": get_attributes(self.task),
+            "episode": get_attributes(self, _EPISODE_ATTRIBUTES),
+        }
+
+    def set_snapshot(self, snapshot: dict[str, Any]) -> None:
+        if self.domain in _DOMAINS_WITH_RANDOM_MODELS:
+            self._rebuild(snapshot["model_seed"])
+        set_simulation(self._model, self._data, snapshot["simulation"])
+        set_attributes(self.task, snapshot["task"])
+        set_attributes(self, snapshot["episode"])
+        self._terrain_may_have_changed()
+
+    def _terrain_may_have_changed(self) -> None:
+        if self._model.nhfield:
+            self.scene.revision += 1
+
+    def render(self) -> np.ndarray:  # type: ignore[override]
+        return self.scene.render(*self._size)
+
+    def close(self) -> None:
+        self.scene.close()
+
+
+def _is_not_about_settotalmass(record: logging.LogRecord) -> bool:
+    """MuJoCo warns about an attribute in the suite's own XML, which users cannot change."""
+    return "settotalmass" not in record.getMessage()

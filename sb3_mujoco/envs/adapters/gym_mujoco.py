@@ -1,0 +1,70 @@
+"""Gymnasium's MuJoCo tasks, with the same rendering and divergence handling as dm_control's."""
+
+import copy
+from typing import Any, SupportsFloat, cast
+
+import gymnasium
+import mujoco
+import numpy as np
+from gymnasium.envs.mujoco import MujocoEnv
+
+from sb3_mujoco.envs.adapters.divergence import diverged_step
+from sb3_mujoco.envs.rendering.scene import Scene, find_camera
+
+
+class GymMujoco(gymnasium.Wrapper):
+    """Wraps any `MujocoEnv`. Observations, actions and rewards pass through unchanged."""
+
+    def __init__(self, env: gymnasium.Env) -> None:
+        super().__init__(env)
+        self._task = cast("MujocoEnv", env.unwrapped)
+        # On divergence MuJoCo quietly restarts from the model's initial pose, and counts it here.
+        self._warnings = self._task.data.warning.number
+        self._observation: Any = None
+        self.scene = Scene(self._task.model, self._task.data, _default_camera(self._task))
+        self.metadata = {**env.metadata, "render_fps": 1 / self._task.dt}
+
+    @property
+    def render_mode(self) -> str:  # type: ignore[override]
+        return self.env.render_mode or "rgb_array"
+
+    def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(**kwargs)
+        self._warnings[:] = 0
+        self._observation = copy.copy(observation)
+        return observation, info
+
+    def step(self, action: np.ndarray) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        result = self.env.step(action)
+        if np.count_nonzero(self._warnings):
+            return diverged_step(action, self._observation)
+        self._observation = copy.copy(result[0])
+        return result
+
+    def get_snapshot(self) -> Any:
+        return copy.deepcopy(self._observation)
+
+    def set_snapshot(self, snapshot: Any) -> None:
+        self._observation = copy.deepcopy(snapshot)
+
+    def render(self) -> Any:
+        if self.render_mode != "rgb_array":
+            return self.env.render()
+        return self.scene.render(self._task.width, self._task.height)
+
+    def close(self) -> None:
+        self.scene.close()
+        super().close()
+
+
+def _default_camera(task: MujocoEnv) -> mujoco.MjvCamera:
+    """The camera that the user named, else the model's tracking camera, else Gymnasium's view."""
+    for named in (task.camera_id, task.camera_name):
+        if named is not None:
+            return find_camera(task.model, named)
+    if mujoco.mj_name2id(task.model, mujoco.mjtObj.mjOBJ_CAMERA, "track") >= 0:
+        return find_camera(task.model, "track")
+    camera = find_camera(task.model, -1)
+    for name, value in (task.mujoco_renderer.default_cam_config or {}).items():
+        setattr(camera, name, value)
+    return camera

@@ -1,0 +1,55 @@
+"""Makes `gymnasium.make("dmc-cheetah-run")` work after `import sb3_mujoco`."""
+
+import importlib.util
+import sys
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+from sb3_mujoco.config.dmc_tasks import DMC_TASKS
+
+
+def register_when_gymnasium_loads() -> None:
+    """Register now if Gymnasium is loaded, and otherwise as soon as it is.
+
+    Importing it here would take most of the time that `--help` has to answer in.
+    """
+    if "gymnasium" in sys.modules:
+        _register(sys.modules["gymnasium"])
+    else:
+        sys.meta_path.insert(0, _GymnasiumWatcher())
+
+
+def _register(gymnasium: ModuleType) -> None:
+    for env_id, (domain, task) in DMC_TASKS.items():
+        if env_id not in gymnasium.registry:
+            gymnasium.register(
+                env_id,
+                entry_point="sb3_mujoco.envs.adapters.dmc:DMCEnv",
+                kwargs={"domain": domain, "task": task},
+            )
+
+
+class _GymnasiumWatcher:
+    """An import hook that finds Gymnasium in the usual way, and removes itself once it loads."""
+
+    _searching = False
+
+    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+        if name != "gymnasium" or self._searching:
+            return None
+        self._searching = True
+        try:
+            spec = importlib.util.find_spec(name)
+        finally:
+            self._searching = False
+        if spec is not None and spec.loader is not None:
+            load = spec.loader.exec_module
+
+            def load_and_register(module: ModuleType) -> None:
+                load(module)
+                if module.__name__ == name and self in sys.meta_path:
+                    sys.meta_path.remove(self)
+                    _register(module)
+
+            spec.loader.exec_module = load_and_register  # type: ignore[method-assign]
+        return spec

@@ -1,0 +1,101 @@
+"""A window that shows a MuJoCo env as it steps, in real time."""
+
+import time
+from typing import Any, SupportsFloat
+
+import glfw
+import gymnasium
+import mujoco
+
+from sb3_mujoco.envs.rendering.backend import can_open_window
+from sb3_mujoco.envs.rendering.scene import Scene
+from sb3_mujoco.errors import RenderError
+
+_SIZE = (960, 720)
+_MAX_SECONDS_UNDRAWN = 0.2
+
+
+class LiveWindow(gymnasium.Wrapper):
+    """Draws after every step and waits for the simulated time to pass.
+
+    Where drawing is too slow for that, images are skipped. Closing the window, or Esc, sets
+    `window_closed`, and the env goes on without it.
+    """
+
+    def __init__(self, env: gymnasium.Env, title: str) -> None:
+        super().__init__(env)
+        if not can_open_window():
+            raise RenderError("No window can be opened here. Record a video instead.")
+        self.window_closed = False
+        self._title = title
+        self._scene: Scene = env.get_wrapper_attr("scene")
+        self._window: Any = None
+        self._resources: mujoco.MjrContext | None = None
+        self._revision = -1
+        self._due = self._drawn = 0.0
+
+    @property
+    def render_mode(self) -> str:  # type: ignore[override]
+        return "human"
+
+    def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
+        result = self.env.reset(**kwargs)
+        self.render()
+        self._due = time.monotonic()
+        return result
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        result = self.env.step(action)
+        if not self.window_closed:
+            self._due += 1 / self.metadata["render_fps"]
+            now = time.monotonic()
+            if now <= self._due or now - self._drawn > _MAX_SECONDS_UNDRAWN:
+                self.render()
+            time.sleep(max(0.0, self._due - time.monotonic()))
+        return result
+
+    def render(self) -> None:
+        if self.window_closed:
+            return
+        if self._window is None:
+            glfw.init()
+            glfw.default_window_hints()
+            self._window = glfw.create_window(*_SIZE, self._title, None, None)
+            glfw.set_input_mode(self._window, glfw.STICKY_KEYS, True)
+        glfw.make_context_current(self._window)
+        if self._resources is None or self._revision != self._scene.revision:
+            self._free_resources()
+            scale = mujoco.mjtFontScale.mjFONTSCALE_150
+            self._resources = mujoco.MjrContext(self._scene.model, scale)
+            self._revision = self._scene.revision
+        viewport = mujoco.MjrRect(0, 0, *glfw.get_framebuffer_size(self._window))
+        self._scene.draw(viewport, self._scene.camera, self._resources)
+        glfw.swap_buffers(self._window)
+        glfw.make_context_current(None)
+        glfw.poll_events()
+        self._drawn = time.monotonic()
+        if glfw.window_should_close(self._window) or glfw.get_key(self._window, glfw.KEY_ESCAPE):
+            self._close_window()
+
+    def get_snapshot(self) -> None:
+        """A window is no part of an episode."""
+
+    def set_snapshot(self, snapshot: None) -> None:
+        self._due = time.monotonic()
+
+    def close(self) -> None:
+        self._close_window()
+        super().close()
+
+    def _close_window(self) -> None:
+        self.window_closed = True
+        if self._window is not None:
+            glfw.make_context_current(self._window)
+            self._free_resources()
+            glfw.destroy_window(self._window)
+            self._window = None
+
+    def _free_resources(self) -> None:
+        if self._resources is not None:
+            self._resources.free()
+            self._resources = None

@@ -1,0 +1,1 @@
+"""Copying the whole state of an env as plain data, and putting it back."""

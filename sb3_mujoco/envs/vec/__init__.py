@@ -1,0 +1,1 @@
+"""VecEnv back ends and the wrappers around them."""

@@ -1,0 +1,146 @@
+"""Worker processes whose failures reach the parent, and which never outlive it.
+
+They are plain subprocesses. Unlike those of `multiprocessing`, they do not import the user's script
+again, so it needs no `if __name__ == "__main__"`.
+"""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+import traceback
+import weakref
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from typing import Any, NoReturn
+
+import cloudpickle
+
+from sb3_mujoco.errors import Error, WorkerError
+
+_EXIT_SECONDS = 5
+# Ctrl-C and a scheduler's SIGTERM reach every process. The parent decides when its workers stop.
+_PROGRAM = """
+import signal, sys
+for number in sys.argv[2:]:
+    signal.signal(int(number), signal.SIG_IGN)
+from sb3_mujoco.envs.vec.workers import serve
+serve(int(sys.argv[1]))
+"""
+
+
+@dataclass
+class _Failure:
+    traceback: str
+    error: Error | None  # one whose own message is all that the user needs
+
+
+def serve(descriptor: int) -> None:
+    """The worker's side: run the function that the parent sends. It ends when the pipe does."""
+    with Connection(descriptor) as pipe:
+        try:
+            cloudpickle.loads(pipe.recv_bytes())(pipe)
+        except (EOFError, ConnectionError):
+            pass
+        except Exception as error:
+            with contextlib.suppress(OSError):
+                pipe.send(
+                    _Failure(traceback.format_exc(), error if isinstance(error, Error) else None)
+                )
+
+
+class Worker:
+    """The parent's end of one worker. A failure stops all of `group` and raises."""
+
+    def __init__(self, name: str, group: Sequence["Worker"]) -> None:
+        self.name = name
+        self._group = group
+        ours, theirs = socket.socketpair()
+        ignored = [signal.SIGINT]
+        if callable(signal.getsignal(signal.SIGTERM)):
+            ignored.append(signal.SIGTERM)
+        paths = os.pathsep.join(path or os.getcwd() for path in sys.path)
+        with theirs:
+            arguments = (str(int(number)) for number in (theirs.fileno(), *ignored))
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-c", _PROGRAM, *arguments],
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                env={**os.environ, "PYTHONPATH": paths, "OMP_NUM_THREADS": "1"},
+                process_group=0,
+            )
+        self._pipe = Connection(ours.detach())
+        self.kill = weakref.finalize(self, _kill, self.process, self._pipe)
+
+    def start(self, function: Callable[[Connection], None]) -> None:
+        self._talk(self._pipe.send_bytes, cloudpickle.dumps(function))
+
+    def send(self, message: Any) -> None:
+        self._talk(self._pipe.send, message)
+
+    def recv(self) -> Any:
+        message = self._talk(self._pipe.recv)
+        if isinstance(message, _Failure):
+            self._fail(message)
+        return message
+
+    def _talk(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        if self._pipe.closed:
+            raise WorkerError(f"{self.name} has been stopped.")
+        try:
+            return method(*arguments)
+        except (EOFError, OSError):
+            self._fail(self._last_words())
+
+    def _last_words(self) -> _Failure | None:
+        with contextlib.suppress(EOFError, OSError):
+            while not isinstance(message := self._pipe.recv(), _Failure):
+                pass
+            return message
+        return None
+
+    def _fail(self, failure: _Failure | None) -> NoReturn:
+        if failure is None:
+            self.wait()
+        status = self.process.returncode
+        for worker in self._group:
+            worker.kill()
+        if failure is not None:
+            raise failure.error or WorkerError(f"{self.name} raised:\n{failure.traceback}")
+        how = f"was killed by {signal.Signals(-status).name}" if status and status < 0 else "exited"
+        raise WorkerError(
+            f"{self.name} (pid {self.process.pid}) {how}, with exit status {status}. "
+            "If nobody stopped it, check for a lack of memory."
+        ) from None
+
+    def wait(self) -> None:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(_EXIT_SECONDS)
+
+
+def start_workers(functions: Sequence[Callable[[Connection], None]]) -> list[Worker]:
+    """One worker for each function, which gets the worker's end of the pipe."""
+    workers: list[Worker] = []
+    workers.extend(Worker(f"Env worker {index}", workers) for index in range(len(functions)))
+    for worker, function in zip(workers, functions, strict=True):
+        worker.start(function)
+    return workers
+
+
+def stop_workers(workers: Sequence[Worker], farewell: Any) -> None:
+    """Send `farewell`, give the workers a moment to close their envs, and then end them."""
+    with contextlib.suppress(Error):
+        for worker in workers:
+            worker.send(farewell)
+    for worker in workers:
+        worker.wait()
+        worker.kill()
+
+
+def _kill(process: subprocess.Popen[bytes], pipe: Connection) -> None:
+    pipe.close()
+    process.kill()
+    process.wait()

@@ -1,0 +1,1 @@
+"""Wrappers around one env."""
