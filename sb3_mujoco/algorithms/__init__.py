@@ -1,0 +1,1 @@
+"""SB3 subclasses that do the same mathematics faster."""

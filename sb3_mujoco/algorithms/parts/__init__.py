@@ -1,0 +1,1 @@
+"""What the fast algorithms share: networks without autograd, a fused optimizer, replay sampling."""

@@ -1,0 +1,132 @@
+"""Sampling from SB3's replay buffers with less overhead, and n-step returns for dict observations.
+
+The random draws are SB3's own, in its order, so one seed gives the same batches here and there.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from stable_baselines3.common.buffers import DictReplayBuffer, NStepReplayBuffer, ReplayBuffer
+from stable_baselines3.common.type_aliases import DictReplayBufferSamples
+from stable_baselines3.common.vec_env import VecNormalize
+from torch import Tensor
+
+
+class Batch(NamedTuple):
+    """B transitions as flat fp32 rows. A value's target is `rewards + bootstrap * next value`."""
+
+    observations: Tensor  # [2B, features]: the B observations, then the B next observations
+    actions: Tensor  # [B, A]
+    rewards: Tensor  # [B, 1]
+    bootstrap: Tensor  # [B, 1]: gamma^steps, or 0 after a termination
+
+
+class _Window(NamedTuple):
+    """Up to n steps from each sampled transition. All are [B]."""
+
+    last: np.ndarray  # where the last step is stored, as row * n_envs + env
+    rewards: np.ndarray
+    discounts: np.ndarray
+    terminated: np.ndarray
+
+
+def sample_batch(
+    buffer: ReplayBuffer, batch_size: int, gamma: float, normalizer: VecNormalize | None
+) -> Batch:
+    """A normalized batch from any replay buffer of Box observations."""
+    if type(buffer) not in (ReplayBuffer, NStepReplayBuffer) or buffer.optimize_memory_usage:
+        return _sample_through_buffer(buffer, batch_size, gamma, normalizer)
+    first = _draw_envs(buffer, np.random.randint(0, buffer.size(), size=batch_size))
+    n_steps, gamma = getattr(buffer, "n_steps", 1), getattr(buffer, "gamma", gamma)
+    window = _look_ahead(buffer, first, n_steps, gamma, normalizer)
+    observations = np.concatenate(
+        (_take(buffer.observations, first), _take(buffer.next_observations, window.last))
+    )
+    if normalizer is not None:
+        observations = normalizer.normalize_obs(observations)  # type: ignore[assignment]
+    arrays = (
+        observations.reshape(2 * batch_size, -1),
+        _take(buffer.actions, first),
+        window.rewards[:, None],
+        (window.discounts * ~window.terminated)[:, None],
+    )
+    return Batch(*(torch.from_numpy(a).to(buffer.device, torch.float32) for a in arrays))
+
+
+def _sample_through_buffer(
+    buffer: ReplayBuffer, batch_size: int, gamma: float, normalizer: VecNormalize | None
+) -> Batch:
+    data = buffer.sample(batch_size, env=normalizer)
+    discounts = gamma if data.discounts is None else data.discounts
+    observations = torch.cat((data.observations, data.next_observations)).flatten(1).float()
+    return Batch(observations, data.actions.float(), data.rewards, (1 - data.dones) * discounts)
+
+
+def _draw_envs(buffer: ReplayBuffer, rows: np.ndarray) -> np.ndarray:
+    if buffer.n_envs == 1:  # SB3's draw from one value takes nothing from the random stream.
+        return rows
+    return rows * buffer.n_envs + np.random.randint(0, buffer.n_envs, size=len(rows))
+
+
+def _take(array: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Index the [row, env] axes as one, which is several times faster than indexing both."""
+    return array.reshape(-1, *array.shape[2:]).take(places, axis=0)
+
+
+def _look_ahead(
+    buffer: ReplayBuffer,
+    first: np.ndarray,
+    n_steps: int,
+    gamma: float,
+    normalizer: VecNormalize | None,
+) -> _Window:
+    """Follow each transition for `n_steps`, or to its episode's end or the newest stored step."""
+    last, steps = first, np.ones(len(first), dtype=np.intp)
+    rewards = _rewards(buffer, first, normalizer)
+    newest = (buffer.pos - 1) % buffer.buffer_size
+    for ahead in range(1, n_steps):
+        goes_on = (buffer.dones.take(last) == 0) & (last // buffer.n_envs != newest)
+        last = (last + goes_on * buffer.n_envs) % buffer.rewards.size
+        rewards += gamma**ahead * _rewards(buffer, last, normalizer) * goes_on
+        steps += goes_on
+    discounts = (gamma ** np.arange(n_steps + 1)).astype(np.float32).take(steps)
+    return _Window(last, rewards, discounts, buffer.dones.take(last) > buffer.timeouts.take(last))
+
+
+def _rewards(
+    buffer: ReplayBuffer, places: np.ndarray, normalizer: VecNormalize | None
+) -> np.ndarray:
+    rewards = buffer.rewards.take(places)
+    return rewards if normalizer is None else normalizer.normalize_reward(rewards)
+
+
+class NStepDictReplayBuffer(DictReplayBuffer):
+    """SB3's buffer for dict observations, with the n-step returns that SB3 lacks for them."""
+
+    def __init__(self, *args: Any, n_steps: int = 3, gamma: float = 0.99, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.n_steps = n_steps
+        self.gamma = gamma
+
+    def _get_samples(  # type: ignore[override]
+        self, batch_inds: np.ndarray, env: VecNormalize | None = None
+    ) -> DictReplayBufferSamples:
+        first = _draw_envs(self, batch_inds)
+        window = _look_ahead(self, first, self.n_steps, self.gamma, env)
+
+        def observations(stored: dict[str, np.ndarray], places: np.ndarray) -> dict[str, Tensor]:
+            rows: Any = self._normalize_obs({k: _take(v, places) for k, v in stored.items()}, env)
+            return {key: self.to_torch(value) for key, value in rows.items()}
+
+        def column(values: np.ndarray) -> Tensor:
+            return self.to_torch(values.astype(np.float32)[:, None])
+
+        return DictReplayBufferSamples(
+            observations=observations(self.observations, first),
+            actions=self.to_torch(_take(self.actions, first)),
+            next_observations=observations(self.next_observations, window.last),
+            dones=column(window.terminated),
+            rewards=column(window.rewards),
+            discounts=column(window.discounts),
+        )
