@@ -1,0 +1,78 @@
+"""Stable-Baselines3 for MuJoCo. The names in `__all__` are the public API; all else is private.
+
+Each is imported when it is first used, so that `import sb3_mujoco` loads neither torch nor MuJoCo.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from sb3_mujoco import errors
+from sb3_mujoco.envs.registration import register_when_gymnasium_loads
+
+if TYPE_CHECKING:
+    from sb3_mujoco.algorithms.sac import SAC
+    from sb3_mujoco.assembly.loading import load_config
+    from sb3_mujoco.config.schema import Config
+    from sb3_mujoco.envs.single import make_env
+    from sb3_mujoco.envs.snapshots.state import freeze, get_state, set_state
+    from sb3_mujoco.envs.stack import make_vec_env
+    from sb3_mujoco.evaluation.agent import Agent, load_agent
+    from sb3_mujoco.evaluation.episodes import Scores
+    from sb3_mujoco.runs.folder import Run
+    from sb3_mujoco.runs.normalization import (
+        load_normalization,
+        save_normalization,
+        share_normalization,
+    )
+    from sb3_mujoco.training.api import resume, train
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "SAC",
+    "Agent",
+    "Config",
+    "Run",
+    "Scores",
+    "errors",
+    "freeze",
+    "get_state",
+    "load_agent",
+    "load_config",
+    "load_normalization",
+    "make_env",
+    "make_vec_env",
+    "resume",
+    "save_normalization",
+    "set_state",
+    "share_normalization",
+    "train",
+]
+
+_NAMES_BY_MODULE = {
+    "algorithms.sac": ("SAC",),
+    "assembly.loading": ("load_config",),
+    "config.schema": ("Config",),
+    "envs.single": ("make_env",),
+    "envs.snapshots.state": ("freeze", "get_state", "set_state"),
+    "envs.stack": ("make_vec_env",),
+    "evaluation.agent": ("Agent", "load_agent"),
+    "evaluation.episodes": ("Scores",),
+    "runs.folder": ("Run",),
+    "runs.normalization": ("load_normalization", "save_normalization", "share_normalization"),
+    "training.api": ("resume", "train"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _NAMES_BY_MODULE.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+register_when_gymnasium_loads()

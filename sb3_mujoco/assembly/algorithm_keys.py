@@ -1,0 +1,115 @@
+"""A config's algorithm keys, checked against the signatures of the algorithm and its policy."""
+
+import math
+from typing import Any, cast
+
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.policies import BasePolicy
+
+from sb3_mujoco.config.algorithms import ALGORITHMS
+from sb3_mujoco.config.arguments import Converter, blame, parameters
+from sb3_mujoco.config.imports import Importer
+from sb3_mujoco.config.schema import Config, Hyperparameters, locate
+from sb3_mujoco.config.values import describe, freeze, to_float
+from sb3_mujoco.errors import ConfigError, suggestion
+
+# Constructor arguments that come from elsewhere.
+_SET_ELSEWHERE = {
+    "env": "Use --env.",
+    "action_noise": "Use noise_type and noise_std.",
+    "tensorboard_log": "TensorBoard logs are written into the run's folder.",
+    "_init_setup_model": "Remove it.",
+}
+_RANGES = {
+    **dict.fromkeys(("gamma", "tau", "gae_lambda"), (0, 1)),
+    **dict.fromkeys(
+        (
+            "batch_size",
+            "buffer_size",
+            "n_critics",
+            "n_delta",
+            "n_epochs",
+            "n_steps",
+            "n_top",
+            "net_arch",
+            "policy_delay",
+            "target_update_interval",
+            "train_freq",
+        ),
+        (1, math.inf),
+    ),
+    "learning_starts": (0, math.inf),
+    "gradient_steps": (-1, math.inf),
+}
+
+
+def algorithm_class(config: Config) -> type[BaseAlgorithm]:
+    found = Importer().import_class(ALGORITHMS[config.algo].class_path, BaseAlgorithm)
+    return cast("type[BaseAlgorithm]", found)
+
+
+def policy_class(config: Config, policy: str | type) -> type[BasePolicy]:
+    aliases = algorithm_class(config).policy_aliases
+    with blame(locate("policy", config.origins)):
+        if isinstance(policy, type) or "." in str(policy):
+            return cast("type[BasePolicy]", config.importer.import_class(policy, BasePolicy))
+        if str(policy) not in aliases:
+            raise ConfigError(
+                f"{config.algo} has no policy {describe(policy)}."
+                f"{suggestion(str(policy), aliases)} It has {', '.join(aliases)}."
+            )
+    return aliases[policy]
+
+
+def check_algorithm_keys(config: Config) -> Config:
+    """`config` with each of the algorithm's values in its one spelling: `1e5` as 100000."""
+    accepted, _ = parameters(algorithm_class(config))
+    if config.noise_type and "action_noise" not in accepted:
+        raise ConfigError(f"{locate('noise_type', config.origins)}: {config.algo} takes no noise.")
+    if config.noise_type and config.noise_std is None:
+        raise ConfigError(f"{locate('noise_type', config.origins)}: set noise_std as well.")
+    if config.precision == "bf16" and "precision" not in accepted:
+        raise ConfigError(f"{locate('precision', config.origins)}: {config.algo} has only fp32.")
+    return config.model_copy(update={"algo_kwargs": freeze(algorithm_kwargs(config, build=False))})
+
+
+def algorithm_kwargs(config: Config, *, build: bool) -> dict[str, Any]:
+    """The constructor's keywords; with `build`, classes and schedules as objects."""
+    algorithm = algorithm_class(config)
+    accepted, _ = parameters(algorithm)
+    # Policies of one algorithm take the same keywords, so the first stands in for an unnamed one.
+    policy = policy_class(config, config.policy or next(iter(algorithm.policy_aliases)))
+    converter = Converter(config.importer, build)
+    kwargs = {}
+    for key, given in config.algo_kwargs.items():
+        with blame(locate(key, config.origins)):
+            if key in _SET_ELSEWHERE:
+                raise ConfigError(f"not a hyperparameter. {_SET_ELSEWHERE[key]}")
+            if key not in accepted:
+                hint = suggestion(key, [*accepted, *Hyperparameters.model_fields])
+                raise ConfigError(f"{config.algo} has no such key.{hint}")
+            value = converter.value(given, accepted[key])
+            if key == "policy_kwargs" and value:
+                value = converter.arguments(policy, value)
+                for name, item in value.items():
+                    with blame(name):
+                        _check_value(name, item)
+            _check_value(key, value)
+        kwargs[key] = value
+    return kwargs
+
+
+def _check_value(key: str, value: Any) -> None:
+    """What annotations cannot say, and SB3 would find only in mid-training or not at all."""
+    if key in _RANGES and isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            _check_value(key, item)
+    elif key in _RANGES and isinstance(value, int | float):
+        low, high = _RANGES[key]
+        if not low <= value <= high:
+            limit = f"at least {low}" if high == math.inf else f"between {low} and {high}"
+            raise ConfigError(f"must be {limit}, got {value}.")
+    elif key in ("ent_coef", "target_entropy") and isinstance(value, str) and value != "auto":
+        start = value.removeprefix("auto_") if key == "ent_coef" else value
+        with blame("if not `auto`"):
+            to_float(start)

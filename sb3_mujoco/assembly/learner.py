@@ -1,0 +1,45 @@
+"""Everything that a config needs in order to train, built before anything is written."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.utils import set_random_seed
+from stable_baselines3.common.vec_env import VecEnv
+
+from sb3_mujoco.assembly.envs import build_evaluation_env, build_training_env
+from sb3_mujoco.assembly.model import build_model
+from sb3_mujoco.config.arguments import blame
+from sb3_mujoco.config.schema import Config
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Learner:
+    config: Config
+    model: BaseAlgorithm
+    env: VecEnv
+    evaluation_env: VecEnv
+    callbacks: list[BaseCallback]
+
+
+@contextmanager
+def build_learner(config: Config) -> Iterator[Learner]:
+    """The learner of `config`. Its envs are closed when the block ends."""
+    if config.algo == "ars" and config.n_envs > 1:
+        logger.warning(
+            "ARS plays its candidates one after another, on one env: n_envs is not used."
+        )
+        config = config.model_copy(update={"n_envs": 1})
+    if config.seed is not None:
+        set_random_seed(config.seed)  # for wrappers that draw as they are built
+    with ExitStack() as cleanup:
+        env = cleanup.enter_context(closing(build_training_env(config)))
+        evaluation_env = cleanup.enter_context(closing(build_evaluation_env(config, env)))
+        with blame("callback"):
+            callbacks = [item.build(BaseCallback, config.importer) for item in config.callback]
+        yield Learner(config, build_model(config, env), env, evaluation_env, callbacks)

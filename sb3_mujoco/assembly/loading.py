@@ -1,0 +1,134 @@
+"""Configs that are checked in full: from presets or a file, and from a stored run."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from sb3_mujoco.assembly.algorithm_keys import check_algorithm_keys
+from sb3_mujoco.config.algorithms import resolve_algorithm
+from sb3_mujoco.config.arguments import blame
+from sb3_mujoco.config.env_ids import resolve_env_id
+from sb3_mujoco.config.imports import Importer
+from sb3_mujoco.config.loading import read_config
+from sb3_mujoco.config.schema import Config, RunOptions
+from sb3_mujoco.envs.rendering.backend import select_backend
+from sb3_mujoco.errors import ConfigError, UntrustedError
+from sb3_mujoco.runs.folder import Run, find_run, runs_of
+
+#: The run options that run.json records.
+STORED_OPTIONS = (
+    "seed",
+    "eval_freq",
+    "eval_episodes",
+    "save_freq",
+    "keep_checkpoints",
+    "log_interval",
+    "vec_env",
+    "num_threads",
+    "gym_packages",
+    "trained_agent",
+)
+
+
+def load_config(
+    algo: str, env: str, conf_file: str | Path | None = None, **overrides: Any
+) -> Config:
+    """The validated config for one algorithm and env.
+
+    :param conf_file: a hyperparameter file to use in place of the presets.
+    :param overrides: hyperparameters (`n_timesteps=50_000`) and run options (`seed=0`,
+        `log_folder="logs"`, `eval_freq=10_000`). A dotted name sets one field:
+        `**{"policy_kwargs.net_arch": [64, 64]}`.
+    """
+    return checked_config(algo, env, conf_file, *split_overrides(overrides))
+
+
+def split_overrides(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The hyperparameters among `keywords`, and the run options."""
+    options = {key: value for key, value in keywords.items() if key in RunOptions.model_fields}
+    return {key: value for key, value in keywords.items() if key not in options}, options
+
+
+def checked_config(
+    algo: str,
+    env: str,
+    conf_file: str | Path | None,
+    overrides: Mapping[str, Any],
+    options: Mapping[str, Any],
+    *,
+    trusted: bool = True,
+) -> Config:
+    select_backend()  # A package that the config names may import mujoco.
+    return check_algorithm_keys(
+        read_config(algo, env, conf_file, overrides, options, trusted=trusted)
+    )
+
+
+def stored_options(run: Run) -> dict[str, Any]:
+    """The run options in run.json, validated."""
+    metadata = run.metadata
+    with blame(str(run.path / "run.json")):
+        options = RunOptions.parse(
+            {key: metadata[key] for key in STORED_OPTIONS if key in metadata}
+        )
+    return {key: getattr(options, key) for key in STORED_OPTIONS}
+
+
+def stored_config(
+    run: Run,
+    overrides: Mapping[str, Any],
+    options: Mapping[str, Any],
+    *,
+    trust: bool,
+    algo: str | None = None,
+    env: str | None = None,
+    conf_file: Path | None = None,
+) -> Config:
+    """The config of `run`, with changes. Without `trust` it may import only known packages."""
+    metadata, stored = run.metadata, stored_options(run)
+    named = tuple(options.get("gym_packages", ()))
+    # The packages that the run was trained with are code like any other, and need the same consent.
+    recorded = stored["gym_packages"]
+    select_backend()
+    for package in recorded:
+        Importer(trust, named).import_module(package)
+    for key, asked in (
+        ("algo", algo and resolve_algorithm(algo)),
+        ("env", env and resolve_env_id(env, Importer(packages=named))),
+    ):
+        if asked not in (None, metadata[key]):
+            raise ConfigError(
+                f"The {key} of {run.path} is {metadata[key]}, not {asked}. Leave out --{key}."
+            )
+    return checked_config(
+        metadata["algo"],
+        metadata["env"],
+        conf_file or run.config_file,
+        overrides,
+        {**stored, **options, "gym_packages": tuple(dict.fromkeys(recorded + named))},
+        trusted=trust or conf_file is not None,
+    )
+
+
+def needs_trust(run: Run) -> bool:
+    """Whether `run` names a module that it may not import without the user's consent."""
+    try:
+        config = stored_config(run, {}, {}, trust=False)
+        for component in (*config.env_wrapper, *config.vec_env_wrapper, *config.callback):
+            component.resolve(object, config.importer)
+    except UntrustedError:
+        return True
+    return False
+
+
+def find_stored_run(
+    log_folder: Path, algo: str, env: str, number: int | None, packages: tuple[str, ...]
+) -> Run:
+    """The run with that number, or the newest, for an algorithm and env as people spell them."""
+    algo = resolve_algorithm(algo)
+    if not runs_of(
+        log_folder, algo, env
+    ):  # else it may be an env that only the run's packages know
+        select_backend()
+        env = resolve_env_id(env, Importer(packages=packages))
+    return find_run(log_folder, algo, env, number)

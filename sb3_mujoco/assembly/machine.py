@@ -1,0 +1,48 @@
+"""What this machine offers: cores and library versions."""
+
+import math
+import os
+import platform
+from importlib import metadata
+from pathlib import Path
+
+_LIBRARIES = (
+    "sb3-mujoco",
+    "stable-baselines3",
+    "sb3-contrib",
+    "torch",
+    "numpy",
+    "gymnasium",
+    "mujoco",
+    "dm-control",
+)
+# A container's CPU limit, as "quota period", in cgroups v2 and v1.
+_QUOTA_FILES = (
+    ("/sys/fs/cgroup/cpu.max",),
+    ("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "/sys/fs/cgroup/cpu/cpu.cfs_period_us"),
+)
+
+
+def usable_cores() -> int:
+    """The cores that this process may use, within its CPU affinity and its container's limit."""
+    has_affinity = hasattr(os, "sched_getaffinity")
+    cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+    for files in _QUOTA_FILES:
+        try:
+            quota, period = map(int, " ".join(Path(file).read_text() for file in files).split())
+        except (OSError, ValueError):  # no such cgroup, or a quota of "max"
+            continue
+        if quota > 0:
+            return min(cores, math.ceil(quota / period))
+    return cores
+
+
+def installed_version(distribution: str) -> str | None:
+    try:
+        return metadata.version(distribution)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def versions() -> dict[str, str | None]:
+    return {"python": platform.python_version(), **{n: installed_version(n) for n in _LIBRARIES}}

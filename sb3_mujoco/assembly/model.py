@@ -1,0 +1,104 @@
+"""The SB3 model of a config."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.noise import (
+    ActionNoise,
+    NormalActionNoise,
+    OrnsteinUhlenbeckActionNoise,
+)
+from stable_baselines3.common.preprocessing import is_image_space
+from stable_baselines3.common.utils import get_device
+from stable_baselines3.common.vec_env import VecEnv
+
+from sb3_mujoco.algorithms.parts.replay import NStepDictReplayBuffer
+from sb3_mujoco.assembly.algorithm_keys import algorithm_class, algorithm_kwargs, policy_class
+from sb3_mujoco.assembly.envs import build_training_env, with_one_env
+from sb3_mujoco.config.arguments import parameters
+from sb3_mujoco.config.schema import Config
+from sb3_mujoco.config.values import freeze
+from sb3_mujoco.errors import ConfigError, Error
+
+_NOISES = {"normal": NormalActionNoise, "ornstein-uhlenbeck": OrnsteinUhlenbeckActionNoise}
+
+
+def build_model(config: Config, env: VecEnv) -> BaseAlgorithm:
+    """A new model. With a seed in `config`, it seeds the env and the global random streams."""
+    algorithm = algorithm_class(config)
+    accepted, _ = parameters(algorithm)
+    kwargs = algorithm_kwargs(config, build=True)
+    if "precision" in accepted:
+        kwargs["precision"] = config.precision
+    if config.noise_type:
+        kwargs["action_noise"] = _action_noise(config, env.action_space)
+    if "replay_buffer_class" in accepted:
+        kwargs.update(_n_step_buffer(kwargs, env.observation_space))
+    policy = policy_class(config, config.policy or _default_policy(config, env.observation_space))
+    device = _device(config.device)
+    try:
+        return algorithm(policy, env, seed=config.seed, device=device, **kwargs)
+    except Error:
+        raise
+    except (AssertionError, TypeError, ValueError, NotImplementedError, MemoryError) as error:
+        raise ConfigError(
+            f"{config.algo} cannot be set up for {config.env} with these hyperparameters: {error}"
+        ) from error
+
+
+def build_model_for_replay(config: Config) -> BaseAlgorithm:
+    """A new model on one env, and without the replay buffer's gigabytes."""
+    lean = with_one_env(config)
+    if "buffer_size" in parameters(algorithm_class(config))[0]:
+        kwargs = freeze({**config.algo_kwargs, "buffer_size": 1})
+        lean = lean.model_copy(update={"algo_kwargs": kwargs})
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "You have specified a mini-batch size")  # for one env
+        return build_model(lean, build_training_env(lean))
+
+
+def _default_policy(config: Config, space: spaces.Space) -> str:
+    kind = "Mlp"
+    if isinstance(space, spaces.Dict):
+        kind = "MultiInput"
+    elif is_image_space(space):
+        kind = "Cnn"
+    return kind + ("LstmPolicy" if config.algo == "ppo_lstm" else "Policy")
+
+
+def _action_noise(config: Config, space: spaces.Space) -> ActionNoise:
+    if not isinstance(space, spaces.Box):
+        raise ConfigError(f"noise_type needs continuous actions, and {config.env} has {space}.")
+    sigma = np.full(space.shape, config.noise_std)
+    return _NOISES[str(config.noise_type)](np.zeros(space.shape), sigma)
+
+
+def _n_step_buffer(kwargs: dict[str, Any], space: spaces.Space) -> dict[str, Any]:
+    """Keywords that honour `n_steps` where SB3 would refuse or ignore it."""
+    n_steps, buffer = kwargs.get("n_steps", 1), kwargs.get("replay_buffer_class")
+    if n_steps == 1 or (buffer is None and not isinstance(space, spaces.Dict)):
+        return {}
+    buffer = buffer or NStepDictReplayBuffer
+    if "n_steps" not in parameters(buffer)[0]:
+        raise ConfigError(f"{buffer.__name__} has no n-step returns. Set n_steps: 1.")
+    own = {"n_steps": n_steps, "gamma": kwargs.get("gamma", 0.99)}
+    return {
+        "n_steps": 1,  # SB3 would warn that it ignores another value.
+        "replay_buffer_class": buffer,
+        "replay_buffer_kwargs": {**own, **(kwargs.get("replay_buffer_kwargs") or {})},
+    }
+
+
+def _device(name: str) -> torch.device:
+    """SB3 would quietly use the CPU in place of a GPU that is not there."""
+    if name == "auto":
+        return get_device(name)
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        reason = str(error).splitlines()[0].rstrip(".")[:120]
+        raise ConfigError(f"Cannot use the device '{name}' ({reason}). Try --device cpu.") from None

@@ -1,0 +1,60 @@
+"""Choosing the command, and turning errors into a message and an exit status."""
+
+import argparse
+import logging
+import signal
+import sys
+from collections.abc import Sequence
+
+from sb3_mujoco import __version__
+from sb3_mujoco.cli import doctor, enjoy, listing, train
+from sb3_mujoco.cli.parsing import Parser
+from sb3_mujoco.errors import Error
+
+_COMMANDS = {"train": train, "enjoy": enjoy, "list": listing, "doctor": doctor}
+
+
+def main(argv: Sequence[str] | None = None, *, command: str | None = None) -> int:
+    """Run a command line and return its exit status. With `command`, it has only its flags."""
+    arguments = _parser(command).parse_args(argv)
+    logger = logging.getLogger("sb3_mujoco")
+    handler = _StandardError()
+    before = logger.level, logger.propagate
+    logger.addHandler(handler)
+    logger.setLevel(logging.WARNING if getattr(arguments, "verbose", None) == 0 else logging.INFO)
+    logger.propagate = False  # dm_control gives the root logger a handler too.
+    try:
+        return arguments.execute(arguments) or 0
+    except Error as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return error.exit_status
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(before[0])
+        logger.propagate = before[1]
+
+
+def _parser(command: str | None) -> argparse.ArgumentParser:
+    if command is not None:
+        parser = Parser(description=_COMMANDS[command].__doc__)
+        _COMMANDS[command].configure(parser)
+        return parser
+    parser = Parser(prog="sb3-mujoco", description="Train and replay SB3 agents on MuJoCo tasks.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, module in _COMMANDS.items():
+        module.configure(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
+    return parser
+
+
+class _StandardError(logging.Handler):
+    """Writes to whatever `sys.stderr` is at that moment: the progress bar replaces it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        try:
+            print(prefix + record.getMessage(), file=sys.stderr)
+        except OSError:
+            self.handleError(record)

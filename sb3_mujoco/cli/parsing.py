@@ -1,0 +1,82 @@
+"""What the commands' parsers share."""
+
+import argparse
+import shlex
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from sb3_mujoco.errors import suggestion
+
+
+class Parser(argparse.ArgumentParser):
+    """Reports a mistake in two lines, without the whole usage text."""
+
+    def __init__(self, **kwargs: object) -> None:
+        # An abbreviation would stop working when a later release adds a flag that shares it.
+        super().__init__(allow_abbrev=False, **kwargs)  # type: ignore[arg-type]
+
+    def error(self, message: str) -> NoReturn:
+        _, unknown, words = message.partition("unrecognized arguments: ")
+        hint = suggestion(words.split()[0], self._flags()) if unknown and words.strip() else ""
+        self.exit(2, f"Error: {message}.{hint}\nSee `{self.prog} --help`.\n")
+
+    def _flags(self) -> list[str]:
+        flags = list(self._option_string_actions)
+        for action in self._actions:
+            if isinstance(action, argparse._SubParsersAction):
+                flags += [flag for parser in action.choices.values() for flag in parser._flags()]
+        return flags
+
+
+def whole_number(text: str) -> int:
+    """Also takes `1e6` and `1_000_000`."""
+    try:
+        if (number := float(text)).is_integer():
+            return int(number)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"expected a whole number such as 50000 or 5e4, got '{text}'")
+
+
+def path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def add_run_selection(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--algo", help="the algorithm; `sb3-mujoco list algos` shows them")
+    parser.add_argument("--env", help="the task, such as dmc-cheetah-run or HalfCheetah-v5")
+    add_log_folder(parser)
+    parser.add_argument(
+        "--gym-packages",
+        nargs="+",
+        metavar="MODULE",
+        help="modules to import first, such as those that register envs",
+    )
+    parser.add_argument(
+        "--trust", action="store_true", help="let a stored run import the modules that it names"
+    )
+
+
+def add_log_folder(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-f",
+        "--log-folder",
+        "--folder",
+        type=path,
+        default=Path("logs"),
+        metavar="DIR",
+        help="where runs are kept (default: logs)",
+    )
+
+
+def command_line(command: str, *words: str) -> str:
+    """A command for the user to type, in the form in which this program was started."""
+    program = Path(sys.argv[0])
+    if program.name in ("train.py", "enjoy.py") and program.with_name(f"{command}.py").exists():
+        start = ["python", str(program.with_name(f"{command}.py"))]
+    elif program.name == "sb3-mujoco":
+        start = ["sb3-mujoco", command]
+    else:
+        start = ["python", "-m", "sb3_mujoco", command]
+    return shlex.join([*start, *words])

@@ -1,0 +1,1 @@
+"""Loading an agent, scoring it and recording it."""

@@ -1,0 +1,1 @@
+"""A run on disk: its folder, checkpoints and logs. docs/runs.md describes the format."""

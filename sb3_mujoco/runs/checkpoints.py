@@ -1,0 +1,177 @@
+"""Checkpoints: the weights, optimizers and normalization statistics of one timestep."""
+
+import io
+import json
+import logging
+import pickle
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gymnasium import spaces
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.save_util import load_from_zip_file, recursive_getattr
+
+from sb3_mujoco.errors import RunError
+from sb3_mujoco.runs.files import (
+    DamagedError,
+    numbered_folders,
+    read_from_folder,
+    write_folder,
+)
+from sb3_mujoco.runs.folder import Run
+from sb3_mujoco.runs.normalization import load_statistics, normalization_to_bytes
+
+logger = logging.getLogger(__name__)
+
+_MODEL = "model.zip"
+_NORMALIZATION = "normalization.npz"
+_SUMMARY = "checkpoint.json"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A checkpoint's files, read and checked."""
+
+    path: Path
+    timesteps: int
+    spaces: dict[str, str]
+    model_zip: bytes
+    normalization: bytes | None
+
+    def load_into(self, model: BaseAlgorithm, *, optimizers: bool = True) -> None:
+        """Set the weights of `model` and the statistics of its env. Nothing is unpickled.
+
+        The normalizer keeps its own settings, which are the config's.
+        """
+        try:
+            _, states, tensors = load_from_zip_file(
+                io.BytesIO(self.model_zip), load_data=False, device=model.device
+            )
+            # Not `set_parameters`: some algorithms override it, and it cannot leave optimizers out.
+            for name in model._get_torch_save_params()[0]:
+                if optimizers or not name.endswith("optimizer"):
+                    recursive_getattr(model, name).load_state_dict(states[name])
+            for name, tensor in (tensors or {}).items():
+                if name in model._get_torch_save_params()[1] and tensor is not None:
+                    recursive_getattr(model, name).data.copy_(tensor)
+        except pickle.UnpicklingError:
+            raise RunError(
+                f"{self.path / _MODEL} holds more than tensors, and is not loaded."
+            ) from None
+        except (RuntimeError, ValueError, KeyError) as error:
+            reason = " ".join(str(error).split())[:300]
+            raise RunError(f"{self.path / _MODEL} does not fit this config: {reason}") from None
+        normalizer = model.get_vec_normalize_env()
+        if (normalizer is None) != (self.normalization is None):
+            was = "without" if self.normalization is None else "with"
+            raise RunError(f"{self.path} was trained {was} `normalize`, and this config differs.")
+        if normalizer is not None and self.normalization is not None:
+            load_statistics(self.normalization, normalizer, str(self.path / _NORMALIZATION))
+
+
+def checkpoint_path(run: Run, timesteps: int) -> Path:
+    return run.path / "checkpoints" / str(timesteps)
+
+
+def save_checkpoint(
+    run: Run, model: BaseAlgorithm, *, mean_return: float | None, periodic: bool
+) -> None:
+    """`mean_return` is that of this very timestep, if it was evaluated."""
+    model_zip = io.BytesIO()
+    model.save(model_zip)
+    files = {_MODEL: model_zip.getvalue()}
+    if normalizer := model.get_vec_normalize_env():
+        files[_NORMALIZATION] = normalization_to_bytes(normalizer)
+    summary = {
+        "timesteps": model.num_timesteps,
+        "mean_return": mean_return,
+        "periodic": periodic,
+        "normalized": normalizer is not None,
+        "spaces": describe_spaces(model),
+    }
+    files[_SUMMARY] = json.dumps(summary, indent=2).encode()
+    write_folder(checkpoint_path(run, model.num_timesteps), files)
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
+    summary = json.loads(read_from_folder(path, _SUMMARY))
+    if summary["normalized"] and not (path / _NORMALIZATION).exists():
+        # No crash does this, so it is not passed over as damage: someone left the file out.
+        raise RunError(
+            f"{path / _NORMALIZATION} is missing, and the weights are useless without these "
+            f"statistics. Restore it, or delete {path} to use an earlier checkpoint."
+        )
+    normalization = read_from_folder(path, _NORMALIZATION) if summary["normalized"] else None
+    model_zip = read_from_folder(path, _MODEL)
+    return Checkpoint(path, summary["timesteps"], summary["spaces"], model_zip, normalization)
+
+
+def describe_spaces(model: BaseAlgorithm) -> dict[str, str]:
+    """The shapes that a model's networks depend on, as text."""
+    return {
+        "observations": _describe(model.observation_space),
+        "actions": _describe(model.action_space),
+    }
+
+
+def _describe(space: spaces.Space) -> str:
+    if isinstance(space, spaces.Dict):
+        return "{" + ", ".join(f"{key}: {_describe(part)}" for key, part in space.items()) + "}"
+    if isinstance(space, spaces.Discrete):
+        return f"{space.n} choices"
+    if isinstance(space, spaces.MultiDiscrete):
+        return f"{space.nvec.tolist()} choices"
+    return f"shape {space.shape}"
+
+
+def split_checkpoint_path(path: Path) -> tuple[Run, str]:
+    """The run and checkpoint that a path means: a run, a checkpoint's folder or its model.zip."""
+    folder = path.parent if path.name == _MODEL else path
+    if folder.absolute().parent.name == "checkpoints" and folder.absolute().name.isdecimal():
+        return Run(folder.absolute().parents[1]), folder.absolute().name
+    return Run(path), "last"
+
+
+def open_checkpoint(run: Run, which: str | int) -> Checkpoint:
+    """`last`, `best` or a timestep. A damaged last one gives way to the one before."""
+    folders = numbered_folders(run.path / "checkpoints")
+    if not folders:
+        raise RunError(f"{run.path} has no checkpoint yet. Wait for one, or resume the run.")
+    if which == "last":
+        oldest, *later = folders.values()
+        for path in reversed(later):
+            try:
+                return read_checkpoint(path)
+            except DamagedError as error:
+                logger.warning("%s Falling back to the checkpoint before it.", error)
+        return read_checkpoint(oldest)
+    timesteps = best_timesteps(summaries(run)) if which == "best" else which
+    if timesteps is None:
+        raise RunError(
+            f"{run.path} was never evaluated, so it has no best checkpoint. Use the last."
+        )
+    if not str(timesteps).isdecimal() or int(timesteps) not in folders:
+        raise RunError(
+            f"{run.path} has no checkpoint {which!r}. "
+            f"It has 'last', 'best' and: {', '.join(map(str, folders))}."
+        )
+    return read_checkpoint(folders[int(timesteps)])
+
+
+def summaries(run: Run) -> dict[int, dict[str, Any]]:
+    """Each readable checkpoint.json, by timestep."""
+    found = {}
+    for timesteps, path in numbered_folders(run.path / "checkpoints").items():
+        try:
+            found[timesteps] = json.loads(read_from_folder(path, _SUMMARY))
+        except DamagedError as error:
+            if path.exists():  # else a live run has just pruned it
+                logger.warning("%s That checkpoint is left out.", error)
+    return found
+
+
+def best_timesteps(by_timesteps: dict[int, dict[str, Any]]) -> int | None:
+    """The timestep with the highest evaluation score; the earliest, if several share it."""
+    scores = {t: s["mean_return"] for t, s in by_timesteps.items() if s["mean_return"] is not None}
+    return max(scores, key=scores.__getitem__, default=None)

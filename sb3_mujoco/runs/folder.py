@@ -1,0 +1,142 @@
+"""A run's folder: creating one, finding one, and what it says about itself."""
+
+import errno
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from sb3_mujoco.errors import RunError, suggestion
+from sb3_mujoco.runs.files import draft_beside, numbered_folders, remove, write_file, writing
+from sb3_mujoco.runs.lock import acquire_lock, is_locked
+from sb3_mujoco.runs.tables import read_table
+
+#: The version of the layout and files of a run. A change to them needs a migration.
+FORMAT = 1
+_METADATA = "run.json"
+_CONFIG = "config.yml"
+_REQUIRED = {"format": int, "algo": str, "env": str, "seed": int, "status": str}
+
+
+@dataclass(frozen=True)
+class Run:
+    """One training, stored in the folder `path`."""
+
+    path: Path
+
+    @property
+    def config_file(self) -> Path:
+        return self.path / _CONFIG
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """The contents of run.json."""
+        file = self.path / _METADATA
+        try:
+            metadata = json.loads(file.read_bytes())
+        except (FileNotFoundError, NotADirectoryError):
+            raise RunError(
+                f"{self.path} is not a run: it has no {_METADATA}. See `sb3-mujoco list runs`."
+            ) from None
+        except (OSError, ValueError) as error:
+            raise RunError(f"{file} is damaged ({error}). Restore it from a copy.") from None
+        version = metadata.get("format") if isinstance(metadata, dict) else None
+        if isinstance(version, int) and version > FORMAT:
+            raise RunError(
+                f"{self.path} has the newer format {version}, and this sb3_mujoco reads up to "
+                f"{FORMAT}. Upgrade sb3_mujoco."
+            )
+        if version is None or not all(isinstance(metadata.get(k), t) for k, t in _REQUIRED.items()):
+            raise RunError(f"{file} is damaged: it needs {', '.join(_REQUIRED)}.")
+        return metadata
+
+    @property
+    def status(self) -> str:
+        """`running`, `finished`, `interrupted`, `failed`, or `killed` if it had no time to say."""
+        status = self.metadata["status"]
+        return "killed" if status == "running" and not is_locked(self.path) else status
+
+    @property
+    def checkpoints(self) -> list[int]:
+        """The timesteps that have a checkpoint, in rising order."""
+        return list(numbered_folders(self.path / "checkpoints"))
+
+    @property
+    def evaluations(self) -> list[dict[str, float]]:
+        """The rows of evaluations.csv."""
+        file = self.path / "evaluations.csv"
+        try:
+            return [{key: float(cell) for key, cell in row.items()} for row in read_table(file)]
+        except (TypeError, ValueError) as error:
+            raise RunError(f"{file} is damaged ({error}).") from None
+
+
+def update_metadata(run: Run, **changes: Any) -> None:
+    write_file(run.path / _METADATA, _to_json({**run.metadata, **changes}))
+
+
+def create_run(
+    log_folder: Path, config_yaml: str, metadata: dict[str, Any]
+) -> tuple[Run, BinaryIO]:
+    """A new run with the next free number, and its lock. It appears whole and already locked."""
+    algo, env = metadata["algo"], metadata["env"]
+    parent = log_folder / algo
+    draft = draft_beside(parent / "run")
+    with writing(parent):
+        draft.mkdir(parents=True)
+        try:
+            lock = acquire_lock(draft)
+            write_file(draft / _CONFIG, config_yaml.encode())
+            write_file(draft / _METADATA, _to_json({"format": FORMAT, **metadata}))
+            while True:
+                number = max(_numbered(log_folder, algo, env), default=0) + 1
+                try:
+                    return Run(draft.rename(parent / f"{_folder_name(env)}_{number}")), lock
+                except OSError as error:  # Another process may just have taken the number.
+                    if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
+                        raise
+        finally:
+            remove(draft)
+
+
+def runs_of(log_folder: Path, algo: str, env: str) -> list[Run]:
+    """The runs of one algorithm and env, oldest first."""
+    folders = _numbered(log_folder, algo, env).values()
+    return [Run(folder) for folder in folders if (folder / _METADATA).exists()]
+
+
+def find_run(log_folder: Path, algo: str, env: str, number: int | None = None) -> Run:
+    """The run with that number, or the newest."""
+    runs = runs_of(log_folder, algo, env)
+    if not runs:
+        others = [folder.name.rpartition("_")[0] for folder in (log_folder / algo).glob("*_*")]
+        raise RunError(
+            f"No run of {algo} on {env} in {log_folder}.{suggestion(_folder_name(env), others)} "
+            f"Train one with `--algo {algo} --env {env}`, or name the log folder with -f."
+        )
+    by_number = {int(run.path.name.rpartition("_")[2]): run for run in runs}
+    if number and number not in by_number:
+        raise RunError(f"No run {number} of {algo} on {env}. There are: {list(by_number)}.")
+    return by_number[number] if number else runs[-1]
+
+
+def all_runs(log_folder: Path) -> list[Run]:
+    """Every run in a log folder, with run 10 after run 9."""
+    folders = [file.parent for file in log_folder.glob(f"*/[!.]*/{_METADATA}")]
+    folders.sort(key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(path)))
+    return [Run(folder) for folder in folders]
+
+
+def _numbered(log_folder: Path, algo: str, env: str) -> dict[int, Path]:
+    pattern = re.compile(re.escape(_folder_name(env)) + r"_(\d+)")
+    matches = ((pattern.fullmatch(path.name), path) for path in (log_folder / algo).glob("*"))
+    return dict(sorted((int(match[1]), path) for match, path in matches if match))
+
+
+def _folder_name(env: str) -> str:
+    return re.sub(r"[^\w.-]", "-", env.rpartition(":")[2])
+
+
+def _to_json(data: dict[str, Any]) -> bytes:
+    return (json.dumps(data, indent=2) + "\n").encode()

@@ -1,0 +1,85 @@
+"""The logs of a run: progress.csv, episodes.csv, evaluations.csv and TensorBoard."""
+
+import numbers
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from stable_baselines3.common.logger import (
+    KVWriter,
+    Logger,
+    TensorBoardOutputFormat,
+    filter_excluded_keys,
+)
+from torch.utils.tensorboard import SummaryWriter
+
+from sb3_mujoco.runs.files import writing
+from sb3_mujoco.runs.tables import Table
+
+_CLOCKS = ("timesteps", "frames", "wall_seconds")
+_COLUMNS = {
+    "progress": (),
+    "episodes": (*_CLOCKS, "return", "length", "env_index", "physics_diverged"),
+    "evaluations": (*_CLOCKS, "mean_return", "std_return"),
+}
+
+
+class Metrics:
+    """Opens the logs in `folder`, cut back to where they stood at `timesteps`."""
+
+    def __init__(self, folder: Path, timesteps: int, row_counts: Mapping[str, int]) -> None:
+        self._tables = {
+            name: Table(folder / f"{name}.csv", columns, row_counts.get(name, 0))
+            for name, columns in _COLUMNS.items()
+        }
+        self.episodes = self._tables["episodes"]
+        self._tensorboard = _TensorBoard(folder / "tensorboard", timesteps)
+        #: What the algorithm logs to.
+        self.logger = Logger(str(folder), [_Csv(self._tables["progress"]), self._tensorboard])
+
+    def add_evaluation(self, row: Mapping[str, Any]) -> None:
+        self._tables["evaluations"].append(row)
+        scores = {f"eval/{key}": row[key] for key in ("mean_return", "std_return")}
+        self._tensorboard.write(scores, dict.fromkeys(scores, ()), row["timesteps"])
+
+    def sync(self) -> dict[str, int]:
+        """Put every row on the disk, and count them."""
+        for table in self._tables.values():
+            table.sync()
+        return {name: table.n_rows for name, table in self._tables.items()}
+
+    def close(self) -> None:
+        self.logger.close()
+
+
+class _Csv(KVWriter):
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    def write(
+        self, key_values: dict[str, Any], key_excluded: dict[str, tuple[str, ...]], step: int = 0
+    ) -> None:
+        values = filter_excluded_keys(key_values, key_excluded, "csv")
+        self._table.append({k: v for k, v in values.items() if isinstance(v, numbers.Real | str)})
+
+    def close(self) -> None:
+        pass
+
+
+class _TensorBoard(TensorBoardOutputFormat):
+    def __init__(self, folder: Path, timesteps: int) -> None:
+        self._folder = folder
+        # TensorBoard hides what earlier files hold from `purge_step` on.
+        with writing(folder):
+            self.writer = SummaryWriter(str(folder), purge_step=timesteps + 1)
+        self._is_closed = False
+
+    def write(
+        self, key_values: dict[str, Any], key_excluded: dict[str, tuple[str, ...]], step: int = 0
+    ) -> None:
+        with writing(self._folder):
+            super().write(key_values, key_excluded, step)
+
+    def close(self) -> None:
+        with writing(self._folder):
+            super().close()

@@ -1,0 +1,90 @@
+"""A replay buffer on disk, as segments that are written once and never changed.
+
+Rows are numbered from the start of the run; row r lives at `r % buffer_size` in the buffer.
+"""
+
+import io
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypedDict
+
+import numpy as np
+from stable_baselines3.common.buffers import ReplayBuffer
+
+from sb3_mujoco.runs.files import checksum, read_checked, write_file
+
+_ROW_FIELDS = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts")
+_MAX_SEGMENT_BYTES = 64_000_000  # bounds the memory that saving and loading take
+
+
+class Segment(TypedDict):
+    file: str
+    start: int
+    stop: int
+    sha256: str
+
+
+def save_replay(
+    buffer: ReplayBuffer, rows_at_most: int, folder: Path, segments: list[Segment]
+) -> dict[str, Any]:
+    """Write the rows that `segments` lack, and return what `load_replay` needs beside the files.
+
+    `rows_at_most` counts the env steps, the last of which may not have been stored.
+    """
+    capacity = buffer.buffer_size
+    total = rows_at_most - (rows_at_most - buffer.pos) % capacity
+    oldest = max(0, total - capacity)
+    segments = [segment for segment in segments if segment["stop"] > oldest]
+    arrays = dict(_row_arrays(buffer))
+    step = max(1, _MAX_SEGMENT_BYTES // sum(array[0].nbytes for array in arrays.values()))
+    for start in range(segments[-1]["stop"] if segments else oldest, total, step):
+        stop = min(start + step, total)
+        places = np.arange(start, stop) % capacity
+        rows: dict[str, Any] = {name: array[places] for name, array in arrays.items()}
+        content = io.BytesIO()
+        np.savez(content, allow_pickle=False, **rows)
+        name = f"{start}-{stop}.npz"
+        write_file(folder / name, content.getvalue())
+        segments.append(
+            Segment(file=name, start=start, stop=stop, sha256=checksum(content.getvalue()))
+        )
+    return {
+        "segments": segments,
+        "rows": total,
+        # With `optimize_memory_usage`, the newest transition's next observation is in this row.
+        "row_at_pos": {name: array[buffer.pos] for name, array in arrays.items()},
+        "other_arrays": {
+            name: value
+            for name, value in vars(buffer).items()
+            if isinstance(value, np.ndarray) and name not in _ROW_FIELDS and value.dtype != object
+        },
+    }
+
+
+def load_replay(buffer: ReplayBuffer, folder: Path, saved: dict[str, Any]) -> None:
+    capacity, total = buffer.buffer_size, saved["rows"]
+    arrays = dict(_row_arrays(buffer))
+    for segment in saved["segments"]:
+        start = max(segment["start"], total - capacity)
+        places = np.arange(start, segment["stop"]) % capacity
+        with np.load(io.BytesIO(read_segment(folder, segment)), allow_pickle=False) as rows:
+            for name, array in arrays.items():
+                array[places] = rows[name][start - segment["start"] :]
+    buffer.pos, buffer.full = total % capacity, total >= capacity
+    for name, array in arrays.items():
+        array[buffer.pos] = saved["row_at_pos"][name]
+    for name, value in saved["other_arrays"].items():
+        getattr(buffer, name)[...] = value
+
+
+def read_segment(folder: Path, segment: Segment) -> bytes:
+    return read_checked(folder / Path(segment["file"]).name, segment["sha256"])
+
+
+def _row_arrays(buffer: ReplayBuffer) -> Iterator[tuple[str, np.ndarray]]:
+    for field in _ROW_FIELDS:
+        stored = getattr(buffer, field, None)
+        if isinstance(stored, dict):
+            yield from ((f"{field}.{key}", array) for key, array in stored.items())
+        elif stored is not None:
+            yield field, stored

@@ -1,0 +1,41 @@
+"""Nested plain data with NumPy arrays in it, as one npz file that needs no pickle."""
+
+import io
+import json
+from typing import Any
+
+import numpy as np
+
+_TREE = "tree"  # JSON text, in which {"array": "3"} stands for the file's array named 3
+
+
+def state_to_bytes(state: Any) -> bytes:
+    arrays: dict[str, Any] = {}
+
+    def encode(value: Any) -> Any:
+        if isinstance(value, np.ndarray | np.generic):
+            name = str(len(arrays))
+            arrays[name] = value
+            return {"array" if isinstance(value, np.ndarray) else "scalar": name}
+        if isinstance(value, dict):
+            return {"dict": [[encode(key), encode(item)] for key, item in value.items()]}
+        if isinstance(value, tuple):
+            return {"tuple": [encode(item) for item in value]}
+        return [encode(item) for item in value] if isinstance(value, list) else value
+
+    tree = json.dumps(encode(state)).encode()
+    content = io.BytesIO()
+    np.savez(content, allow_pickle=False, **{_TREE: np.frombuffer(tree, np.uint8)}, **arrays)
+    return content.getvalue()
+
+
+def state_from_bytes(content: bytes) -> Any:
+    with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
+
+        def decode(node: dict[str, Any]) -> Any:
+            ((kind, value),) = node.items()
+            if kind in ("array", "scalar"):
+                return arrays[value] if kind == "array" else arrays[value][()]
+            return dict(value) if kind == "dict" else tuple(value)
+
+        return json.loads(arrays[_TREE].tobytes(), object_hook=decode)

@@ -1,0 +1,38 @@
+"""`train` and `resume`: the one way in which a run is trained."""
+
+import logging
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from sb3_mujoco.assembly.loading import split_overrides, stored_config
+from sb3_mujoco.config.schema import Config
+from sb3_mujoco.runs.folder import Run
+from sb3_mujoco.training.resume import find_run_of, resume_as
+from sb3_mujoco.training.start import start
+
+logger = logging.getLogger(__name__)
+
+
+def train(config: Config, *, resume: bool = False) -> Run:
+    """Train `config` in a new folder under its `log_folder`, and return that run.
+
+    SIGINT or SIGTERM saves the run and raises `Interrupted`.
+
+    :param resume: continue the run that an earlier call with this config began, if there is one.
+    """
+    if resume:
+        if run := find_run_of(config):
+            return resume_as(run, config)
+        logger.info("There is no run with these settings in %s yet.", config.log_folder)
+    return start(config)
+
+
+def resume(run: str | PathLike[str] | Run, *, trust: bool = False, **changes: Any) -> Run:
+    """Continue a run from its folder alone.
+
+    :param trust: let the run import any module that its config names.
+    :param changes: a larger `n_timesteps`, or run options such as `eval_freq`.
+    """
+    run = run if isinstance(run, Run) else Run(Path(run))
+    return resume_as(run, stored_config(run, *split_overrides(changes), trust=trust))

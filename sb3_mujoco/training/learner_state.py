@@ -1,0 +1,142 @@
+"""What a model and its envs hold beside weights and statistics, so that a resume is exact."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from sb3_contrib import ARS, RecurrentPPO
+from sb3_contrib.common.recurrent.type_aliases import RNNStates
+from stable_baselines3 import HerReplayBuffer
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.buffers import ReplayBuffer
+from stable_baselines3.common.vec_env import VecEnv
+
+from sb3_mujoco.config.schema import MAX_SEED
+from sb3_mujoco.envs.snapshots.attributes import get_attributes, set_attributes
+from sb3_mujoco.envs.snapshots.state import get_state, set_state
+from sb3_mujoco.errors import SnapshotError
+from sb3_mujoco.evaluation.isolation import get_random_state, set_random_state
+from sb3_mujoco.runs.replay_segments import Segment, load_replay, save_replay
+
+logger = logging.getLogger(__name__)
+
+# Each algorithm has some of these.
+_MODEL_ATTRIBUTES = (
+    "num_timesteps",
+    "_n_updates",
+    "_episode_num",
+    "_current_progress_remaining",
+    "_last_obs",
+    "_last_original_obs",
+    "_last_episode_starts",
+    "action_noise",
+    "ep_info_buffer",
+    "ep_success_buffer",
+)
+
+
+class LearnerState:
+    """Takes and restores the state of `model`, which trains on `env`, between two iterations."""
+
+    def __init__(self, model: BaseAlgorithm, env: VecEnv, replay_folder: Path) -> None:
+        self._model = model
+        self._env = env
+        self._buffer: ReplayBuffer | None = getattr(model, "replay_buffer", None)
+        self._replay_folder = replay_folder
+        self._segments: list[Segment] = []
+        # The buffer's rows after which a resume had to start new episodes.
+        self._cuts: list[int] = []
+
+    def save(self) -> dict[str, Any]:
+        """Write the replay buffer's new rows, and return the rest as plain data."""
+        model, log = self._model, self._model.logger
+        try:
+            env: dict[str, Any] = {"state": get_state(self._env)}
+        except SnapshotError as error:
+            env = {"obstacle": str(error)}
+        replay = None
+        if self._buffer is not None:
+            rows = model.num_timesteps // model.n_envs
+            replay = save_replay(self._buffer, rows, self._replay_folder, self._segments)
+            self._segments = replay["segments"]
+        pending = {k: v for k, v in log.name_to_value.items() if np.isscalar(v)}
+        return {
+            "model": get_attributes(model, [n for n in _MODEL_ATTRIBUTES if hasattr(model, n)]),
+            "recurrent": _get_recurrent_state(model),
+            "warm_up_actions": model.action_space.np_random.bit_generator.state,
+            "random": get_random_state(),
+            "pending_log": [(k, v, log.name_to_excluded[k]) for k, v in pending.items()],
+            "env": env,
+            "replay": replay,
+            "cuts": self._cuts,
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Call this after the checkpoint is loaded."""
+        model = self._model
+        set_attributes(model, state["model"])
+        model._num_timesteps_at_start = model.num_timesteps
+        _set_recurrent_state(model, state["recurrent"])
+        model.action_space.np_random.bit_generator.state = state["warm_up_actions"]
+        for key, value, excluded in state["pending_log"]:
+            model.logger.record(key, value, excluded)
+        if self._buffer is not None:
+            load_replay(self._buffer, self._replay_folder, state["replay"])
+            self._segments, self._cuts = state["replay"]["segments"], state["cuts"]
+        if obstacle := state["env"].get("obstacle") or self._restore_env(state["env"]["state"]):
+            logger.warning("New episodes start here, so this resume is not exact. %s", obstacle)
+            self._start_new_episodes(state)
+        if self._buffer is not None:
+            self._mark_cuts(self._buffer, state["replay"]["rows"])
+        set_random_state(state["random"])
+
+    def _restore_env(self, state: Any) -> str | None:
+        try:
+            set_state(self._env, state)
+        except SnapshotError as error:
+            return str(error)
+        return None
+
+    def _start_new_episodes(self, state: dict[str, Any]) -> None:
+        model = self._model
+        # The run's own seed would replay its first episodes.
+        self._env.seed(((model.seed or 0) + model.num_timesteps) % (MAX_SEED - model.n_envs))
+        model._last_obs = self._env.reset()  # type: ignore[assignment]
+        model._last_episode_starts = np.ones(model.n_envs, dtype=bool)
+        if normalizer := model.get_vec_normalize_env():
+            model._last_original_obs = normalizer.get_original_obs()
+        if model.action_noise is not None:
+            model.action_noise.reset()
+        if isinstance(self._buffer, HerReplayBuffer):
+            self._buffer.truncate_last_trajectory()
+        if self._buffer is not None:
+            self._cuts.append(state["replay"]["rows"] - 1)
+
+    def _mark_cuts(self, buffer: ReplayBuffer, rows: int) -> None:
+        """End the abandoned episodes as a time limit would, so that no n-step return spans two."""
+        self._cuts = [row for row in self._cuts if row >= max(0, rows - buffer.buffer_size)]
+        for place in (row % buffer.buffer_size for row in self._cuts):
+            buffer.timeouts[place] = np.maximum(buffer.timeouts[place], 1 - buffer.dones[place])
+            buffer.dones[place] = 1
+
+
+def adopt_loaded_weights(model: BaseAlgorithm) -> None:
+    """ARS searches around a vector of its own, which loading the policy does not set."""
+    if isinstance(model, ARS):
+        model.weights = torch.nn.utils.parameters_to_vector(model.policy.parameters()).detach()
+
+
+def _get_recurrent_state(model: BaseAlgorithm) -> list[list[np.ndarray]] | None:
+    if not isinstance(model, RecurrentPPO):
+        return None
+    return [[tensor.cpu().numpy() for tensor in pair] for pair in model._last_lstm_states]
+
+
+def _set_recurrent_state(model: BaseAlgorithm, state: Any) -> None:
+    if isinstance(model, RecurrentPPO):
+        pairs = (
+            tuple(torch.tensor(array, device=model.device) for array in pair) for pair in state
+        )
+        model._last_lstm_states = RNNStates(*pairs)

@@ -1,0 +1,138 @@
+"""Continuing a run from its newest resume point."""
+
+import logging
+from typing import Any
+
+from sb3_mujoco.assembly.learner import build_learner
+from sb3_mujoco.assembly.loading import stored_options
+from sb3_mujoco.config.schema import Config
+from sb3_mujoco.config.values import to_plain
+from sb3_mujoco.config.yaml_file import read_yaml
+from sb3_mujoco.errors import ConfigError, RunError
+from sb3_mujoco.evaluation.isolation import torch_threads
+from sb3_mujoco.runs.files import write_file
+from sb3_mujoco.runs.folder import Run, runs_of, update_metadata
+from sb3_mujoco.runs.lock import acquire_lock
+from sb3_mujoco.runs.resume_points import discard_after, newest_resume_point
+from sb3_mujoco.training.fine_tuning import load_trained_agent
+from sb3_mujoco.training.session import run_session
+from sb3_mujoco.training.signals import stop_on_signals
+from sb3_mujoco.training.start import describe, identity
+
+logger = logging.getLogger(__name__)
+
+# Under other values the run's remaining scores would not be those of the same run.
+_FIXED_OPTIONS = ("algo", "env", "seed", "eval_episodes", "trained_agent")
+_AFFECT_ROUNDING = ("num_threads", "device", "precision", "versions")
+
+
+def find_run_of(config: Config) -> Run | None:
+    """The newest run that was asked for as `config` is, whatever its number of timesteps."""
+    for run in reversed(runs_of(config.log_folder, config.algo, config.env)):
+        try:
+            if _was_asked_for_as(run, config):
+                return run
+        except (RunError, ConfigError) as error:
+            raise RunError(
+                f"Cannot tell whether {run.path} is this command's run. {error}"
+            ) from None
+    return None
+
+
+def _was_asked_for_as(run: Run, config: Config) -> bool:
+    stored, asked = run.metadata, identity(config)
+    if any(stored.get(key) != asked[key] for key in ("seed_was_drawn", "trained_agent")):
+        return False
+    if config.seed not in (None, stored["seed"]):
+        return False
+    changed = set(_changed_hyperparameters(run, config))
+    # The same words with an edited file are still this run's command, and the edit is refused.
+    overrides = set(asked["overrides"]) - {"n_timesteps"}
+    same_words = (
+        stored.get("conf_file") == asked["conf_file"]
+        and set(stored.get("overrides", ())) - {"n_timesteps"} == overrides
+    )
+    return not changed or (same_words and not changed & overrides)
+
+
+def _stored_hyperparameters(run: Run) -> dict[str, Any]:
+    """config.yml as it stands. Unlike resolving it, this imports nothing."""
+    entries = read_yaml(run.config_file)
+    entry = entries.get(run.metadata["env"]) if isinstance(entries, dict) else None
+    if not isinstance(entry, dict) or "n_timesteps" not in entry:
+        raise RunError(f"{run.config_file} is damaged: it has no whole entry for the run's env.")
+    return entry
+
+
+def _changed_hyperparameters(run: Run, config: Config) -> dict[str, tuple[Any, Any]]:
+    stored, asked = _stored_hyperparameters(run), config.hyperparameters()
+    return {
+        key: (stored.get(key), asked.get(key))
+        for key in sorted({*stored, *asked} - {"n_timesteps"})
+        if stored.get(key) != asked.get(key)
+    }
+
+
+def resume_as(run: Run, config: Config) -> Run:
+    """Continue `run` under `config`, which may differ only in what can still apply."""
+    config = with_stored_options(run, config)
+    with stop_on_signals() as stop, acquire_lock(run.path):
+        if not check_changes(run, config):
+            logger.info("%s is finished. A larger -n extends it.", run.path)
+            return run
+        point = newest_resume_point(run)
+        timesteps = point.checkpoint.timesteps if point else 0
+        with build_learner(config) as learner, torch_threads(config.num_threads or 1):
+            if point is None:
+                load_trained_agent(learner)
+            before, now = run.metadata, describe(learner)
+            if differing := [key for key in _AFFECT_ROUNDING if before.get(key) != now[key]]:
+                logger.warning(
+                    "The run's %s changed, so its rounding may differ from here on.",
+                    ", ".join(differing),
+                )
+            discard_after(run, timesteps)
+            update_metadata(run, **now, status="running", timesteps=timesteps)
+            write_file(run.config_file, config.to_yaml().encode())
+            logger.info(
+                "Resuming %s at %s of %s timesteps",
+                run.path,
+                f"{timesteps:,}",
+                f"{config.n_timesteps:,}",
+            )
+            run_session(run, learner, point, stop)
+    return run
+
+
+def with_stored_options(run: Run, config: Config) -> Config:
+    """`config`, with the run's own options in place of those that it does not set."""
+    stored = stored_options(run)
+    del stored["gym_packages"]  # Importing them takes the user's word, which `config` carries.
+    open_keys = [
+        key
+        for key in stored
+        if key not in config.model_fields_set or getattr(config, key) in (None, "auto")
+    ]
+    return config.model_copy(update={key: stored[key] for key in open_keys})
+
+
+def check_changes(run: Run, config: Config) -> bool:
+    """Refuse what cannot apply to `run`, and say whether it has anything left to do."""
+    metadata = run.metadata
+    changes = _changed_hyperparameters(run, config) if config.env == metadata["env"] else {}
+    for key in _FIXED_OPTIONS:
+        if metadata.get(key) != (asked := to_plain(getattr(config, key))):
+            changes[key] = (metadata.get(key), asked)
+    budget, is_finished = (
+        _stored_hyperparameters(run)["n_timesteps"],
+        metadata["status"] == "finished",
+    )
+    if config.n_timesteps < budget and not is_finished:
+        changes["n_timesteps"] = (budget, config.n_timesteps)
+    if changes:
+        listed = "; ".join(f"{key} is {old}, not {new}" for key, (old, new) in changes.items())
+        raise ConfigError(
+            f"Cannot resume {run.path} with other settings: its {listed}. Resume with "
+            f"`--resume {run.path}` alone, or start a new run from it with --trained-agent."
+        )
+    return config.n_timesteps > budget or not is_finished

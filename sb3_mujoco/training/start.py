@@ -1,0 +1,95 @@
+"""Starting a run."""
+
+import logging
+import secrets
+import shlex
+import sys
+from datetime import UTC, datetime
+from typing import Any
+
+from sb3_mujoco.assembly.learner import Learner, build_learner
+from sb3_mujoco.assembly.loading import STORED_OPTIONS
+from sb3_mujoco.assembly.machine import versions
+from sb3_mujoco.assembly.threads import default_threads
+from sb3_mujoco.config.schema import OVERRIDE, Config
+from sb3_mujoco.config.values import to_plain
+from sb3_mujoco.envs.stack import choose_back_end
+from sb3_mujoco.evaluation.isolation import torch_threads
+from sb3_mujoco.runs.folder import Run, create_run
+from sb3_mujoco.training.fine_tuning import load_trained_agent
+from sb3_mujoco.training.session import run_session
+from sb3_mujoco.training.signals import stop_on_signals
+
+logger = logging.getLogger(__name__)
+
+
+def start(config: Config) -> Run:
+    """Train `config` in a new run."""
+    config_yaml = config.to_yaml()
+    decided = config.model_copy(update=_open_choices(config))
+    with stop_on_signals() as stop, build_learner(decided) as learner:
+        load_trained_agent(learner)
+        metadata = {**identity(config), **describe(learner), "status": "running", "timesteps": 0}
+        run, lock = create_run(config.log_folder, config_yaml, metadata)
+        with lock, torch_threads(decided.num_threads or 1):
+            _announce(run, learner, metadata)
+            run_session(run, learner, None, stop)
+    return run
+
+
+def check(config: Config) -> None:
+    """Build all that `start` would, and write nothing."""
+    config.to_yaml()
+    with build_learner(config.model_copy(update={"vec_env": "dummy"})) as learner:
+        load_trained_agent(learner)
+
+
+def identity(config: Config) -> dict[str, Any]:
+    """What run.json says about how the run was asked for."""
+    return {
+        "algo": config.algo,
+        "env": config.env,
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "command": shlex.join(sys.argv),
+        "conf_file": config.conf_file,
+        "overrides": sorted(key for key, origin in config.origins.items() if origin == OVERRIDE),
+        "seed_was_drawn": config.seed is None,
+        "trained_agent": to_plain(config.trained_agent),
+    }
+
+
+def describe(learner: Learner) -> dict[str, Any]:
+    """What run.json says about how the run is carried out."""
+    return {
+        **{key: to_plain(getattr(learner.config, key)) for key in STORED_OPTIONS},
+        "device": str(learner.model.device),
+        "precision": getattr(learner.model, "active_precision", "fp32"),
+        "versions": versions(),
+    }
+
+
+def _open_choices(config: Config) -> dict[str, Any]:
+    """Settle what the config leaves open, so that the run can record it."""
+    return {
+        "seed": secrets.randbits(31) if config.seed is None else config.seed,
+        "vec_env": choose_back_end(config.vec_env),
+        "num_threads": config.num_threads or default_threads(config),
+    }
+
+
+def _announce(run: Run, learner: Learner, metadata: dict[str, Any]) -> None:
+    config = learner.config
+    logger.info(
+        "Training %s on %s for %s timesteps in %s\nseed %d, %d env(s) (%s), %s, %d thread(s), %s",
+        config.algo,
+        config.env,
+        f"{config.n_timesteps:,}",
+        run.path,
+        config.seed,
+        config.n_envs,
+        *(metadata[key] for key in ("vec_env", "device", "num_threads", "precision")),
+    )
+    if (warm_up := getattr(learner.model, "learning_starts", 0)) >= config.n_timesteps:
+        logger.warning(
+            "learning_starts is %d, so this run ends before it learns anything.", warm_up
+        )
