@@ -65,9 +65,9 @@ def build_stack(
     gamma: float,
     render_mode: str | None = None,
 ) -> VecEnv:
-    factories = [partial(build_env, spec, options, importer, render_mode)] * options.n_envs
+    factory = partial(build_env, spec, options, importer, render_mode)
     back_end = {"dummy": DummyVecEnv, "subproc": SubprocVecEnv}[choose_back_end(vec_env)]
-    venv: VecEnv = back_end(factories)
+    venv: VecEnv = back_end([factory] * options.n_envs)
     try:
         with blame("vec_env_wrapper"):
             for wrapper in options.vec_env_wrapper:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from sb3_contrib import ARS, RecurrentPPO
+from sb3_contrib import ARS
 from sb3_contrib.common.recurrent.type_aliases import RNNStates
 from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -125,18 +125,17 @@ class LearnerState:
 def adopt_loaded_weights(model: BaseAlgorithm) -> None:
     """ARS searches around a vector of its own, which loading the policy does not set."""
     if isinstance(model, ARS):
-        model.weights = torch.nn.utils.parameters_to_vector(model.policy.parameters()).detach()
+        vector = torch.nn.utils.parameters_to_vector(model.policy.parameters())
+        model.weights = vector.detach()  # type: ignore[assignment]
 
 
-def _get_recurrent_state(model: BaseAlgorithm) -> list[list[np.ndarray]] | None:
-    if not isinstance(model, RecurrentPPO):
+def _get_recurrent_state(model: Any) -> list[list[np.ndarray]] | None:
+    if not hasattr(model, "_last_lstm_states"):
         return None
     return [[tensor.cpu().numpy() for tensor in pair] for pair in model._last_lstm_states]
 
 
-def _set_recurrent_state(model: BaseAlgorithm, state: Any) -> None:
-    if isinstance(model, RecurrentPPO):
-        pairs = (
-            tuple(torch.tensor(array, device=model.device) for array in pair) for pair in state
-        )
+def _set_recurrent_state(model: Any, state: list[list[np.ndarray]] | None) -> None:
+    if state is not None:
+        pairs = (tuple(torch.tensor(x, device=model.device) for x in pair) for pair in state)
         model._last_lstm_states = RNNStates(*pairs)

@@ -3,6 +3,7 @@
 import contextlib
 import time
 from contextlib import ExitStack, closing
+from typing import Any
 
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
@@ -51,7 +52,7 @@ class _Session:
     ) -> None:
         config, model = learner.config, learner.model
         self._run, self._learner, self._config, self._model = run, learner, config, model
-        at = point.state["session"] if point else _AT_THE_START
+        at: dict[str, Any] = point.state["session"] if point else _AT_THE_START
         self._clocks = Clocks(config.action_repeat, at["timesteps"], at["wall_seconds"])
         self._metrics = cleanup.enter_context(
             closing(Metrics(run.path, at["timesteps"], at["rows"]))

@@ -182,7 +182,7 @@ class DMCEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         if self._model.nhfield:
             self.scene.revision += 1
 
-    def render(self) -> np.ndarray:  # type: ignore[override]
+    def render(self) -> np.ndarray:
         return self.scene.render(*self._size)
 
     def close(self) -> None:

@@ -71,7 +71,7 @@ class LiveWindow(gymnasium.Wrapper):
         viewport = mujoco.MjrRect(0, 0, *glfw.get_framebuffer_size(self._window))
         self._scene.draw(viewport, self._scene.camera, self._resources)
         glfw.swap_buffers(self._window)
-        glfw.make_context_current(None)
+        glfw.make_context_current(None)  # type: ignore[arg-type]
         glfw.poll_events()
         self._drawn = time.monotonic()
         if glfw.window_should_close(self._window) or glfw.get_key(self._window, glfw.KEY_ESCAPE):

@@ -30,7 +30,7 @@ class Stacker:
             channels_first = StackedObservations.compute_stacking(n, space)[0]
             self._axis = -len(space.shape) if channels_first else -1
             low, high = (np.concatenate([end] * n, self._axis) for end in (space.low, space.high))
-            self.space = spaces.Box(low, high, dtype=space.dtype)  # type: ignore[arg-type]
+            self.space = spaces.Box(low, high, dtype=space.dtype)
         else:
             raise ConfigError(f"frame_stack needs Box observations, and this env has {space}.")
 
@@ -82,7 +82,7 @@ class FrameStack(VecFrameStack):
     def step_wait(self) -> VecEnvStepReturn:  # type: ignore[override]
         frames, rewards, dones, infos = self.venv.step_wait()
         previous, self._stacks = self._stacks, self.stacker.advance(self._stacks, frames, dones)
-        for index in np.flatnonzero(dones):
+        for index in np.flatnonzero(dones).tolist():
             info = infos[index]
             if (last := info.get("terminal_observation")) is not None:
                 info["terminal_observation"] = self.stacker.push(_row(previous, index), last)

@@ -20,7 +20,7 @@ class SubprocVecEnv(vec_env.SubprocVecEnv):
     def __init__(self, env_fns: Sequence[Callable[[], gymnasium.Env]]) -> None:
         self.waiting = self.closed = False
         self._workers = start_workers([partial(_serve, factory) for factory in env_fns])
-        self.remotes = self._workers  # type: ignore[assignment]
+        self.remotes = self._workers
         self.processes = [worker.process for worker in self._workers]
         self._workers[0].send(("get_spaces", None))
         vec_env.VecEnv.__init__(self, len(env_fns), *self._workers[0].recv())
