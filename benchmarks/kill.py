@@ -1,0 +1,84 @@
+"""Kill a training with SIGKILL at random moments, resume it each time, and compare the result.
+
+Half of the kills are aimed at a save: they come within milliseconds of a new unfinished file.
+"""
+
+import argparse
+import random
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import torch
+
+import sb3_mujoco as sm
+
+TIMESTEPS_PER_SAVE = 100
+TIMESTEPS_PER_KILL = 400  # enough that the run cannot finish before the last kill
+SETTINGS = f"""
+    --algo sac --env dmc-walker-walk --seed 1 --verbose 0 --num-threads 1 --resume
+    --save-freq {TIMESTEPS_PER_SAVE} --keep-checkpoints 2 --eval-freq 300 --eval-episodes 1
+    -params n_envs:2 frame_stack:2 episode_length:130 buffer_size:500 learning_starts:150
+    batch_size:64 policy_kwargs:dict(net_arch=[64,64])
+""".split()
+
+
+def start(folder: Path, timesteps: int) -> subprocess.Popen[bytes]:
+    train = [sys.executable, "-m", "sb3_mujoco", "train", "-f", str(folder), "-n", str(timesteps)]
+    return subprocess.Popen([*train, *SETTINGS], stdout=subprocess.DEVNULL)
+
+
+def drafts(run: sm.Run) -> set[Path]:
+    folders = ("checkpoints", "resume", "resume/replay")
+    return {path for folder in folders for path in (run.path / folder).glob(".unfinished-*")}
+
+
+def kill_once(run: sm.Run, timesteps: int, chance: random.Random) -> bool:
+    """Resume, wait for a new checkpoint, and kill soon after. True if a save was under way."""
+    newest = run.checkpoints[-1:]
+    with start(run.path.parents[1], timesteps) as process:
+        while run.checkpoints[-1:] == newest and process.poll() is None:
+            time.sleep(0.005)
+        if chance.random() < 0.5:
+            time.sleep(chance.uniform(0, 0.2))
+        else:
+            time.sleep(0.03)  # for the rest of the save that was just seen
+            while not drafts(run) and process.poll() is None:
+                pass
+            time.sleep(chance.uniform(0, 0.004))
+        process.kill()
+    if process.returncode != -signal.SIGKILL:
+        sys.exit(f"A resume ended by itself, with exit status {process.returncode}.")
+    return bool(drafts(run))
+
+
+def result(run: sm.Run) -> tuple[torch.Tensor, list[tuple[float, float]]]:
+    weights = torch.nn.utils.parameters_to_vector(sm.load_agent(run).model.policy.parameters())
+    return weights, [(row["timesteps"], row["mean_return"]) for row in run.evaluations]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=50)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    kills, chance = arguments.kills, random.Random(arguments.seed)
+    timesteps = (kills + 1) * TIMESTEPS_PER_KILL
+    with tempfile.TemporaryDirectory() as folder:
+        runs = [sm.Run(Path(folder, name, "sac/dmc-walker-walk_1")) for name in ("killed", "whole")]
+        in_a_save = sum(kill_once(runs[0], timesteps, chance) for _ in range(kills))
+        for run in runs:
+            if start(run.path.parents[1], timesteps).wait():
+                sys.exit(f"{run.path} did not finish.")
+        (weights, scores), (true_weights, true_scores) = map(result, runs)
+    is_equal = torch.equal(weights, true_weights) and scores == true_scores
+    print(f"{kills} of {kills} resumed; {in_a_save} were killed during a save.")
+    print(f"The weights and evaluations equal the unbroken run's: {is_equal}")
+    sys.exit(not is_equal)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.buffers import NStepReplayBuffer
+from torch import nn
+
+from sb3_mujoco.algorithms.parts.mlp import StackedMLP, linear_layers
+from sb3_mujoco.algorithms.parts.precision import resolve_precision
+from sb3_mujoco.algorithms.parts.products import OneDnnProducts, Products
+from sb3_mujoco.algorithms.parts.replay import NStepDictReplayBuffer, sample_batch
+
+BOX = spaces.Box(-np.inf, np.inf, (2,))
+
+
+@pytest.mark.parametrize("products", [Products(), OneDnnProducts()], ids=["torch", "onednn"])
+@pytest.mark.parametrize("n_outputs", [1, 5, 40])
+def test_the_stacked_mlp_has_autograds_gradients(products, n_outputs):
+    torch.manual_seed(0)
+    nets = [
+        nn.Sequential(
+            nn.Linear(7, 128), nn.Tanh(), nn.Linear(128, 160), nn.Tanh(), nn.Linear(160, n_outputs)
+        )
+        for _ in range(2)
+    ]
+    stack = StackedMLP(list(zip(*map(linear_layers, nets), strict=True)), 2, nn.Tanh, products)
+    rows, upstream = torch.randn(9, 7, requires_grad=True), torch.randn(2, 9, n_outputs)
+    expected = torch.stack([net(rows) for net in nets])
+    expected.backward(upstream)
+    with torch.inference_mode():
+        trace = stack.forward(rows)
+        stack.backward(trace, upstream)
+        d_rows = stack.input_gradient(trace, upstream, first_column=3)
+    torch.testing.assert_close(trace.output, expected)
+    torch.testing.assert_close(d_rows, rows.grad[:, 3:])
+    gradients = stack.flat.split(stack.flat.gradients)
+    torch.testing.assert_close(gradients, [p.grad for p in stack.flat.parameters])
+
+
+@pytest.mark.parametrize(
+    ("features", "expected"),
+    [({"avx2": True}, "fp32"), ({"avx512_bf16": True}, "bf16"), ({"amx_bf16": True}, "bf16")],
+)
+def test_auto_precision_follows_the_cpus_features(features, expected, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: features)
+    assert resolve_precision("auto", torch.device("cpu")) == expected
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_n_step_samples_equal_sb3s_for_arrays_and_dicts(seed):
+    random = np.random.default_rng(seed)
+    n_envs, n_steps, rows = random.integers(1, 4), random.integers(2, 6), random.integers(5, 50)
+    options = {"n_envs": n_envs, "n_steps": n_steps, "gamma": 0.9, "device": "cpu"}
+    plain = NStepReplayBuffer(20 * n_envs, BOX, BOX, **options)
+    keyed = NStepDictReplayBuffer(20 * n_envs, spaces.Dict(x=BOX), BOX, **options)
+    for _ in range(rows):
+        before, after, actions = random.normal(size=(3, n_envs, 2))
+        dones = random.random(n_envs) < 0.2
+        infos = [{"TimeLimit.truncated": done and random.random() < 0.5} for done in dones]
+        rest = actions, random.normal(size=n_envs), dones, infos
+        plain.add(before, after, *rest)
+        keyed.add({"x": before}, {"x": after}, *rest)
+
+    def draw(sample):
+        np.random.seed(seed)
+        return sample()
+
+    truth = draw(lambda: plain.sample(200))
+    batch = draw(lambda: sample_batch(plain, 200, 0.9, None))
+    dicts = draw(lambda: keyed.sample(200))
+    bootstrap = truth.discounts * (1 - truth.dones)
+    both = torch.cat((truth.observations, truth.next_observations))
+    torch.testing.assert_close(tuple(batch), (both, truth.actions, truth.rewards, bootstrap))
+    torch.testing.assert_close(dicts.next_observations["x"], truth.next_observations)
+    torch.testing.assert_close(dicts.rewards, truth.rewards)
+    torch.testing.assert_close(dicts.discounts * (1 - dicts.dones), bootstrap)

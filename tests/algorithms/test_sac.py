@@ -1,0 +1,104 @@
+"""The fast SAC against stock SB3, which draws the same batches and noise from the same seed."""
+
+import copy
+
+import numpy as np
+import pytest
+import stable_baselines3 as sb3
+import torch
+from stable_baselines3.common.torch_layers import FlattenExtractor
+from torch import nn
+
+import sb3_mujoco as sm
+from tests.algorithms.parity import assert_close_weights, twins
+
+BASE = {"learning_starts": 30, "batch_size": 32, "policy_kwargs": {"net_arch": [48, 48]}}
+SETTINGS = {
+    "defaults": {"policy_kwargs": {}},
+    "unequal networks": {"policy_kwargs": {"net_arch": {"pi": [16], "qf": [40, 24, 8]}}},
+    "no hidden layer": {"policy_kwargs": {"net_arch": []}},
+    "one critic": {"policy_kwargs": {"net_arch": [32], "n_critics": 1}},
+    "five critics": {"policy_kwargs": {"net_arch": [32], "n_critics": 5}},
+    "tanh": {"policy_kwargs": {"net_arch": [32, 32], "activation_fn": nn.Tanh}},
+    "elu": {"policy_kwargs": {"net_arch": [32, 32], "activation_fn": nn.ELU}},
+    "leaky relu": {"policy_kwargs": {"net_arch": [32, 32], "activation_fn": nn.LeakyReLU}},
+    "adamw": {"policy_kwargs": {"net_arch": [32], "optimizer_class": torch.optim.AdamW}},
+    "n steps, wrapped buffer": {"n_steps": 3, "buffer_size": 50},
+    "fixed temperature": {"ent_coef": 0.2},
+    "bursts": {"train_freq": 4, "gradient_steps": 4, "target_update_interval": 3},
+    "schedule": {"learning_rate": lambda left: 1e-3 * left, "ent_coef": "auto_0.1"},
+    "lean buffer": {
+        "optimize_memory_usage": True,
+        "replay_buffer_kwargs": {"handle_timeout_termination": False},
+    },
+}
+
+
+@pytest.mark.parametrize("name", SETTINGS)
+def test_fp32_matches_sb3_after_many_updates(name):
+    ours, theirs = twins(sm.SAC, sb3.SAC, 130, {**BASE, **SETTINGS[name]})
+    assert ours._update is not None
+    assert ours._n_updates == theirs._n_updates >= 100
+    assert_close_weights(ours, theirs)
+
+
+def test_fp32_matches_sb3_with_normalization_terminations_and_several_envs():
+    settings = {**BASE, "n_steps": 3}
+    ours, theirs = twins(sm.SAC, sb3.SAC, 330, settings, "Hopper-v5", n_envs=3, normalize=True)
+    assert (ours.replay_buffer.dones > ours.replay_buffer.timeouts).any()
+    assert_close_weights(ours, theirs)
+    for key in ("actor_loss", "critic_loss", "ent_coef", "ent_coef_loss"):
+        logged = [model.logger.name_to_value[f"train/{key}"] for model in (ours, theirs)]
+        assert logged[0] == pytest.approx(logged[1], rel=1e-3)
+
+
+def test_bf16_gradients_are_within_five_percent_of_sb3s():
+    settings = {"learning_starts": 299, "learning_rate": 1e-9}
+    ours, theirs = twins(sm.SAC, sb3.SAC, 300, settings, precision="bf16")
+    assert (ours.active_precision, ours._n_updates) == ("bf16", 1)
+    for name in ("actor", "critic"):
+        # After one step, Adam's first moment is a tenth of the gradient.
+        rounded, exact = (
+            torch.cat([net.optimizer.state[p]["exp_avg"].flatten() for p in net.parameters()])
+            for net in (getattr(ours, name), getattr(theirs, name))
+        )
+        assert rounded.dtype == torch.float32
+        assert 0 < (rounded - exact).norm() / exact.norm() < 0.05
+
+
+class Extractor(FlattenExtractor):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("settings", "reason"),
+    [
+        ({"use_sde": True}, "gSDE"),
+        ({"policy_kwargs": {"features_extractor_class": Extractor}}, "Extractor"),
+        ({"policy_kwargs": {"activation_fn": nn.GELU}}, "GELU"),
+        ({"policy_kwargs": {"optimizer_class": torch.optim.SGD}}, "SGD"),
+    ],
+)
+def test_other_settings_use_sb3s_update_and_say_so_once(settings, reason, messages):
+    ours, theirs = twins(sm.SAC, sb3.SAC, 35, {**BASE, **settings})
+    assert_close_weights(ours, theirs, tolerance=0)
+    (message,) = messages()
+    assert reason in message
+
+
+def test_learning_goes_on_like_sb3s_after_the_parameters_are_replaced():
+    models = twins(sm.SAC, sb3.SAC, 50, BASE)
+    other = sb3.SAC("MlpPolicy", "Pendulum-v1", seed=5, **BASE).learn(40)
+    for model in models:
+        model.set_parameters(copy.deepcopy(other.get_parameters()))
+        model.set_random_seed(1)
+        model.train(gradient_steps=20, batch_size=32)
+    assert_close_weights(*models)
+
+
+@pytest.mark.parametrize("shape", [(3,), (1, 3), (5, 3)])
+def test_predict_gives_sb3s_actions_and_shapes(shape):
+    ours, theirs = (cls("MlpPolicy", "Pendulum-v1", seed=0) for cls in (sm.SAC, sb3.SAC))
+    observations = np.random.default_rng(0).normal(size=shape)
+    actions = [model.predict(observations, deterministic=True)[0] for model in (ours, theirs)]
+    np.testing.assert_allclose(*actions, atol=1e-6, strict=True)

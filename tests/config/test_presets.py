@@ -1,0 +1,21 @@
+import gymnasium
+import pytest
+
+import sb3_mujoco as sm
+from sb3_mujoco.config.algorithms import ALGORITHMS
+
+MUJOCO_IDS = [
+    spec.id
+    for spec in gymnasium.registry.values()
+    if "gymnasium.envs.mujoco." in str(spec.entry_point) and spec.version in (4, 5)
+]
+
+
+@pytest.mark.parametrize("algo", ALGORITHMS)
+def test_every_mujoco_task_has_a_preset_and_others_a_default(algo, messages):
+    assert len(MUJOCO_IDS) == 22
+    for env in [*MUJOCO_IDS, "dmc-cheetah-run", "dmc-dog-run"]:
+        assert sm.load_config(algo, env).n_timesteps >= 100_000
+    assert messages() == []
+    sm.load_config(algo, "Pendulum-v1")
+    assert messages() == [f"{algo}.yml has no entry for Pendulum-v1: using `default`."]

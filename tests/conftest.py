@@ -1,0 +1,58 @@
+import logging
+from typing import NamedTuple
+
+import pytest
+import torch
+
+from sb3_mujoco.cli import main
+from sb3_mujoco.envs.rendering.backend import OFF, select_backend
+from tests.support import missing
+from tests.user_code import Hook
+
+select_backend()  # Test modules import dm_control as their independent truth.
+torch.set_num_threads(1)
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs `sb3-mujoco WORDS...` in this process. Text is split at spaces, and paths are not."""
+
+    def run(*parts):
+        words = [w for p in parts for w in (p.split() if isinstance(p, str) else [str(p)])]
+        capsys.readouterr()
+        try:
+            status = main(words)
+        except SystemExit as stop:
+            status = stop.code
+        return Outcome(status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def messages(caplog):
+    """A function that gives all that the package has logged."""
+    caplog.set_level(logging.INFO, logger="sb3_mujoco")
+    return lambda: [r.getMessage() for r in caplog.records if r.name.startswith("sb3_mujoco")]
+
+
+@pytest.fixture
+def hook(monkeypatch):
+    """Sets what the callback `HOOK` does at every step; with no argument, nothing."""
+    return lambda action=lambda model: None: monkeypatch.setattr(Hook, "action", action)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gl") and select_backend() == OFF:
+        missing("OpenGL (see `sb3-mujoco doctor`)")

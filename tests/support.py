@@ -1,0 +1,144 @@
+"""What several test modules share."""
+
+import csv
+import io
+import os
+import subprocess
+import sys
+import time
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import sb3_mujoco as sm
+
+ROOT = Path(__file__).parents[1]
+_SMALL = {"policy_kwargs": {"net_arch": [16, 16]}}
+_OFF_POLICY = {**_SMALL, "learning_starts": 40, "batch_size": 16, "buffer_size": 1000}
+_ON_POLICY = {**_SMALL, "n_steps": 32, "batch_size": 32, "n_epochs": 2}
+#: Hyperparameters under which each algorithm learns within a second.
+TINY = {
+    "sac": _OFF_POLICY,
+    "td3": _OFF_POLICY,
+    "ddpg": _OFF_POLICY,
+    "tqc": _OFF_POLICY,
+    "crossq": _OFF_POLICY,
+    "ppo": _ON_POLICY,
+    "ppo_lstm": {**_ON_POLICY, "policy_kwargs": {"net_arch": [16], "lstm_hidden_size": 8}},
+    "a2c": {**_SMALL, "n_steps": 8},
+    "trpo": {**_SMALL, "n_steps": 32, "batch_size": 32},
+    "ars": {"n_delta": 2, "n_top": 1},
+}
+_SHORT = {"n_timesteps": 128, "n_envs": 1, "action_repeat": 1, "episode_length": 25}
+_OPTIONS = {"seed": 3, "eval_freq": 64, "eval_episodes": 1, "verbose": 0, "num_threads": 1}
+
+
+def tiny(algo="sac", env="dmc-cartpole-swingup", **changes):
+    return sm.load_config(algo, env, **{**TINY[algo], **_SHORT, **_OPTIONS, **changes})
+
+
+def tiny_words(algo="sac", env="dmc-cartpole-swingup", **changes):
+    """The same as a command line."""
+    settings = {**TINY[algo], **_SHORT, **changes}
+    params = " ".join(f"{key}:{value!r}".replace(" ", "") for key, value in settings.items())
+    return f"--algo {algo} --env {env} --eval-episodes 1 -params {params}"
+
+
+def missing(what):
+    """Skips on a developer's machine, and fails in CI, which installs everything."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def start_python(*arguments, env=None, **options):
+    """Python in a process of its own, able to import `tests`. None in `env` unsets a variable."""
+    merged = {**os.environ, "PYTHONPATH": str(ROOT), **(env or {})}
+    return subprocess.Popen(
+        [sys.executable, *map(str, arguments)],
+        env={name: value for name, value in merged.items() if value is not None},
+        **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options},
+    )
+
+
+def python(*arguments, status=0, **options):
+    """Runs Python to its end, checks its exit status, and returns its output and errors."""
+    process = start_python(*arguments, **options)
+    out, err = process.communicate(timeout=300)
+    assert process.returncode == status, err
+    return out, err
+
+
+def wait_until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return result
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def table(run, name, *, without=()):
+    with (run.path / f"{name}.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    return [{key: cell for key, cell in row.items() if key not in without} for row in rows]
+
+
+def stored(run, timesteps=None):
+    """Every tensor and statistic of a checkpoint, read without the package's own loaders."""
+    folder = run.path / "checkpoints" / str(timesteps or run.checkpoints[-1])
+    with zipfile.ZipFile(folder / "model.zip") as archive:
+        names = [name for name in archive.namelist() if name.endswith(".pth")]
+        found = {name: torch.load(io.BytesIO(archive.read(name))) for name in names}
+    if (folder / "normalization.npz").exists():
+        found["normalization"] = dict(np.load(folder / "normalization.npz"))
+    return found
+
+
+def assert_equal(ours, theirs, where=""):
+    """Nested containers of arrays, tensors and numbers are equal, bit for bit."""
+    if isinstance(ours, dict):
+        assert ours.keys() == theirs.keys(), where
+        for key in ours:
+            assert_equal(ours[key], theirs[key], f"{where}/{key}")
+    elif isinstance(ours, list | tuple):
+        assert len(ours) == len(theirs), where
+        for index, pair in enumerate(zip(ours, theirs, strict=True)):
+            assert_equal(*pair, f"{where}/{index}")
+    else:
+        np.testing.assert_array_equal(ours, theirs, err_msg=where)
+
+
+def assert_same_run(ours, theirs, logs=("evaluations", "episodes", "progress")):
+    assert ours.checkpoints[-1] == theirs.checkpoints[-1]
+    assert_equal(stored(ours), stored(theirs))
+    clocks = ("wall_seconds", "time/fps", "time/time_elapsed")
+    for log in logs:
+        assert table(ours, log, without=clocks) == table(theirs, log, without=clocks), log
+
+
+def rollout(env, actions):
+    """What each action gives, without `info`. A single env is reset when its episode ends."""
+    steps = []
+    for action in actions:
+        *step, _ = env.step(action)
+        steps.append(step)
+        if len(step) == 4 and (step[2] or step[3]):
+            steps.append(env.reset()[0])
+    return steps
+
+
+def random_actions(env, count, seed=0):
+    env.action_space.seed(seed)
+    n_envs = getattr(env, "num_envs", None)
+    sample = env.action_space.sample
+    return [
+        np.array([sample() for _ in range(n_envs)]) if n_envs else sample() for _ in range(count)
+    ]

@@ -1,0 +1,156 @@
+"""An interruption leaves no trace: the unbroken run is the truth."""
+
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+import sb3_mujoco as sm
+from sb3_mujoco.errors import ConfigError, Interrupted
+from tests.support import assert_same_run, table, tiny
+from tests.user_code import COUNTER, HOOK, signal_at
+
+NOISE = {"noise_type": "ornstein-uhlenbeck", "noise_std": 0.2}
+OWN = {"sac": {"n_steps": 3, "buffer_size": 90}, "td3": NOISE, "ddpg": NOISE}
+
+
+def interrupt(config, hook, timesteps, number=signal.SIGTERM):
+    hook(signal_at(timesteps, number))
+    with pytest.raises(Interrupted) as stop:
+        sm.train(config, resume=True)
+    hook()
+    assert stop.value.exit_status == 128 + number
+    return sm.Run(stop.value.path)
+
+
+def check_exact(hook, algo, env, *, stops=(70,), **changes):
+    settings = {
+        "n_timesteps": 192, "learning_rate": "lin_1e-3", "callback": HOOK, "log_interval": 1,
+        "normalize": True, "frame_stack": 2, **OWN.get(algo, {}), **changes,
+    }
+    config = tiny(algo, env, **settings)
+    for timesteps in stops:
+        run = interrupt(config, hook, timesteps)
+        assert run.status == "interrupted"
+        assert timesteps <= run.checkpoints[-1] < config.n_timesteps
+    sm.resume(run, trust=True)
+    unbroken = sm.train(tiny(algo, env, **{**settings, "vec_env": "dummy"}))
+    assert_same_run(run, unbroken)
+
+
+@pytest.mark.parametrize("n_envs", [1, 3])
+@pytest.mark.parametrize("env", ["dmc-reacher-easy", "Ant-v5"])
+@pytest.mark.parametrize("algo", ["sac", "td3", "ppo", "ppo_lstm"])
+def test_a_resumed_run_equals_an_unbroken_one(algo, env, n_envs, hook):
+    check_exact(hook, algo, env, n_envs=n_envs)
+
+
+@pytest.mark.parametrize(
+    ("algo", "env", "n_envs"),
+    [
+        ("sac", "dmc-reacher-easy", 2),
+        ("td3", "Ant-v5", 1),
+        ("ppo", "Ant-v5", 2),
+        ("ppo_lstm", "dmc-reacher-easy", 1),
+    ],
+)
+def test_so_does_one_whose_envs_are_in_workers(algo, env, n_envs, hook):
+    check_exact(hook, algo, env, n_envs=n_envs, vec_env="subproc")
+
+
+@pytest.mark.parametrize("algo", ["ddpg", "tqc", "crossq", "a2c", "trpo", "ars"])
+def test_so_does_every_other_algorithm(algo, hook):
+    check_exact(hook, algo, "dmc-finger-turn_easy")
+
+
+@pytest.mark.parametrize(
+    ("algo", "changes"),
+    [
+        ("sac", {"stops": (10, 45, 100, 170)}),
+        ("sac", {"use_sde": True, "train_freq": 8, "gradient_steps": 2}),
+        ("sac", {"precision": "bf16", "n_timesteps": 90}),
+        ("ppo", {"use_sde": True, "sde_sample_freq": 4}),
+        ("td3", {"train_freq": (1, "episode"), "gradient_steps": -1}),
+        (
+            "td3",
+            {
+                "optimize_memory_usage": True, "n_steps": 1, "buffer_size": 50,
+                "replay_buffer_kwargs": {"handle_timeout_termination": False},
+            },
+        ),
+    ],
+    ids=["many stops", "gsde", "bf16", "on-policy gsde", "episodic", "lean buffer"],
+)
+def test_and_other_settings(algo, changes, hook):
+    check_exact(hook, algo, "dmc-walker-walk", **changes)
+
+
+def test_sigint_saves_too_and_a_moved_run_resumes(hook):
+    config = tiny(callback=HOOK)
+    run = interrupt(config, hook, 70, signal.SIGINT)
+    moved = sm.resume(shutil.move(run.path, "else where"), trust=True)
+    assert_same_run(moved, sm.train(config))
+
+
+def test_log_rows_past_the_checkpoint_are_dropped_and_not_doubled(hook):
+    def crash(model):
+        if model.num_timesteps == 120:
+            raise MemoryError
+
+    config = tiny(callback=HOOK, log_interval=1)
+    hook(crash)
+    with pytest.raises(MemoryError):
+        sm.train(config)
+    hook()
+    run = sm.Run(Path("logs/sac/dmc-cartpole-swingup_1"))
+    assert (run.checkpoints, table(run, "episodes")[-1]["timesteps"]) == ([64], "100")
+    with (run.path / "episodes.csv").open("a") as log:
+        log.write("125,12")
+    assert_same_run(sm.resume(run, trust=True), sm.train(config))
+
+
+def test_a_larger_budget_extends_a_finished_run_and_the_same_does_nothing():
+    run = sm.train(tiny(learning_rate=1e-3))
+    files = {file: file.read_bytes() for file in run.path.rglob("*") if file.is_file()}
+    assert sm.train(tiny(learning_rate=1e-3), resume=True) == sm.resume(run) == run
+    assert files == {file: file.read_bytes() for file in run.path.rglob("*") if file.is_file()}
+    sm.resume(run, n_timesteps=192)
+    longer = sm.train(tiny(learning_rate=1e-3, n_timesteps=192))
+    assert_same_run(run, longer, logs=("evaluations", "episodes"))
+
+
+def test_a_worse_score_after_a_resume_does_not_replace_the_best():
+    run = sm.train(tiny(eval_freq=16, keep_checkpoints=1, learning_rate=0.03))
+    sm.resume(run, n_timesteps=256)
+    best = max(run.evaluations, key=lambda row: row["mean_return"])
+    assert best["timesteps"] <= 128, "Choose a seed under which the best score comes early."
+    assert run.checkpoints == [best["timesteps"], 256]
+    assert sm.load_agent(run, "best").evaluate().mean_return == best["mean_return"]
+
+
+@pytest.mark.parametrize("change", [{"gamma": 0.5}, {"seed": 4}, {"n_envs": 2}, {"n_timesteps": 9}])
+def test_a_setting_that_cannot_apply_is_refused_by_name(change, hook):
+    run = interrupt(tiny(callback=HOOK), hook, 50)
+    with pytest.raises(ConfigError, match=f"its {next(iter(change))} is"):
+        sm.resume(run, trust=True, **change)
+    assert (run.status, run.checkpoints) == ("interrupted", [50])
+
+
+def test_a_bare_resume_finds_its_own_run_among_others(hook):
+    configs = [tiny(callback=HOOK, **c) for c in ({}, {"seed": 4}, {"seed": None}, {"tau": 0.1})]
+    runs = [interrupt(config, hook, 10) for config in configs]
+    assert len(set(runs)) == 4
+    assert [sm.train(config, resume=True) for config in configs] == runs
+
+
+def test_an_env_that_cannot_be_restored_starts_new_episodes_and_says_so_once(hook, messages):
+    run = interrupt(tiny("sac", COUNTER, callback=HOOK, n_envs=2), hook, 48)
+    models = []
+    hook(models.append)
+    sm.resume(run, trust=True)
+    assert sum("New episodes start here" in message for message in messages()) == 1
+    buffer = models[0].replay_buffer
+    assert buffer.observations[22:26, 0, 0].tolist() == [3, 4, 1, 2]
+    assert buffer.timeouts[22:26, 0].tolist() == [0, 1, 0, 0]  # No n-step return spans the cut.
+    assert run.checkpoints[-1] == 128

@@ -1,0 +1,114 @@
+"""Envs, wrappers and callbacks as a user would write them."""
+
+import os
+import signal
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.vec_env import VecEnvWrapper
+
+
+class Counter(gymnasium.Env):
+    """Observes its step number, pays `reward` per step, and ends after `length` steps."""
+
+    def __init__(self, reward=1.0, length=10, terminates=False, fail_at=None, as_dict=False):
+        self.reward, self.length, self.terminates = reward, length, terminates
+        self.fail_at, self.as_dict = fail_at, as_dict
+        self.action_space = spaces.Box(-2, 2, (1,))
+        self.observation_space = spaces.Box(0, np.inf, (1,))
+        if as_dict:
+            image = spaces.Box(0, 255, (36, 36, 3), np.uint8)
+            self.observation_space = spaces.Dict(count=self.observation_space, image=image)
+
+    def _observe(self):
+        count = np.array([self.count], np.float32)
+        if self.as_dict:
+            return {"count": count, "image": np.full((36, 36, 3), self.count, np.uint8)}
+        return count
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.count = 1
+        return self._observe(), {}
+
+    def step(self, action):
+        if self.count == self.fail_at:
+            raise ZeroDivisionError("the motor is on fire")
+        self.count += 1
+        is_over = self.count > self.length
+        ends = (is_over and self.terminates, is_over and not self.terminates)
+        return self._observe(), self.reward, *ends, {"action": action}
+
+
+COUNTER = "tests.user_code:Counter-v0"
+gymnasium.register("Counter-v0", Counter)
+
+
+class AddReward(gymnasium.RewardWrapper):
+    def __init__(self, env, amount: float = 1.0):
+        super().__init__(env)
+        self.amount = amount
+
+    def reward(self, reward):
+        return reward + self.amount
+
+
+class NanRewards(gymnasium.RewardWrapper):
+    """From its `after`-th step on."""
+
+    def __init__(self, env, after: int):
+        super().__init__(env)
+        self.left = after
+
+    def reward(self, reward):
+        self.left -= 1
+        return reward if self.left > 0 else float("nan")
+
+
+class Explode(gymnasium.Wrapper):
+    """Gives the simulation an absurd velocity before every `every`-th step."""
+
+    def __init__(self, env, every: int):
+        super().__init__(env)
+        self.every, self.count = every, 0
+
+    def step(self, action):
+        self.count += 1
+        if self.count % self.every == 0:
+            task = self.unwrapped
+            getattr(task, "physics", task).data.qvel[:] = 1e30
+        return self.env.step(action)
+
+
+class NegateRewards(VecEnvWrapper):
+    def reset(self):
+        return self.venv.reset()
+
+    def step_wait(self):
+        observations, rewards, dones, infos = self.venv.step_wait()
+        return observations, -rewards, dones, infos
+
+
+class Hook(BaseCallback):
+    """Calls `Hook.action(model)` at every step."""
+
+    action = staticmethod(lambda model: None)
+
+    def _on_step(self):
+        Hook.action(self.model)
+        return True
+
+
+HOOK = "tests.user_code.Hook"
+
+
+def signal_at(timesteps, number=signal.SIGTERM):
+    """An action for `Hook`."""
+
+    def action(model):
+        if timesteps <= model.num_timesteps < timesteps + model.n_envs:
+            os.kill(os.getpid(), number)
+
+    return action
