@@ -113,7 +113,8 @@ def assert_equal(ours, theirs, where=""):
         for index, pair in enumerate(zip(ours, theirs, strict=True)):
             assert_equal(*pair, f"{where}/{index}")
     else:
-        np.testing.assert_array_equal(ours, theirs, err_msg=where)
+        with torch.no_grad():
+            np.testing.assert_array_equal(ours, theirs, err_msg=where)
 
 
 def assert_same_run(ours, theirs, logs=("evaluations", "episodes", "progress")):

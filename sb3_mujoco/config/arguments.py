@@ -15,6 +15,10 @@ from sb3_mujoco.config.values import describe, thaw, to_bool, to_float, to_int, 
 from sb3_mujoco.errors import ConfigError, suggestion
 
 _SCALARS = {int: to_int, float: to_float, bool: to_bool}
+_SCHEDULES = (
+    collections.abc.Callable[[float], float],
+    collections.abc.Callable,
+)  # TQC has the latter
 
 
 @contextmanager
@@ -97,7 +101,7 @@ class Converter:
     def _one_of(self, value: Any, options: tuple[Any, ...]) -> Any:
         if value in (None, "None") and type(None) in options:
             return None
-        if collections.abc.Callable[[float], float] in options:
+        if any(option in _SCHEDULES for option in options):
             schedule = to_schedule(value)
             return build_schedule(schedule) if self.build else schedule
         # Try first what has the value's own shape, and text last, so that "0.5" is a number.

@@ -133,6 +133,12 @@ class Hyperparameters(VecEnvOptions):
     noise_std: Annotated[Number, Field(ge=0)] | None = None
     callback: Components = ()
 
+    def hyperparameters(self) -> dict[str, Any]:
+        """The keys that are set, as plain data in their one spelling."""
+        own = {key: _section_to_plain(getattr(self, key)) for key in Hyperparameters.model_fields}
+        entry = {key: value for key, value in own.items() if value not in (None, [], {})}
+        return {**entry, "normalize": False if self.normalize is None else own["normalize"]}
+
 
 class RunOptions(Section):
     """How a run is carried out: flags on the command line, and not keys of a file."""
@@ -171,10 +177,7 @@ class Config(Hyperparameters, RunOptions):
 
     def hyperparameters(self) -> dict[str, Any]:
         """The config's entry in a hyperparameter file, as plain data, without unset keys."""
-        own = {key: _section_to_plain(getattr(self, key)) for key in Hyperparameters.model_fields}
-        entry = {key: value for key, value in own.items() if value not in (None, [], {})}
-        entry["normalize"] = False if self.normalize is None else own["normalize"]
-        return dict(sorted({**entry, **to_plain(self.algo_kwargs)}.items()))
+        return dict(sorted({**super().hyperparameters(), **to_plain(self.algo_kwargs)}.items()))
 
     def to_yaml(self) -> str:
         """A hyperparameter file that resolves to this config."""

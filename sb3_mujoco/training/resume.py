@@ -5,7 +5,8 @@ from typing import Any
 
 from sb3_mujoco.assembly.learner import build_learner
 from sb3_mujoco.assembly.loading import stored_options
-from sb3_mujoco.config.schema import Config
+from sb3_mujoco.config.arguments import blame
+from sb3_mujoco.config.schema import Config, Hyperparameters
 from sb3_mujoco.config.values import to_plain
 from sb3_mujoco.config.yaml_file import read_yaml
 from sb3_mujoco.errors import ConfigError, RunError
@@ -61,7 +62,10 @@ def _stored_hyperparameters(run: Run) -> dict[str, Any]:
     entry = entries.get(run.metadata["env"]) if isinstance(entries, dict) else None
     if not isinstance(entry, dict) or "n_timesteps" not in entry:
         raise RunError(f"{run.config_file} is damaged: it has no whole entry for the run's env.")
-    return entry
+    own = {key: value for key, value in entry.items() if key in Hyperparameters.model_fields}
+    with blame(str(run.config_file)):
+        spelled = Hyperparameters.parse(own).hyperparameters()
+    return {**{key: value for key, value in entry.items() if key not in own}, **spelled}
 
 
 def _changed_hyperparameters(run: Run, config: Config) -> dict[str, tuple[Any, Any]]:
@@ -70,6 +74,7 @@ def _changed_hyperparameters(run: Run, config: Config) -> dict[str, tuple[Any, A
         key: (stored.get(key), asked.get(key))
         for key in sorted({*stored, *asked} - {"n_timesteps"})
         if stored.get(key) != asked.get(key)
+        and not config.origins.get(key, "").startswith(str(run.config_file))
     }
 
 

@@ -28,8 +28,11 @@ def test_the_newest_run_a_numbered_one_and_a_checkpoint_are_found(cli, logs):
     score = first.evaluations[0]["mean_return"]
     assert play()["timesteps"] == play("--exp-id 0")["timesteps"] == 50
     assert play("--exp-id 1 --load-checkpoint 64") == {
-        "mean_return": score, "std_return": 0, "returns": [score],
-        "lengths": [25], "timesteps": 64,
+        "mean_return": score,
+        "std_return": 0,
+        "returns": [score],
+        "lengths": [25],
+        "timesteps": 64,
     }
     best = max(row["mean_return"] for row in first.evaluations)
     assert play("--exp-id 1 --load-best")["mean_return"] == best

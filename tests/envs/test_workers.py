@@ -38,8 +38,8 @@ def test_nothing_outlives_a_killed_parent(back_end):
     shared_before = set(os.listdir("/dev/shm"))
     with start_python(
         "-c",
-        f"import sb3_mujoco as sm, time; env = sm.make_vec_env('Hopper-v5', 2, vec_env='{back_end}')"
-        "; env.reset(); print(*(p.pid for p in env.processes), flush=True); time.sleep(99)",
+        f"import sb3_mujoco as sm, time; e = sm.make_vec_env('Hopper-v5', 2, vec_env='{back_end}')"
+        "; e.reset(); print(*(p.pid for p in e.processes), flush=True); time.sleep(99)",
     ) as parent:
         workers = parent.stdout.readline().split()
         assert workers

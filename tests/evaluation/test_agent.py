@@ -38,7 +38,8 @@ def test_videos_play_in_real_time(env, repeat, seconds):
     agent = sm.load_agent(sm.train(config))
     for name in ("first.mp4", "in a folder/second.mp4", "third.gif"):
         assert agent.evaluate(video=name).lengths == [60 / repeat]
-        assert imageio_ffmpeg.count_frames_and_secs(name)[1] == pytest.approx(seconds, abs=0.16)
+        header, *_ = imageio_ffmpeg.read_frames(name)
+        assert header["duration"] == pytest.approx(seconds, abs=0.1)
     images = imageio.imread("third.gif")
     assert images.shape[1:3] == (48, 63)
     assert np.abs(images[0].astype(int) - images[-1]).mean() > 0.1

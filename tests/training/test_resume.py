@@ -26,8 +26,14 @@ def interrupt(config, hook, timesteps, number=signal.SIGTERM):
 
 def check_exact(hook, algo, env, *, stops=(70,), **changes):
     settings = {
-        "n_timesteps": 192, "learning_rate": "lin_1e-3", "callback": HOOK, "log_interval": 1,
-        "normalize": True, "frame_stack": 2, **OWN.get(algo, {}), **changes,
+        "n_timesteps": 192,
+        "learning_rate": "lin_1e-3",
+        "callback": HOOK,
+        "log_interval": 1,
+        "normalize": True,
+        "frame_stack": 2,
+        **OWN.get(algo, {}),
+        **changes,
     }
     config = tiny(algo, env, **settings)
     for timesteps in stops:
@@ -75,7 +81,9 @@ def test_so_does_every_other_algorithm(algo, hook):
         (
             "td3",
             {
-                "optimize_memory_usage": True, "n_steps": 1, "buffer_size": 50,
+                "optimize_memory_usage": True,
+                "n_steps": 1,
+                "buffer_size": 50,
                 "replay_buffer_kwargs": {"handle_timeout_termination": False},
             },
         ),

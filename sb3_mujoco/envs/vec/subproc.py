@@ -7,8 +7,9 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 import gymnasium
+import numpy as np
 from stable_baselines3.common import vec_env
-from stable_baselines3.common.vec_env.base_vec_env import CloudpickleWrapper
+from stable_baselines3.common.vec_env.base_vec_env import CloudpickleWrapper, VecEnvStepReturn
 from stable_baselines3.common.vec_env.subproc_vec_env import _worker
 
 from sb3_mujoco.envs.vec.workers import start_workers, stop_workers
@@ -24,6 +25,10 @@ class SubprocVecEnv(vec_env.SubprocVecEnv):
         self.processes = [worker.process for worker in self._workers]
         self._workers[0].send(("get_spaces", None))
         vec_env.VecEnv.__init__(self, len(env_fns), *self._workers[0].recv())
+
+    def step_wait(self) -> VecEnvStepReturn:
+        observations, rewards, dones, infos = super().step_wait()
+        return observations, rewards.astype(np.float32), dones, infos  # as in DummyVecEnv
 
     def apply(self, index: int, function: Callable[..., Any], *arguments: Any) -> Any:
         """`function(env, *arguments)`, called in the worker of env `index`."""

@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --disable-pip-version-check --constraint constraints.txt --editable
+
+.PHONY: setup run test bench-setup
+
+setup: .venv/installed-dev
+
+# About two minutes of training, a score, and a video where OpenGL is installed.
+run: setup
+	$(BIN)/python train.py --algo sac --env dmc-cheetah-run -n 100000
+	$(BIN)/python enjoy.py --algo sac --env dmc-cheetah-run --video cheetah.mp4 || [ $$? = 2 ]
+
+test: setup .venv/installed-test
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+bench-setup: .venv/installed-test .venv/installed-bench
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+# One marker file for each extra of pyproject.toml that is installed.
+.venv/installed-%: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) '.[$*]'
+	touch $@
