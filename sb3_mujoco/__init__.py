@@ -10,12 +10,18 @@ from sb3_mujoco import errors
 from sb3_mujoco.envs.registration import register_when_gymnasium_loads
 
 if TYPE_CHECKING:
+    from sb3_mujoco import dmc2gym
+    from sb3_mujoco.algorithms.ppo import PPO
     from sb3_mujoco.algorithms.sac import SAC
+    from sb3_mujoco.algorithms.td3 import DDPG, TD3
+    from sb3_mujoco.algorithms.tqc import TQC
     from sb3_mujoco.assembly.loading import load_config
     from sb3_mujoco.config.schema import Config
     from sb3_mujoco.envs.single import make_env
     from sb3_mujoco.envs.snapshots.state import freeze, get_state, set_state
     from sb3_mujoco.envs.stack import make_vec_env
+    from sb3_mujoco.envs.vec.encode import VecEncode
+    from sb3_mujoco.envs.vec.shmem import ShmemVecEnv
     from sb3_mujoco.evaluation.agent import Agent, load_agent
     from sb3_mujoco.evaluation.episodes import Scores
     from sb3_mujoco.runs.folder import Run
@@ -29,11 +35,18 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "DDPG",
+    "PPO",
     "SAC",
+    "TD3",
+    "TQC",
     "Agent",
     "Config",
     "Run",
     "Scores",
+    "ShmemVecEnv",
+    "VecEncode",
+    "dmc2gym",
     "errors",
     "freeze",
     "get_state",
@@ -50,12 +63,17 @@ __all__ = [
 ]
 
 _NAMES_BY_MODULE = {
+    "algorithms.ppo": ("PPO",),
     "algorithms.sac": ("SAC",),
+    "algorithms.td3": ("DDPG", "TD3"),
+    "algorithms.tqc": ("TQC",),
     "assembly.loading": ("load_config",),
     "config.schema": ("Config",),
     "envs.single": ("make_env",),
     "envs.snapshots.state": ("freeze", "get_state", "set_state"),
     "envs.stack": ("make_vec_env",),
+    "envs.vec.encode": ("VecEncode",),
+    "envs.vec.shmem": ("ShmemVecEnv",),
     "evaluation.agent": ("Agent", "load_agent"),
     "evaluation.episodes": ("Scores",),
     "runs.folder": ("Run",),
@@ -65,6 +83,8 @@ _NAMES_BY_MODULE = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "dmc2gym":
+        return importlib.import_module(f"{__name__}.{name}")
     for module, names in _NAMES_BY_MODULE.items():
         if name in names:
             return getattr(importlib.import_module(f"{__name__}.{module}"), name)

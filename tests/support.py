@@ -1,6 +1,7 @@
 """What several test modules share."""
 
 import csv
+import importlib.util
 import io
 import os
 import subprocess
@@ -18,6 +19,7 @@ import sb3_mujoco as sm
 ROOT = Path(__file__).parents[1]
 _SMALL = {"policy_kwargs": {"net_arch": [16, 16]}}
 _OFF_POLICY = {**_SMALL, "learning_starts": 40, "batch_size": 16, "buffer_size": 1000}
+_DISCRETE = {**_OFF_POLICY, "discretize": 3, "target_update_interval": 30}
 _ON_POLICY = {**_SMALL, "n_steps": 32, "batch_size": 32, "n_epochs": 2}
 #: Hyperparameters under which each algorithm learns within a second.
 TINY = {
@@ -26,6 +28,8 @@ TINY = {
     "ddpg": _OFF_POLICY,
     "tqc": _OFF_POLICY,
     "crossq": _OFF_POLICY,
+    "dqn": _DISCRETE,
+    "qrdqn": _DISCRETE,
     "ppo": _ON_POLICY,
     "ppo_lstm": {**_ON_POLICY, "policy_kwargs": {"net_arch": [16], "lstm_hidden_size": 8}},
     "a2c": {**_SMALL, "n_steps": 8},
@@ -45,6 +49,11 @@ def tiny_words(algo="sac", env="dmc-cartpole-swingup", **changes):
     settings = {**TINY[algo], **_SHORT, **changes}
     params = " ".join(f"{key}:{value!r}".replace(" ", "") for key, value in settings.items())
     return f"--algo {algo} --env {env} --eval-episodes 1 -params {params}"
+
+
+def needs(module):
+    if importlib.util.find_spec(module) is None:
+        missing(f"{module} (`make test` installs it)")
 
 
 def missing(what):

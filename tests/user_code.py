@@ -5,6 +5,7 @@ import signal
 
 import gymnasium
 import numpy as np
+import torch
 from gymnasium import spaces
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import VecEnvWrapper
@@ -39,7 +40,8 @@ class Counter(gymnasium.Env):
         self.count += 1
         is_over = self.count > self.length
         ends = (is_over and self.terminates, is_over and not self.terminates)
-        return self._observe(), self.reward, *ends, {"action": action}
+        reward = self.count - 1 if self.reward == "count" else self.reward
+        return self._observe(), reward, *ends, {"action": action}
 
 
 COUNTER = "tests.user_code:Counter-v0"
@@ -89,6 +91,14 @@ class NegateRewards(VecEnvWrapper):
     def step_wait(self):
         observations, rewards, dones, infos = self.venv.step_wait()
         return observations, -rewards, dones, infos
+
+
+class Encoder(torch.nn.Sequential):
+    """Its weights are random."""
+
+    def __init__(self, size: int = 4):
+        pool = torch.nn.AdaptiveAvgPool2d(4)
+        super().__init__(pool, torch.nn.Flatten(), torch.nn.Dropout(), torch.nn.Linear(48, size))
 
 
 class Hook(BaseCallback):

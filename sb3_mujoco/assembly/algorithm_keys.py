@@ -9,7 +9,8 @@ from stable_baselines3.common.policies import BasePolicy
 from sb3_mujoco.config.algorithms import ALGORITHMS
 from sb3_mujoco.config.arguments import Converter, blame, parameters
 from sb3_mujoco.config.imports import Importer
-from sb3_mujoco.config.schema import Config, Hyperparameters, locate
+from sb3_mujoco.config.schema import Config, Hyperparameters
+from sb3_mujoco.config.sections import locate
 from sb3_mujoco.config.values import describe, freeze, to_float
 from sb3_mujoco.errors import ConfigError, suggestion
 

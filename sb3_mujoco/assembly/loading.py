@@ -1,17 +1,18 @@
 """Configs that are checked in full: from presets or a file, and from a stored run."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from sb3_mujoco.assembly.algorithm_keys import check_algorithm_keys
 from sb3_mujoco.config.algorithms import resolve_algorithm
 from sb3_mujoco.config.arguments import blame
-from sb3_mujoco.config.env_ids import resolve_env_id
+from sb3_mujoco.config.env_ids import id_of_factory, resolve_env_id
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.loading import read_config
 from sb3_mujoco.config.schema import Config, RunOptions
 from sb3_mujoco.envs.rendering.backend import select_backend
+from sb3_mujoco.envs.tasks import find_spec
 from sb3_mujoco.errors import ConfigError, UntrustedError
 from sb3_mujoco.runs.folder import Run, find_run, runs_of
 
@@ -21,6 +22,8 @@ STORED_OPTIONS = (
     "eval_freq",
     "eval_episodes",
     "save_freq",
+    "video_freq",
+    "video_format",
     "keep_checkpoints",
     "log_interval",
     "vec_env",
@@ -31,15 +34,17 @@ STORED_OPTIONS = (
 
 
 def load_config(
-    algo: str, env: str, conf_file: str | Path | None = None, **overrides: Any
+    algo: str, env: str | Callable[..., Any], conf_file: str | Path | None = None, **overrides: Any
 ) -> Config:
     """The validated config for one algorithm and env.
 
+    :param env: an id, or an env class or function from the top level of a module.
     :param conf_file: a hyperparameter file to use in place of the presets.
     :param overrides: hyperparameters (`n_timesteps=50_000`) and run options (`seed=0`,
         `log_folder="logs"`, `eval_freq=10_000`). A dotted name sets one field:
         `**{"policy_kwargs.net_arch": [64, 64]}`.
     """
+    env = env if isinstance(env, str) else id_of_factory(env)
     return checked_config(algo, env, conf_file, *split_overrides(overrides))
 
 
@@ -114,8 +119,11 @@ def needs_trust(run: Run) -> bool:
     """Whether `run` names a module that it may not import without the user's consent."""
     try:
         config = stored_config(run, {}, {}, trust=False)
-        for component in (*config.env_wrapper, *config.vec_env_wrapper, *config.callback):
-            component.resolve(object, config.importer)
+        find_spec(config.env, config.importer)
+        for each in (config, config.with_env_changes(config.eval_env_kwargs)):
+            named = (*each.env_wrapper, *each.vec_env_wrapper, *each.callback, each.encoder)
+            for component in filter(None, named):
+                component.resolve(object, config.importer)
     except UntrustedError:
         return True
     return False

@@ -12,6 +12,7 @@ from stable_baselines3.common.noise import (
     NormalActionNoise,
     OrnsteinUhlenbeckActionNoise,
 )
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.utils import get_device
 from stable_baselines3.common.vec_env import VecEnv
@@ -24,6 +25,7 @@ from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.values import freeze
 from sb3_mujoco.errors import ConfigError, Error
 
+_DISCRETE = ("dqn", "qrdqn")
 _NOISES = {"normal": NormalActionNoise, "ornstein-uhlenbeck": OrnsteinUhlenbeckActionNoise}
 
 
@@ -34,6 +36,7 @@ def build_model(config: Config, env: VecEnv) -> BaseAlgorithm:
     kwargs = algorithm_kwargs(config, build=True)
     if "precision" in accepted:
         kwargs["precision"] = config.precision
+    _check_actions(config, env.action_space)
     if config.noise_type:
         kwargs["action_noise"] = _action_noise(config, env.action_space)
     if "replay_buffer_class" in accepted:
@@ -68,6 +71,22 @@ def _default_policy(config: Config, space: spaces.Space) -> str:
     elif is_image_space(space):
         kind = "Cnn"
     return kind + ("LstmPolicy" if config.algo == "ppo_lstm" else "Policy")
+
+
+def _check_actions(config: Config, space: spaces.Space) -> None:
+    if config.algo in _DISCRETE and not isinstance(space, spaces.Discrete):
+        raise ConfigError(
+            f"{config.algo} needs one discrete action, and {config.env} gives it {space}. "
+            "For continuous actions set `discretize: 3`, which must not be factored."
+        )
+    if (
+        config.discretize
+        and config.algo not in _DISCRETE
+        and issubclass(algorithm_class(config), OffPolicyAlgorithm)
+    ):
+        raise ConfigError(
+            f"discretize: {config.algo} needs continuous actions. Use dqn, qrdqn or ppo."
+        )
 
 
 def _action_noise(config: Config, space: spaces.Space) -> ActionNoise:

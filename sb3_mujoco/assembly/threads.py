@@ -1,7 +1,7 @@
 """How many threads torch gets. A rule and not a timing decides, as the count affects rounding."""
 
-from sb3_mujoco.assembly.machine import usable_cores
 from sb3_mujoco.config.schema import Config
+from sb3_mujoco.machine import usable_cores
 
 _MAX_THREADS = 4
 _WIDTH_THAT_PAYS = 256  # Below it a second thread gains little, and parallel runs lose a lot.

@@ -4,6 +4,7 @@ import argparse
 import os
 import platform
 
+from sb3_mujoco.config.extras import EXTRAS, has_extra, install_command
 from sb3_mujoco.errors import Error
 
 _CPU_FEATURES = ("avx2", "avx512_f", "avx512_bf16", "amx_bf16", "neon")
@@ -14,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> None:
-    from sb3_mujoco.assembly.machine import versions
+    from sb3_mujoco.machine import versions
 
     missing: list[str] = []
     libraries = versions()
@@ -24,6 +25,8 @@ def execute(arguments: argparse.Namespace) -> None:
     if libraries["torch"]:
         _print("Hardware", _hardware())
     _print("Rendering", _rendering(missing))
+    extras = {n: "installed" if has_extra(n) else f"optional: {install_command(n)}" for n in EXTRAS}
+    _print("Extras", extras)
     print("Missing\n  " + "\n  ".join(missing) if missing else "Nothing is missing.")
 
 
@@ -31,7 +34,7 @@ def _hardware() -> dict[str, str]:
     import torch
 
     from sb3_mujoco.algorithms.parts.precision import resolve_precision
-    from sb3_mujoco.assembly.machine import usable_cores
+    from sb3_mujoco.machine import usable_cores
 
     cpu = torch.cpu.get_capabilities()
     gpus = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]

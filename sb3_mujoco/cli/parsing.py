@@ -43,6 +43,12 @@ def path(text: str) -> Path:
     return Path(text).expanduser()
 
 
+def add_pairs(parser: argparse._ActionsContainer, *flags: str, text: str) -> None:
+    parser.add_argument(
+        *flags, nargs="+", action="extend", default=[], metavar="KEY:VALUE", help=text
+    )
+
+
 def add_run_selection(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--algo", help="the algorithm; `sb3-mujoco list algos` shows them")
     parser.add_argument("--env", help="the task, such as dmc-cheetah-run or HalfCheetah-v5")

@@ -4,7 +4,7 @@ import argparse
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from sb3_mujoco.cli.parsing import add_run_selection, command_line, path, whole_number
+from sb3_mujoco.cli.parsing import add_pairs, add_run_selection, command_line, path, whole_number
 from sb3_mujoco.errors import InputError, Interrupted
 
 if TYPE_CHECKING:
@@ -20,14 +20,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("what to train")
     group.add_argument("-n", "--n-timesteps", help="the budget, in place of the preset's", **number)
     group.add_argument("--seed", help="default: one is drawn and recorded", **number)
-    group.add_argument(
+    add_pairs(
+        group,
         "-params",
         "--hyperparams",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="KEY:VALUE",
-        help="override hyperparameters: gamma:0.98 policy_kwargs.net_arch:[64,64]",
+        text="override hyperparameters: gamma:0.98 policy_kwargs.net_arch:[64,64]",
     )
     group.add_argument(
         "-conf", "--conf-file", type=path, metavar="FILE", help="a YAML file to replace the presets"
@@ -59,6 +56,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--save-freq", help="timesteps between extra checkpoints (0: none)", **number
     )
+    group.add_argument(
+        "--video-freq", help="timesteps between recorded episodes (0: none)", **number
+    )
+    group.add_argument("--video-format", choices=["mp4", "gif"], help="(mp4)")
     group.add_argument("--keep-checkpoints", help="keep only the best and the N newest", **number)
     group.add_argument(
         "--log-interval", help="episodes (off-policy) or rollouts per row of progress.csv", **number
@@ -67,7 +68,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
     group = parser.add_argument_group("hardware")
     group.add_argument(
-        "--vec-env", choices=["auto", "dummy", "subproc"], help="where envs run (auto)"
+        "--vec-env",
+        choices=["auto", "dummy", "subproc", "shmem", "envpool"],
+        help="where envs run (auto)",
     )
     group.add_argument("--num-threads", help="torch's threads (by the networks' width)", **number)
     group.add_argument("--device", help="auto, cpu, cuda, cuda:1, ... (auto)")

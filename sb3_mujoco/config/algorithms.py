@@ -11,12 +11,16 @@ class Algorithm(NamedTuple):
 
 
 ALGORITHMS = {
-    "sac": Algorithm("sb3_mujoco.algorithms.sac.SAC", "Soft Actor-Critic, with the fast update"),
-    "td3": Algorithm("stable_baselines3.TD3", "Twin Delayed DDPG"),
-    "ddpg": Algorithm("stable_baselines3.DDPG", "Deep Deterministic Policy Gradient"),
-    "tqc": Algorithm("sb3_contrib.TQC", "Truncated Quantile Critics"),
+    "sac": Algorithm("sb3_mujoco.algorithms.sac.SAC", "Soft Actor-Critic (fast)"),
+    "td3": Algorithm("sb3_mujoco.algorithms.td3.TD3", "Twin Delayed DDPG (fast)"),
+    "ddpg": Algorithm(
+        "sb3_mujoco.algorithms.td3.DDPG", "Deep Deterministic Policy Gradient (fast)"
+    ),
+    "tqc": Algorithm("sb3_mujoco.algorithms.tqc.TQC", "Truncated Quantile Critics (fast)"),
     "crossq": Algorithm("sb3_contrib.CrossQ", "SAC with batch renormalization and no target"),
-    "ppo": Algorithm("stable_baselines3.PPO", "Proximal Policy Optimization"),
+    "dqn": Algorithm("stable_baselines3.DQN", "Deep Q-Network, on discretized actions"),
+    "qrdqn": Algorithm("sb3_contrib.QRDQN", "Quantile Regression DQN, on discretized actions"),
+    "ppo": Algorithm("sb3_mujoco.algorithms.ppo.PPO", "Proximal Policy Optimization (fast)"),
     "ppo_lstm": Algorithm("sb3_contrib.RecurrentPPO", "PPO with a recurrent policy"),
     "a2c": Algorithm("stable_baselines3.A2C", "Advantage Actor-Critic"),
     "trpo": Algorithm("sb3_contrib.TRPO", "Trust Region Policy Optimization"),

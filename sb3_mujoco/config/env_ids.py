@@ -1,10 +1,16 @@
 """From the ways people spell a task to its one id."""
 
+import sys
+from collections.abc import Callable
+from typing import Any
+
 import gymnasium
 
 from sb3_mujoco.config.dmc_tasks import DMC_TASKS, find_dmc_id
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.errors import ConfigError, suggestion
+
+PLAYGROUND_PREFIX = "playground-"
 
 
 def resolve_env_id(spelling: str, importer: Importer) -> str:
@@ -13,6 +19,8 @@ def resolve_env_id(spelling: str, importer: Importer) -> str:
     spelling = spelling.strip()
     if spelling in gymnasium.registry:
         return spelling
+    if spelling.lower().startswith(PLAYGROUND_PREFIX):  # Its task list needs JAX: `envs` checks it.
+        return PLAYGROUND_PREFIX + spelling[len(PLAYGROUND_PREFIX) :]
     if dmc_id := find_dmc_id(spelling):
         return dmc_id
     module, colon, name = spelling.rpartition(":")
@@ -20,6 +28,8 @@ def resolve_env_id(spelling: str, importer: Importer) -> str:
         importer.import_module(module)
     if registered := _find_registered(name):
         return module + colon + registered
+    if module and callable(getattr(importer.import_module(module), name, None)):
+        return spelling
     hint = suggestion(name, [*gymnasium.registry, *DMC_TASKS])
     raise ConfigError(
         f"Unknown env '{spelling}'.{hint} `sb3-mujoco list envs` shows the MuJoCo tasks; "
@@ -42,3 +52,14 @@ def _find_registered(name: str) -> str | None:
 def without_module(env_id: str) -> str:
     """`Env-v0` for `module:Env-v0`."""
     return env_id.rpartition(":")[2]
+
+
+def id_of_factory(factory: Callable[..., Any]) -> str:
+    """The `module:name` id under which a run can find an env class or function again."""
+    module, name = getattr(factory, "__module__", ""), getattr(factory, "__qualname__", "")
+    if getattr(sys.modules.get(module), name, None) is not factory:
+        raise ConfigError(
+            f"A run cannot find {factory!r} again by name. Pass a class or a function from the "
+            "top level of a module, and its arguments as env_kwargs."
+        )
+    return f"{module}:{name}"

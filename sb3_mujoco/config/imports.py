@@ -75,6 +75,11 @@ class Importer:
         self._require_trust(found.__module__)  # An allowed module may have imported it.
         return found
 
+    def import_function(self, path: str) -> Any:
+        """No function is safe to call with a run's arguments, so none is allowed by default."""
+        self._require_trust(path.rpartition(".")[0], safe=())
+        return self._look_up(path)
+
     def _look_up(self, path: str) -> object:
         module_name, _, name = path.rpartition(".")
         if not module_name:
@@ -84,8 +89,8 @@ class Importer:
             raise ConfigError(f"{module_name} has no '{name}'.{suggestion(name, dir(module))}")
         return getattr(module, name)
 
-    def _require_trust(self, module: str) -> None:
-        allowed = any(f"{module}.".startswith(f"{p}.") for p in _SAFE_PACKAGES + self.packages)
+    def _require_trust(self, module: str, safe: tuple[str, ...] = _SAFE_PACKAGES) -> None:
+        allowed = any(f"{module}.".startswith(f"{p}.") for p in safe + self.packages)
         if not self.trusted and (not allowed or "__main__" in module):
             raise UntrustedError(
                 f"The run asks to import '{module}', which would run that module's code. If you "

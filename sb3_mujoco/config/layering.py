@@ -9,6 +9,7 @@ from typing import Any
 
 from sb3_mujoco.config.dmc_tasks import DMC_TASKS, find_dmc_id
 from sb3_mujoco.config.env_ids import without_module
+from sb3_mujoco.config.env_options import SHORT_FORMS
 from sb3_mujoco.config.expressions import looks_like_dict, parse_expression
 from sb3_mujoco.config.schema import Hyperparameters
 from sb3_mujoco.config.values import to_mapping
@@ -16,9 +17,6 @@ from sb3_mujoco.config.yaml_file import LinedDict, parse_yaml, read_yaml
 from sb3_mujoco.errors import ConfigError, suggestion
 
 logger = logging.getLogger(__name__)
-
-# `frame_stack: 3` is short for `frame_stack: {n: 3}`.
-_SHORTHAND_FIELDS = {"frame_stack": "n"}
 
 
 @dataclass
@@ -43,8 +41,8 @@ def _with_field(key: str, old: Any, fields: list[str], value: Any) -> Any:
         return value
     if old is None or isinstance(old, bool):
         old = {}
-    elif key in _SHORTHAND_FIELDS and isinstance(old, int):
-        old = {_SHORTHAND_FIELDS[key]: old}
+    elif key in SHORT_FORMS and not (isinstance(old, Mapping) or looks_like_dict(str(old))):
+        old = {SHORT_FORMS[key]: old}
     mapping, first = to_mapping(old), fields[0]
     return {**mapping, first: _with_field(first, mapping.get(first), fields[1:], value)}
 

@@ -8,7 +8,8 @@ from sb3_mujoco.config.algorithms import resolve_algorithm
 from sb3_mujoco.config.env_ids import resolve_env_id
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.layering import preset_file, read_layers
-from sb3_mujoco.config.schema import OVERRIDE, Config, Hyperparameters, RunOptions, locate
+from sb3_mujoco.config.schema import Config, Hyperparameters, RunOptions
+from sb3_mujoco.config.sections import OVERRIDE, locate
 from sb3_mujoco.errors import ConfigError
 
 

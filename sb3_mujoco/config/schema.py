@@ -1,126 +1,31 @@
-"""Every setting, with its type and default. docs/configuration.md explains them."""
+"""Every setting of a run, with its type and default. docs/configuration.md explains them."""
 
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, ValidationError
+from pydantic import Field
 
-from sb3_mujoco.config.components import Component, to_components
+from sb3_mujoco.config.arguments import blame
+from sb3_mujoco.config.env_options import EnvOptions, VecEnvOptions
 from sb3_mujoco.config.imports import Importer
+from sb3_mujoco.config.sections import (
+    Components,
+    Count,
+    Keywords,
+    Number,
+    Section,
+    Whole,
+    section_to_plain,
+)
 from sb3_mujoco.config.values import (
     FrozenDict,
-    describe,
-    freeze,
-    to_bool,
-    to_float,
-    to_int,
-    to_mapping,
     to_plain,
 )
 from sb3_mujoco.config.yaml_file import dump_yaml
-from sb3_mujoco.errors import ConfigError, suggestion
 
 MAX_SEED = 2**32 - 1  # NumPy's limit
-#: The origin of a key that was set by `-params` or a keyword.
-OVERRIDE = "override"
-
-Whole = Annotated[int, BeforeValidator(to_int)]
-Count = Annotated[Whole, Field(ge=1)]
-Number = Annotated[float, BeforeValidator(to_float)]
-Positive = Annotated[Number, Field(gt=0)]
-Flag = Annotated[bool, BeforeValidator(to_bool)]
-Keywords = Annotated[FrozenDict, PlainValidator(lambda value: freeze(to_mapping(value or {})))]
-Components = Annotated[tuple[Component, ...], PlainValidator(to_components)]
-
-
-class Section(BaseModel):
-    """Settings that are validated once and then cannot change."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    @classmethod
-    def parse(cls, values: Mapping[str, Any], origins: Mapping[str, str] | None = None) -> Self:
-        """Validate `values`. A ConfigError names the key and, from `origins`, where it was set."""
-        for key in values:
-            if key not in cls.model_fields:
-                raise ConfigError(f"unknown key '{key}'.{suggestion(str(key), cls.model_fields)}")
-        try:
-            return cls.model_validate(freeze(values))
-        except ValidationError as error:
-            problem = error.errors()[0]
-        key = str(problem["loc"][0])
-        if problem["type"] == "value_error":
-            reason = str(problem["ctx"]["error"])
-        elif problem["type"] == "missing":
-            reason = "is required, and not set."
-        else:
-            reason = f"{problem['msg'].removeprefix('Input ')}, got {describe(problem['input'])}."
-        raise ConfigError(f"{locate(key, origins or {})}: {reason}")
-
-
-def locate(key: str, origins: Mapping[str, str]) -> str:
-    """A key's name for messages, after the file and line that set it."""
-    return f"{origins[key]}: {key}" if origins.get(key, OVERRIDE) != OVERRIDE else key
-
-
-def _switch(section: type[Section]) -> PlainValidator:
-    """For a key that is `true`, `false` or a mapping of the section's fields."""
-
-    def validate(value: Any) -> Section | None:
-        if value is None or isinstance(value, section):
-            return value
-        if isinstance(value, Mapping) or (isinstance(value, str) and not value.isalpha()):
-            return section.parse(to_mapping(value))
-        return section() if to_bool(value) else None
-
-    return PlainValidator(validate)
-
-
-class Normalize(Section):
-    """VecNormalize's keywords. `gamma` follows the algorithm's unless it is set here."""
-
-    norm_obs: Flag = True
-    norm_reward: Flag = True
-    clip_obs: Positive = 10.0
-    clip_reward: Positive = 10.0
-    gamma: Annotated[Number, Field(ge=0, le=1)] | None = None
-    epsilon: Positive = 1e-8
-    norm_obs_keys: tuple[str, ...] | None = None
-
-
-class FrameStack(Section):
-    n: Count
-    padding: Literal["first", "zeros"] = "first"
-
-
-def _to_frame_stack(value: Any) -> FrameStack | None:
-    if value is None or isinstance(value, FrameStack):
-        return value
-    return FrameStack.parse(value if isinstance(value, Mapping) else {"n": value})
-
-
-class MonitorOptions(Section):
-    info_keywords: tuple[str, ...] = ()
-
-
-class EnvOptions(Section):
-    """What shapes one env: the keywords of `make_env`."""
-
-    action_repeat: Count = 1
-    episode_length: Count | None = None
-    env_kwargs: Keywords = FrozenDict()
-    monitor_kwargs: Annotated[MonitorOptions | None, _switch(MonitorOptions)] = None
-    env_wrapper: Components = ()
-
-
-class VecEnvOptions(EnvOptions):
-    """What shapes a stack of envs: the keywords of `make_vec_env`."""
-
-    n_envs: Count = 1
-    vec_env_wrapper: Components = ()
-    frame_stack: Annotated[FrameStack | None, PlainValidator(_to_frame_stack)] = None
-    normalize: Annotated[Normalize | None, _switch(Normalize)] = None
+Seed = Annotated[Whole, Field(ge=0, le=MAX_SEED)]
 
 
 class Hyperparameters(VecEnvOptions):
@@ -132,10 +37,29 @@ class Hyperparameters(VecEnvOptions):
     noise_type: Literal["normal", "ornstein-uhlenbeck"] | None = None
     noise_std: Annotated[Number, Field(ge=0)] | None = None
     callback: Components = ()
+    eval_env_kwargs: Keywords = FrozenDict()
+
+    def check(self) -> None:
+        super().check()
+        with blame("eval_env_kwargs"):
+            self.with_env_changes(self.eval_env_kwargs)
+
+    def with_env_changes(self, changes: Mapping[str, Any]) -> Self:
+        """A copy with other env keys, such as `distractors`. Other names join `env_kwargs`.
+
+        A mapping or a short form changes the fields that it names, and keeps the others.
+        """
+        values = {key: getattr(self, key) for key in EnvOptions.model_fields}
+        for key, value in changes.items():
+            if key not in values:
+                values["env_kwargs"] = {**values["env_kwargs"], key: value}
+            else:
+                values[key] = _merged(values[key], value)
+        return self.model_copy(update=dict(EnvOptions.parse(values)))
 
     def hyperparameters(self) -> dict[str, Any]:
         """The keys that are set, as plain data in their one spelling."""
-        own = {key: _section_to_plain(getattr(self, key)) for key in Hyperparameters.model_fields}
+        own = {key: section_to_plain(getattr(self, key)) for key in Hyperparameters.model_fields}
         entry = {key: value for key, value in own.items() if value not in (None, [], {})}
         return {**entry, "normalize": False if self.normalize is None else own["normalize"]}
 
@@ -143,14 +67,16 @@ class Hyperparameters(VecEnvOptions):
 class RunOptions(Section):
     """How a run is carried out: flags on the command line, and not keys of a file."""
 
-    seed: Annotated[Whole, Field(ge=0, le=MAX_SEED)] | None = None
+    seed: Seed | None = None
     log_folder: Path = Path("logs")
     eval_freq: Whole = 25_000
     eval_episodes: Count = 5
     save_freq: Whole = 0
+    video_freq: Whole = 0
+    video_format: Literal["mp4", "gif"] = "mp4"
     keep_checkpoints: Count | None = None
     log_interval: Count | None = None
-    vec_env: Literal["auto", "dummy", "subproc"] = "auto"
+    vec_env: Literal["auto", "dummy", "subproc", "shmem", "envpool", "playground"] = "auto"
     num_threads: Count | None = None
     device: str = "auto"
     gym_packages: tuple[str, ...] = ()
@@ -184,9 +110,14 @@ class Config(Hyperparameters, RunOptions):
         return dump_yaml({self.env: self.hyperparameters()})
 
 
-def _section_to_plain(value: Any) -> Any:
-    if isinstance(value, Section):
-        return {key: to_plain(item) for key, item in value if item is not None}
-    if isinstance(value, tuple):
-        return [component.to_plain() for component in value]
-    return to_plain(value)
+def _merged(old: Any, new: Any) -> Any:
+    if isinstance(old, Section) and old.short_form and not isinstance(new, Mapping | bool | None):
+        new = {old.short_form: new}
+    if not (isinstance(old, Section | Mapping) and isinstance(new, Mapping)):
+        return new
+    kept = dict(old)
+    if "mode" in new:  # A new mode of distractors replaces the old one's sky.
+        kept["background"] = None
+        if not str(new["mode"]).startswith("video"):
+            kept["folder"] = None
+    return {**kept, **new} if isinstance(old, Section) else {**old, **new}

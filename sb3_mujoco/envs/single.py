@@ -1,111 +1,93 @@
 """One env: the task and its wrappers, inside out."""
 
-import sys
 from typing import Any
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
+from gymnasium.wrappers import TransformObservation, TransformReward
 from stable_baselines3.common.monitor import Monitor
 
-from sb3_mujoco.config.arguments import Converter, blame
-from sb3_mujoco.config.dmc_tasks import DMC_TASKS
-from sb3_mujoco.config.env_ids import resolve_env_id, without_module
+from sb3_mujoco.config.arguments import blame
+from sb3_mujoco.config.env_options import Distractors, EnvOptions
 from sb3_mujoco.config.imports import Importer
-from sb3_mujoco.config.schema import EnvOptions
-from sb3_mujoco.config.values import thaw
-from sb3_mujoco.envs.rendering.backend import select_backend
-from sb3_mujoco.envs.wrappers.actions import ActionRepeat, ClipAction
+from sb3_mujoco.envs.distractors.noise import NoiseDimensions
+from sb3_mujoco.envs.tasks import Task, build_task, find_spec
+from sb3_mujoco.envs.vec.encode import FrameEncoder, build_encoder
+from sb3_mujoco.envs.wrappers.actions import ActionRepeat
+from sb3_mujoco.envs.wrappers.discretize import DiscretizeAction
 from sb3_mujoco.envs.wrappers.early_ends import ReportEarlyEnds
+from sb3_mujoco.envs.wrappers.frame_stack import StackFrames
+from sb3_mujoco.envs.wrappers.rewards import DelayReward
 from sb3_mujoco.errors import ConfigError
 
 
 def make_env(
-    env: str, *, seed: int | None = None, render_mode: str | None = None, **options: Any
+    env: Task, *, seed: int | None = None, render_mode: str | None = None, **options: Any
 ) -> gymnasium.Env:
-    """A Gymnasium env for any env id.
+    """A Gymnasium env for any env id, env class or function that makes an env.
 
     :param seed: seeds the action space and the episodes to come.
     :param render_mode: `human` opens a window. For MuJoCo tasks the default is `rgb_array`.
-    :param options: the env keys of a hyperparameter file, such as `action_repeat`.
+    :param options: the env keys of a hyperparameter file, such as `action_repeat` and `pixels`.
     """
-    importer = Importer()
-    made = build_env(find_spec(env, importer), EnvOptions.parse(options), importer, render_mode)
+    importer, parsed = Importer(), EnvOptions.parse(options)
+    made = build_env(find_spec(env, importer), parsed, importer, render_mode)
+    # A stack of envs does these three for all its envs at once.
+    if parsed.encoder is not None:
+        with blame("encoder"):
+            encode = FrameEncoder(made.observation_space, build_encoder(parsed.encoder, importer))
+        made = TransformObservation(made, encode.__call__, encode.space)
+    if parsed.frame_stack and parsed.frame_stack.n > 1:
+        made = StackFrames(made, parsed.frame_stack.n, parsed.frame_stack.padding)
+    if (scale := parsed.reward_scale) is not None:
+        made = TransformReward(made, lambda reward: scale * float(reward))
     if seed is not None:
         made.reset(seed=seed)
         made.action_space.seed(seed)
     return made
 
 
-def find_spec(env: str, importer: Importer) -> EnvSpec:
-    select_backend()  # A package that registers envs may import mujoco.
-    return gymnasium.spec(without_module(resolve_env_id(env, importer)))
-
-
 def build_env(
-    spec: EnvSpec, options: EnvOptions, importer: Importer, render_mode: str | None = None
+    spec: EnvSpec,
+    options: EnvOptions,
+    importer: Importer,
+    render_mode: str | None = None,
+    index: int = 0,
 ) -> gymnasium.Env:
-    env = _build_task(spec, options, importer, render_mode)
+    """Env number `index` of a stack."""
+    env = build_task(spec, options, importer, render_mode)
     if options.action_repeat > 1:
         env = ActionRepeat(env, options.action_repeat)
+    env = _with_observations(env, options, index)
     env = monitor = Monitor(env, **dict(options.monitor_kwargs or {}))
+    if options.discretize:
+        with blame("discretize"):
+            env = DiscretizeAction(env, options.discretize)
+    if options.delay_reward:
+        env = DelayReward(env, options.delay_reward)
     with blame("env_wrapper"):
         for wrapper in options.env_wrapper:
             env = wrapper.build(gymnasium.Wrapper, importer, env)
     return ReportEarlyEnds(env, monitor) if options.env_wrapper else env
 
 
-def _build_task(
-    spec: EnvSpec, options: EnvOptions, importer: Importer, render_mode: str | None
-) -> gymnasium.Env:
-    select_backend()
-    kwargs = thaw(options.env_kwargs)
-    render_mode = render_mode or kwargs.get("render_mode")
-    kwargs.pop("render_mode", None)
-    if spec.id in DMC_TASKS:
-        env = _build_dmc(spec, {"episode_length": options.episode_length, **kwargs}, importer)
-    else:
-        env = _build_gymnasium(spec, options.episode_length, kwargs, render_mode)
-    if render_mode == "human" and env.has_wrapper_attr("scene"):
-        from sb3_mujoco.envs.rendering.window import LiveWindow
+def _with_observations(env: gymnasium.Env, options: EnvOptions, index: int) -> gymnasium.Env:
+    distractors = options.distractors or Distractors()
+    if distractors.noise_dims:
+        scale = distractors.noise_scale[index % len(distractors.noise_scale)]
+        with blame("distractors"):
+            env = NoiseDimensions(env, distractors.noise_dims, scale)
+    if not options.pixels:
+        return env
+    if not env.has_wrapper_attr("scene"):
+        name = type(env.unwrapped).__name__
+        raise ConfigError(f"pixels: {name} is not a dm_control task or a Gymnasium MujocoEnv.")
+    # These import mujoco, which must wait until a GL back end is chosen.
+    from sb3_mujoco.envs.distractors.visual import VisualDistractors
+    from sb3_mujoco.envs.wrappers.pixels import PixelObservations
 
-        env = LiveWindow(env, title=spec.id)
-    return env
-
-
-def _build_dmc(spec: EnvSpec, kwargs: dict[str, Any], importer: Importer) -> gymnasium.Env:
-    from sb3_mujoco.envs.adapters.dmc import DMCEnv
-
-    with blame("env_kwargs"):
-        kwargs = Converter(importer).arguments(DMCEnv, kwargs)
-    return _make(spec, kwargs).unwrapped  # The adapter clips and keeps time by itself.
-
-
-def _build_gymnasium(
-    spec: EnvSpec, episode_length: int | None, kwargs: dict[str, Any], render_mode: str | None
-) -> gymnasium.Env:
-    kwargs = {"max_episode_steps": episode_length, **kwargs}
-    env = _make(spec, kwargs)
-    if _is_mujoco(env) and render_mode in (None, "human", "rgb_array"):
-        render_mode = None  # The adapter draws these.
-    if render_mode is not None:
-        env.close()
-        env = _make(spec, {**kwargs, "render_mode": render_mode})
-    if _is_mujoco(env):
-        from sb3_mujoco.envs.adapters.gym_mujoco import GymMujoco
-
-        env = GymMujoco(env)
-    return ClipAction(env) if isinstance(env.action_space, gymnasium.spaces.Box) else env
-
-
-def _make(spec: EnvSpec, kwargs: dict[str, Any]) -> gymnasium.Env:
-    try:
-        return gymnasium.make(spec, **{"disable_env_checker": True, **kwargs})
-    except (TypeError, ValueError, OSError, ImportError, gymnasium.error.Error) as error:
-        reason = str(error).partition(" was raised from the environment creator")[0]
-        hint = " Check env_kwargs." if isinstance(error, TypeError | ValueError) else ""
-        raise ConfigError(f"Cannot create {spec.id}: {reason.rstrip('.')}.{hint}") from error
-
-
-def _is_mujoco(env: gymnasium.Env) -> bool:
-    module = sys.modules.get("gymnasium.envs.mujoco.mujoco_env")
-    return module is not None and isinstance(env.unwrapped, module.MujocoEnv)
+    if distractors.is_visual:
+        with blame("distractors"):
+            env = VisualDistractors(env, distractors, options.pixels.size)
+    with blame("pixels"):
+        return PixelObservations(env, options.pixels)

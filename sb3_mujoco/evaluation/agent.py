@@ -15,6 +15,7 @@ from sb3_mujoco.assembly.envs import build_evaluation_env
 from sb3_mujoco.assembly.loading import stored_config
 from sb3_mujoco.assembly.model import build_model_for_replay
 from sb3_mujoco.config.schema import Config
+from sb3_mujoco.envs.vec.encode import VecEncode
 from sb3_mujoco.envs.vec.frame_stack import FrameStack
 from sb3_mujoco.errors import InputError
 from sb3_mujoco.evaluation.episodes import Scores, evaluation_seed, play_episodes
@@ -22,6 +23,7 @@ from sb3_mujoco.evaluation.isolation import preserved_random_state
 from sb3_mujoco.evaluation.video import recording
 from sb3_mujoco.runs.checkpoints import open_checkpoint, split_checkpoint_path
 from sb3_mujoco.runs.folder import Run
+from sb3_mujoco.runs.normalization import make_raw_and_frozen
 
 
 class _StackState(NamedTuple):
@@ -43,6 +45,8 @@ class Agent:
         self.config = config
         self.timesteps = timesteps
         self._env = model.env
+        encoding = unwrap_vec_wrapper(self._env, VecEncode)
+        self._encoding = encoding if isinstance(encoding, VecEncode) else None
         stack = unwrap_vec_wrapper(self._env, FrameStack)
         self._stacker = stack.stacker if isinstance(stack, FrameStack) else None
 
@@ -60,6 +64,8 @@ class Agent:
         stacked are taken as they are.
         """
         frames = None
+        if self._encoding and _is_shaped_like(observation, self._encoding.venv.observation_space):
+            observation = self._encoding.encode(observation)
         if self._stacker is not None and _is_shaped_like(observation, self._stacker.frame_space):
             earlier, state = state or (None, None)
             frames = observation = self._stacker.advance(earlier, observation, episode_start)
@@ -68,9 +74,12 @@ class Agent:
         action, state = self.model.predict(observation, state, episode_start, deterministic)
         return action, state if frames is None else _StackState(frames, state)
 
-    def make_env(self, render_mode: str | None = None) -> VecEnv:
-        """One env with the run's wrappers, frozen statistics and raw rewards, for `model`."""
-        return build_evaluation_env(self.config, self._env, render_mode)
+    def make_env(self, render_mode: str | None = None, **env_changes: Any) -> VecEnv:
+        """One env with the run's wrappers, frozen statistics and raw rewards, for `model`.
+
+        :param env_changes: as in `eval_env_kwargs`, such as `distractors="color_hard"`.
+        """
+        return build_evaluation_env(self.config, self._env, render_mode, env_changes)
 
     def evaluate(
         self,
@@ -80,18 +89,20 @@ class Agent:
         deterministic: bool = True,
         video: str | PathLike[str] | None = None,
         window: bool = False,
+        **env_changes: Any,
     ) -> Scores:
         """Play episode `i` from `seed + i`. By default these are the run's evaluation episodes.
 
         :param video: an .mp4 or .gif file to record them in.
         :param window: show them live. Closing the window ends the play.
+        :param env_changes: as in `make_env`.
         """
         n_episodes = self.config.eval_episodes if n_episodes is None else n_episodes
         seed = evaluation_seed(self.config.seed or 0) if seed is None else seed
         if n_episodes < 1:
             raise InputError(f"The number of episodes must be at least 1, not {n_episodes}.")
         render_mode = "rgb_array" if video else "human" if window else None
-        with closing(self.make_env(render_mode)) as env:
+        with closing(self.make_env(render_mode, **env_changes)) as env:
             arguments = (self.model, env, n_episodes, seed)
             if video:
                 with recording(env, Path(video)) as capture:
@@ -127,7 +138,7 @@ def load_agent(
     stored.load_into(model)
     model.num_timesteps = stored.timesteps
     if normalizer := model.get_vec_normalize_env():
-        normalizer.training = normalizer.norm_reward = False
+        make_raw_and_frozen(normalizer)
     return Agent(model, config, stored.timesteps)
 
 

@@ -66,6 +66,7 @@ class _Encoder:
             [imageio_ffmpeg.get_ffmpeg_exe(), *options, f"file:{path}"],
             stdin=subprocess.PIPE,
             stderr=subprocess.PIPE,
+            process_group=0,  # Ctrl-C is for this process, which closes the file properly.
         )
 
     def write(self, image: np.ndarray) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.save_util import load_from_zip_file, recursive_getattr
+from stable_baselines3.common.vec_env import VecNormalize
 
 from sb3_mujoco.errors import RunError
 from sb3_mujoco.runs.files import (
@@ -62,12 +63,18 @@ class Checkpoint:
         except (RuntimeError, ValueError, KeyError) as error:
             reason = " ".join(str(error).split())[:300]
             raise RunError(f"{self.path / _MODEL} does not fit this config: {reason}") from None
-        normalizer = model.get_vec_normalize_env()
+        normalizer = _normalizer(model)
         if (normalizer is None) != (self.normalization is None):
             was = "without" if self.normalization is None else "with"
             raise RunError(f"{self.path} was trained {was} `normalize`, and this config differs.")
         if normalizer is not None and self.normalization is not None:
             load_statistics(self.normalization, normalizer, str(self.path / _NORMALIZATION))
+
+
+def _normalizer(model: BaseAlgorithm) -> VecNormalize | None:
+    """The model's VecNormalize, unless that only scales rewards and so has no statistics."""
+    found = model.get_vec_normalize_env()
+    return found if found and (found.norm_obs or found.norm_reward) else None
 
 
 def checkpoint_path(run: Run, timesteps: int) -> Path:
@@ -81,7 +88,7 @@ def save_checkpoint(
     model_zip = io.BytesIO()
     model.save(model_zip)
     files = {_MODEL: model_zip.getvalue()}
-    if normalizer := model.get_vec_normalize_env():
+    if normalizer := _normalizer(model):
         files[_NORMALIZATION] = normalization_to_bytes(normalizer)
     summary = {
         "timesteps": model.num_timesteps,

@@ -57,11 +57,18 @@ def share_normalization(training_env: VecEnv, env: VecEnv) -> VecEnv:
     env, target = _with_normalizer(env, _settings(source), _statistics(source), "the training env")
     if target is source:
         raise InputError("The evaluation env must not be the training env. Make a second one.")
-    target.training = target.norm_reward = False
+    make_raw_and_frozen(target)
     target.ret_rms = source.ret_rms
     if hasattr(source, "obs_rms"):
         target.obs_rms = source.obs_rms
     return env
+
+
+def make_raw_and_frozen(normalizer: VecNormalize) -> None:
+    """From now on it gives raw rewards and keeps its statistics."""
+    normalizer.training = normalizer.norm_reward = False
+    if "reward_scale" in vars(normalizer):
+        vars(normalizer)["reward_scale"] = 1.0
 
 
 def normalization_to_bytes(normalizer: VecNormalize) -> bytes:

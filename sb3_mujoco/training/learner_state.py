@@ -27,6 +27,8 @@ _MODEL_ATTRIBUTES = (
     "num_timesteps",
     "_n_updates",
     "_episode_num",
+    "_n_calls",
+    "exploration_rate",
     "_current_progress_remaining",
     "_last_obs",
     "_last_original_obs",

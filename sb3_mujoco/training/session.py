@@ -11,6 +11,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from sb3_mujoco.assembly.learner import Learner
 from sb3_mujoco.errors import Error, Interrupted
 from sb3_mujoco.evaluation.episodes import evaluation_seed, play_episodes
+from sb3_mujoco.evaluation.video import recording
 from sb3_mujoco.runs.checkpoints import best_timesteps, save_checkpoint, summaries
 from sb3_mujoco.runs.folder import Run, update_metadata
 from sb3_mujoco.runs.metrics import Metrics
@@ -93,6 +94,8 @@ class _Session:
             score = None
             if config.eval_freq > 0 and (finished or self._passed(config.eval_freq, before)):
                 score = self._evaluate()
+            if self._passed(config.video_freq, before):
+                self._record_video()
             periodic = self._passed(config.save_freq, before)
             is_overdue = time.monotonic() - self._saved_time > SECONDS_PER_CHECKPOINT
             if finished:
@@ -129,6 +132,12 @@ class _Session:
             self._best_return = mean
         self._display.note_evaluation(self._clocks.timesteps, mean, std, is_best=is_best)
         return mean
+
+    def _record_video(self) -> None:
+        env, model, config = self._learner.evaluation_env, self._model, self._config
+        file = self._run.path / "videos" / f"{model.num_timesteps}.{config.video_format}"
+        with recording(env, file) as capture:
+            play_episodes(model, env, 1, evaluation_seed(config.seed or 0), watch=capture)
 
     def _save(self, mean_return: float | None, *, periodic: bool) -> None:
         run, model = self._run, self._model

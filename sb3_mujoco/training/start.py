@@ -9,12 +9,14 @@ from typing import Any
 
 from sb3_mujoco.assembly.learner import Learner, build_learner
 from sb3_mujoco.assembly.loading import STORED_OPTIONS
-from sb3_mujoco.assembly.machine import versions
 from sb3_mujoco.assembly.threads import default_threads
-from sb3_mujoco.config.schema import OVERRIDE, Config
+from sb3_mujoco.config.schema import Config
+from sb3_mujoco.config.sections import OVERRIDE
 from sb3_mujoco.config.values import to_plain
-from sb3_mujoco.envs.stack import choose_back_end
+from sb3_mujoco.envs.back_ends import choose_back_end
+from sb3_mujoco.envs.tasks import find_spec
 from sb3_mujoco.evaluation.isolation import torch_threads
+from sb3_mujoco.machine import versions
 from sb3_mujoco.runs.folder import Run, create_run
 from sb3_mujoco.training.fine_tuning import load_trained_agent
 from sb3_mujoco.training.session import run_session
@@ -40,6 +42,7 @@ def start(config: Config) -> Run:
 def check(config: Config) -> None:
     """Build all that `start` would, and write nothing."""
     config.to_yaml()
+    _open_choices(config)
     with build_learner(config.model_copy(update={"vec_env": "dummy"})) as learner:
         load_trained_agent(learner)
 
@@ -72,7 +75,7 @@ def _open_choices(config: Config) -> dict[str, Any]:
     """Settle what the config leaves open, so that the run can record it."""
     return {
         "seed": secrets.randbits(31) if config.seed is None else config.seed,
-        "vec_env": choose_back_end(config.vec_env),
+        "vec_env": choose_back_end(config.vec_env, find_spec(config.env, config.importer), config),
         "num_threads": config.num_threads or default_threads(config),
     }
 

@@ -1,5 +1,6 @@
 """Training one of our algorithms beside its SB3 parent."""
 
+import pytest
 import torch
 
 import sb3_mujoco as sm
@@ -21,3 +22,12 @@ def assert_close_weights(ours, theirs, tolerance=2e-5):
     torch.testing.assert_close(
         ours.policy.state_dict(), theirs.policy.state_dict(), atol=tolerance, rtol=0
     )
+
+
+def assert_same_log(ours, theirs):
+    logs = [
+        {key: float(value) for key, value in model.logger.name_to_value.items() if "train/" in key}
+        for model in (ours, theirs)
+    ]
+    assert len(logs[1]) >= 4
+    assert logs[0] == pytest.approx(logs[1], rel=2e-3, abs=1e-6)

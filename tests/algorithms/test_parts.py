@@ -8,7 +8,7 @@ from torch import nn
 from sb3_mujoco.algorithms.parts.mlp import StackedMLP, linear_layers
 from sb3_mujoco.algorithms.parts.precision import resolve_precision
 from sb3_mujoco.algorithms.parts.products import OneDnnProducts, Products
-from sb3_mujoco.algorithms.parts.replay import NStepDictReplayBuffer, sample_batch
+from sb3_mujoco.algorithms.parts.replay import NStepDictReplayBuffer, Sampler
 
 BOX = spaces.Box(-np.inf, np.inf, (2,))
 
@@ -66,7 +66,7 @@ def test_n_step_samples_equal_sb3s_for_arrays_and_dicts(seed):
         return sample()
 
     truth = draw(lambda: plain.sample(200))
-    batch = draw(lambda: sample_batch(plain, 200, 0.9, None))
+    batch = draw(lambda: Sampler(plain, on_device=False).sample(200, 0.9, None))
     dicts = draw(lambda: keyed.sample(200))
     bootstrap = truth.discounts * (1 - truth.dones)
     both = torch.cat((truth.observations, truth.next_observations))

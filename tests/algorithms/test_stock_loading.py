@@ -5,7 +5,10 @@ import numpy as np
 import sb3_mujoco as sm
 from tests.support import python, tiny
 
-CLASSES = {"sac": "stable_baselines3.SAC"}
+CLASSES = {
+    **{name: f"stable_baselines3.{name.upper()}" for name in ("sac", "td3", "ddpg", "ppo")},
+    "tqc": "sb3_contrib.TQC",
+}
 WITHOUT_THE_PACKAGE = """
 import json, pydoc, sys
 sys.modules["sb3_mujoco"] = None  # Importing it now fails.

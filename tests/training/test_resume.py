@@ -9,7 +9,7 @@ import pytest
 import sb3_mujoco as sm
 from sb3_mujoco.errors import ConfigError, Interrupted
 from tests.support import assert_same_run, table, tiny
-from tests.user_code import COUNTER, HOOK, signal_at
+from tests.user_code import COUNTER, HOOK, AddReward, Encoder, signal_at
 
 NOISE = {"noise_type": "ornstein-uhlenbeck", "noise_std": 0.2}
 OWN = {"sac": {"n_steps": 3, "buffer_size": 90}, "td3": NOISE, "ddpg": NOISE}
@@ -65,7 +65,7 @@ def test_so_does_one_whose_envs_are_in_workers(algo, env, n_envs, hook):
     check_exact(hook, algo, env, n_envs=n_envs, vec_env="subproc")
 
 
-@pytest.mark.parametrize("algo", ["ddpg", "tqc", "crossq", "a2c", "trpo", "ars"])
+@pytest.mark.parametrize("algo", ["ddpg", "tqc", "dqn", "qrdqn", "crossq", "a2c", "trpo", "ars"])
 def test_so_does_every_other_algorithm(algo, hook):
     check_exact(hook, algo, "dmc-finger-turn_easy")
 
@@ -92,6 +92,40 @@ def test_so_does_every_other_algorithm(algo, hook):
 )
 def test_and_other_settings(algo, changes, hook):
     check_exact(hook, algo, "dmc-walker-walk", **changes)
+
+
+@pytest.mark.gl
+@pytest.mark.parametrize(
+    ("env", "mode"), [("dmc-reacher-easy", "video_hard"), ("Hopper-v5", "color_hard")]
+)
+def test_and_every_env_key_at_once(env, mode, hook):
+    check_exact(
+        hook,
+        "dqn",
+        env,
+        n_timesteps=96,
+        n_envs=2,
+        action_repeat=2,
+        delay_reward=3,
+        reward_scale=5,
+        pixels={"size": 36, "quality": "fast", "with_state": True},
+        distractors={"mode": mode, "noise_dims": 2, "noise_scale": [1, 2]},
+    )
+
+
+@pytest.mark.gl
+def test_and_an_encoder_in_shared_memory_workers(hook):
+    pixels = {"size": 16, "quality": "fast"}
+    check_exact(
+        hook,
+        "sac",
+        "dmc-reacher-easy",
+        n_timesteps=96,
+        n_envs=3,
+        pixels=pixels,
+        encoder=Encoder,
+        vec_env="shmem",
+    )
 
 
 def test_sigint_saves_too_and_a_moved_run_resumes(hook):
@@ -128,13 +162,13 @@ def test_a_larger_budget_extends_a_finished_run_and_the_same_does_nothing():
     assert_same_run(run, longer, logs=("evaluations", "episodes"))
 
 
-def test_a_worse_score_after_a_resume_does_not_replace_the_best():
-    run = sm.train(tiny(eval_freq=16, keep_checkpoints=1, learning_rate=0.03))
-    sm.resume(run, n_timesteps=256)
-    best = max(run.evaluations, key=lambda row: row["mean_return"])
-    assert best["timesteps"] <= 128, "Choose a seed under which the best score comes early."
-    assert run.checkpoints == [best["timesteps"], 256]
-    assert sm.load_agent(run, "best").evaluate().mean_return == best["mean_return"]
+def test_a_worse_score_after_a_resume_does_not_replace_the_best(monkeypatch):
+    run = sm.train(tiny("sac", COUNTER, env_wrapper=AddReward, keep_checkpoints=1, n_timesteps=64))
+    monkeypatch.setattr(AddReward, "reward", lambda self, reward: 0.0)
+    sm.resume(run, trust=True, n_timesteps=256)
+    assert [row["mean_return"] for row in run.evaluations] == [20, 0, 0, 0]
+    assert run.checkpoints == [64, 256]
+    assert sm.load_agent(run, "best", trust=True).timesteps == 64
 
 
 @pytest.mark.parametrize("change", [{"gamma": 0.5}, {"seed": 4}, {"n_envs": 2}, {"n_timesteps": 9}])

@@ -25,6 +25,11 @@ class FlatParameters:
         chunks = vector.split([parameter.numel() for parameter in self.parameters])
         return [chunk.view_as(p) for chunk, p in zip(chunks, self.parameters, strict=True)]
 
+    def span(self, parameters: Sequence[Tensor]) -> slice:
+        """Where `parameters`, which must follow each other here, lie in the vectors."""
+        start = parameters[0].storage_offset()
+        return slice(start, start + sum(parameter.numel() for parameter in parameters))
+
     def is_attached(self) -> bool:
         """False once a parameter has other storage, as after `.to()` or `load_from_vector`."""
         return self._addresses == self._current_addresses()

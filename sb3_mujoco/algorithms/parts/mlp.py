@@ -5,6 +5,7 @@ Shapes: E networks, B rows, I inputs, O outputs. For a layer y = f(x W^T + b) an
     dL/dW = z^T x        dL/db = z summed over rows        dL/dx = z W
 """
 
+import copy
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -63,6 +64,11 @@ def linear_layers(module: nn.Module) -> list[nn.Linear]:
     return [layer for layer in module.modules() if isinstance(layer, nn.Linear)]
 
 
+def stacked_parameters(layers: Sequence[Sequence[nn.Linear]]) -> list[Tensor]:
+    """In the order in which `StackedMLP` needs them to lie in memory."""
+    return [getattr(m, name) for modules in layers for name in ("weight", "bias") for m in modules]
+
+
 class StackedMLP:
     """Runs `count` networks of one shape as one, on the parameters of their own `nn.Linear`s.
 
@@ -77,13 +83,15 @@ class StackedMLP:
         count: int,
         activation: type[nn.Module],
         products: Products,
+        flat: FlatParameters | None = None,
     ) -> None:
+        """`flat` is for networks that share an optimizer. It holds their `stacked_parameters`."""
         self.count = count
-        self.flat = FlatParameters(
-            [getattr(m, name) for modules in layers for name in ("weight", "bias") for m in modules]
-        )
-        self._layers = self._as_layers(self.flat.values, layers)
-        self._gradients = self._as_layers(self.flat.gradients, layers)
+        parameters = stacked_parameters(layers)
+        self.flat = flat or FlatParameters(parameters)
+        span = self.flat.span(parameters)
+        self._layers = self._as_layers(self.flat.values[span], layers)
+        self._gradients = self._as_layers(self.flat.gradients[span], layers)
         self._activation = ACTIVATIONS[activation]
         self._products = [products] * (len(layers) - 1) + [Products()]
         self._first_network = [(weight[0].T, bias[0]) for weight, bias in self._layers]
@@ -97,6 +105,14 @@ class StackedMLP:
             )
             views.append(Layer(weight.view(self.count, -1, n_inputs), bias.view(self.count, 1, -1)))
         return views
+
+    def first_alone(self) -> "StackedMLP":
+        """The first of the networks, on the same memory."""
+        first = copy.copy(self)
+        first.count = 1
+        first._layers = [Layer(weight[:1], bias[:1]) for weight, bias in self._layers]
+        first._gradients = [Layer(weight[:1], bias[:1]) for weight, bias in self._gradients]
+        return first
 
     def act(self, rows: Tensor) -> Tensor:
         """The first network's output [B, O] for a few `rows` [B, I]. Always fp32, with no trace."""
@@ -139,6 +155,13 @@ class StackedMLP:
         gradient = self._products[depth].input_gradient(gradient, trace.weights[depth])
         gradient = self._activation.backward(gradient, trace.inputs[depth])
         return _cast(gradient, self._products[depth - 1].dtype)
+
+
+def stack_networks(
+    networks: Sequence[nn.Module], activation: type[nn.Module], products: Products
+) -> StackedMLP:
+    layers = list(zip(*map(linear_layers, networks), strict=True))
+    return StackedMLP(layers, len(networks), activation, products)
 
 
 def _cast(tensor: Tensor, dtype: torch.dtype) -> Tensor:

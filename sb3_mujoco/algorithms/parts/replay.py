@@ -12,6 +12,8 @@ from stable_baselines3.common.type_aliases import DictReplayBufferSamples
 from stable_baselines3.common.vec_env import VecNormalize
 from torch import Tensor
 
+from sb3_mujoco.algorithms.parts.device_rows import DeviceRows, upload
+
 
 class Batch(NamedTuple):
     """B transitions as flat fp32 rows. A value's target is `rewards + bootstrap * next value`."""
@@ -31,27 +33,41 @@ class _Window(NamedTuple):
     terminated: np.ndarray
 
 
-def sample_batch(
-    buffer: ReplayBuffer, batch_size: int, gamma: float, normalizer: VecNormalize | None
-) -> Batch:
-    """A normalized batch from any replay buffer of Box observations."""
-    if type(buffer) not in (ReplayBuffer, NStepReplayBuffer) or buffer.optimize_memory_usage:
-        return _sample_through_buffer(buffer, batch_size, gamma, normalizer)
-    first = _draw_envs(buffer, np.random.randint(0, buffer.size(), size=batch_size))
-    n_steps, gamma = getattr(buffer, "n_steps", 1), getattr(buffer, "gamma", gamma)
-    window = _look_ahead(buffer, first, n_steps, gamma, normalizer)
-    observations = np.concatenate(
-        (_take(buffer.observations, first), _take(buffer.next_observations, window.last))
-    )
-    if normalizer is not None:
-        observations = normalizer.normalize_obs(observations)  # type: ignore[assignment]
-    arrays = (
-        observations.reshape(2 * batch_size, -1),
-        _take(buffer.actions, first),
-        window.rewards[:, None],
-        (window.discounts * ~window.terminated)[:, None],
-    )
-    return Batch(*(torch.from_numpy(a).to(buffer.device, torch.float32) for a in arrays))
+class Sampler:
+    """Draws normalized batches from any replay buffer of Box observations.
+
+    For a GPU, the observations and actions of SB3's plain buffers are kept there as well.
+    """
+
+    def __init__(self, buffer: ReplayBuffer, *, on_device: bool) -> None:
+        self.buffer = buffer
+        is_stock = type(buffer) in (ReplayBuffer, NStepReplayBuffer)
+        self._is_plain = is_stock and not buffer.optimize_memory_usage
+        self._rows = DeviceRows(buffer) if on_device and self._is_plain else None
+
+    def catch_up(self, timesteps: int) -> None:
+        """Call this before sampling, whenever the model has stepped."""
+        if self._rows is not None:
+            self._rows.catch_up(timesteps)
+
+    def sample(self, batch_size: int, gamma: float, normalizer: VecNormalize | None) -> Batch:
+        buffer = self.buffer
+        if not self._is_plain:
+            return _sample_through_buffer(buffer, batch_size, gamma, normalizer)
+        first = _draw_envs(buffer, np.random.randint(0, buffer.size(), size=batch_size))
+        n_steps, gamma = getattr(buffer, "n_steps", 1), getattr(buffer, "gamma", gamma)
+        window = _look_ahead(buffer, first, n_steps, gamma, normalizer)
+        columns = (window.rewards[:, None], (window.discounts * ~window.terminated)[:, None])
+        if self._rows is not None:
+            rows = self._rows.take(first, window.last, normalizer)
+            return Batch(*rows, *(upload(column, buffer.device).float() for column in columns))
+        observations = np.concatenate(
+            (_take(buffer.observations, first), _take(buffer.next_observations, window.last))
+        )
+        if normalizer is not None:
+            observations = normalizer.normalize_obs(observations)  # type: ignore[assignment]
+        arrays = (observations.reshape(2 * batch_size, -1), _take(buffer.actions, first), *columns)
+        return Batch(*(torch.from_numpy(array).float() for array in arrays))
 
 
 def _sample_through_buffer(

@@ -19,6 +19,10 @@ def diverged_step(
     The episode is truncated and not terminated, since the failure is the simulator's and says
     nothing about the value of the state.
     """
+    refuse_nan(action)
+    return copy.deepcopy(last_observation), 0.0, False, True, {DIVERGED: True}
+
+
+def refuse_nan(action: np.ndarray) -> None:
     if np.isnan(action).any():
         raise DivergedError(f"The env was given an action that is not a number: {action}.")
-    return copy.deepcopy(last_observation), 0.0, False, True, {DIVERGED: True}

@@ -49,7 +49,9 @@ class DMCEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         width: int = 480,
         height: int = 360,
         camera: int | str | None = None,
+        dtype: str = "float32",
     ) -> None:
+        self._dtype = np.dtype(dtype)
         self.domain = domain
         self._task_name = task
         self._task_kwargs = dict(task_kwargs or {})
@@ -66,12 +68,14 @@ class DMCEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         )
         self._frames = 0
         self._observation = self._observe()
-        self.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, self._observation.shape)
+        self.observation_space = gymnasium.spaces.Box(
+            -np.inf, np.inf, self._observation.shape, self._dtype.type
+        )
 
         spec = self._env.action_spec()
         has_range = self.physics.model.actuator_ctrllimited.astype(bool)
-        self._action_center = np.where(has_range, (spec.maximum + spec.minimum) / 2, 0.0)
-        self._action_scale = np.where(has_range, (spec.maximum - spec.minimum) / 2, 1.0)
+        self.action_center = np.where(has_range, (spec.maximum + spec.minimum) / 2, 0.0)
+        self.action_scale = np.where(has_range, (spec.maximum - spec.minimum) / 2, 1.0)
         self.action_space = gymnasium.spaces.Box(-1.0, 1.0, spec.shape)
 
         self.render_mode = render_mode
@@ -129,7 +133,7 @@ class DMCEnv(gymnasium.Env[np.ndarray, np.ndarray]):
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         physics, task = self.physics, self.task
         clipped = np.minimum(np.maximum(action, -1.0), 1.0)
-        task.before_step(self._action_center + self._action_scale * clipped, physics)
+        task.before_step(self.action_center + self.action_scale * clipped, physics)
         self._advance()
         self._frames += 1
         if np.count_nonzero(self._warnings):
@@ -160,7 +164,7 @@ class DMCEnv(gymnasium.Env[np.ndarray, np.ndarray]):
 
     def _observe(self) -> np.ndarray:
         entries = self.task.get_observation(self.physics).values()
-        return np.concatenate(list(entries), axis=None, dtype=np.float32)
+        return np.concatenate(list(entries), axis=None, dtype=self._dtype)
 
     def get_snapshot(self) -> dict[str, Any]:
         return {
@@ -180,7 +184,7 @@ class DMCEnv(gymnasium.Env[np.ndarray, np.ndarray]):
 
     def _terrain_may_have_changed(self) -> None:
         if self._model.nhfield:
-            self.scene.revision += 1
+            self.scene.reload_assets()
 
     def render(self) -> np.ndarray:
         return self.scene.render(*self._size)

@@ -1,109 +1,115 @@
 """Images of a MuJoCo simulation, for dm_control and Gymnasium alike."""
 
-import atexit
-import weakref
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 import mujoco
 import numpy as np
 
-from sb3_mujoco.envs.rendering.backend import create_context
+from sb3_mujoco.envs.rendering.canvas import Canvas, temporarily
 from sb3_mujoco.errors import ConfigError, suggestion
 
 _MAX_GEOMS = 10_000
+# As a share of the far plane's. MuJoCo's sky is a cylinder at 0.7, and so is nearer in a wide view.
+_SKY_DISTANCE = 0.33
+_COSTLY_EFFECTS = (mujoco.mjtRndFlag.mjRND_SHADOW, mujoco.mjtRndFlag.mjRND_REFLECTION)
+
+
+@dataclass(frozen=True)
+class Look:
+    """How images differ from the model. It applies only while drawing, and never to the physics."""
+
+    #: Values for the model's arrays, by name, and for its textures, by id.
+    arrays: Mapping[str, np.ndarray] = field(default_factory=dict)
+    textures: Mapping[int, np.ndarray] = field(default_factory=dict)
+    #: From an image to one whose pixels take the place of the sky.
+    sky: Callable[[np.ndarray], np.ndarray] | None = None
+
+
+PLAIN = Look()
 
 
 class Scene:
-    """Draws `data`. It takes no OpenGL context before the first image.
-
-    Its context is current only during a call, so scenes may be opened and closed in any order.
-    """
+    """Draws `data`. It takes no OpenGL context before the first image."""
 
     def __init__(
-        self, model: mujoco.MjModel, data: mujoco.MjData, camera: mujoco.MjvCamera
+        self,
+        model: mujoco.MjModel,
+        data: mujoco.MjData,
+        camera: mujoco.MjvCamera,
+        refresh: Callable[[], None] | None = None,
     ) -> None:
+        """`refresh` brings `data` up to date before each image, if another simulator steps."""
+        self._refresh = refresh
         self.model = model
         self.data = data
         #: The camera for videos and the window. It follows the body wherever that moves away.
         self.camera = camera
+        self.look = PLAIN
         #: Counts changes to the model's assets, after which they must be uploaded again.
         self.revision = 0
         self._options = mujoco.MjvOption()
         self._options.flags[mujoco.mjtVisFlag.mjVIS_RANGEFINDER] = False  # as dm_control does
         self._geoms: mujoco.MjvScene | None = None
-        self._canvas: _Canvas | None = None
+        self._canvases: dict[tuple[int, int, bool], Canvas] = {}
 
     def replace_model(self, model: mujoco.MjModel, data: mujoco.MjData) -> None:
         self.model, self.data, self._geoms = model, data, None
-        self.revision += 1
+        self.reload_assets()
 
-    def render(self, width: int, height: int, camera: mujoco.MjvCamera | None = None) -> np.ndarray:
-        """An RGB image of shape [height, width, 3]."""
-        if self._canvas is None or not self._canvas.serves(width, height, self.revision):
-            self.close()
-            self._canvas = _Canvas(self.model, width, height, self.revision)
+    def reload_assets(self) -> None:
+        self.revision += 1
+        self.close()
+
+    def render(
+        self, width: int, height: int, camera: mujoco.MjvCamera | None = None, *, fast: bool = False
+    ) -> np.ndarray:
+        """An RGB image of shape [height, width, 3]. `fast` drops shadows and the like."""
+        if (key := (width, height, fast)) not in self._canvases:
+            self._canvases[key] = Canvas(self.model, width, height, fast=fast)
+        canvas, look = self._canvases[key], self.look
         image = np.empty((height, width, 3), dtype=np.uint8)
+        depth = np.empty((height, width), dtype=np.float32) if look.sky else None
         viewport = mujoco.MjrRect(0, 0, width, height)
-        with self._canvas.gl.as_current():
-            self.draw(viewport, camera or self.camera, self._canvas.resources)
-            mujoco.mjr_readPixels(image, None, viewport, self._canvas.resources)
-        return image[::-1].copy()
+        with canvas.gl.as_current():
+            canvas.paint(look.textures)
+            self.draw(viewport, camera or self.camera, canvas.resources, fast=fast)
+            mujoco.mjr_readPixels(image, depth, viewport, canvas.resources)
+        if look.sky is None or depth is None:
+            return image[::-1].copy()
+        is_sky = depth[::-1, :, None] >= self._depth_of_sky()
+        return np.where(is_sky, look.sky(image[::-1]), image[::-1])
+
+    def _depth_of_sky(self) -> float:
+        """The depth buffer's value for `_SKY_DISTANCE`. It is linear in 1 / distance."""
+        near, far = self.model.vis.map.znear, self.model.vis.map.zfar
+        return (1 / near - 1 / (_SKY_DISTANCE * far)) / (1 / near - 1 / far)
 
     def draw(
-        self, viewport: mujoco.MjrRect, camera: mujoco.MjvCamera, resources: mujoco.MjrContext
+        self,
+        viewport: mujoco.MjrRect,
+        camera: mujoco.MjvCamera,
+        resources: mujoco.MjrContext,
+        *,
+        fast: bool = False,
     ) -> None:
         """Draw into the OpenGL context that is current."""
         if self._geoms is None:
             self._geoms = mujoco.MjvScene(self.model, _MAX_GEOMS)
+        if self._refresh is not None:
+            self._refresh()
         everything = mujoco.mjtCatBit.mjCAT_ALL
-        mujoco.mjv_updateScene(
-            self.model, self.data, self._options, None, camera, everything, self._geoms
-        )
+        with temporarily(self.model, self.look.arrays):
+            mujoco.mjv_updateScene(
+                self.model, self.data, self._options, None, camera, everything, self._geoms
+            )
+        for effect in _COSTLY_EFFECTS:
+            self._geoms.flags[effect] = not fast
         mujoco.mjr_render(viewport, self._geoms, resources)
 
     def close(self) -> None:
-        if self._canvas is not None:
-            self._canvas.free()
-            self._canvas = None
-
-
-class _Canvas:
-    """An offscreen OpenGL context that holds a model's assets."""
-
-    def __init__(self, model: mujoco.MjModel, width: int, height: int, revision: int) -> None:
-        buffer = model.vis.global_
-        buffer.offwidth, buffer.offheight = (
-            max(buffer.offwidth, width),
-            max(buffer.offheight, height),
-        )
-        self._width, self._height, self._revision = buffer.offwidth, buffer.offheight, revision
-        self.gl = create_context(self._width, self._height)
-        with self.gl.as_current():
-            self.resources = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_150)
-            mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self.resources)
-        self.free = weakref.finalize(self, _free, self.gl, self.resources)
-        # Exit handlers run newest first. This one must come before the back end's own shutdown.
-        atexit.unregister(_free_all)
-        atexit.register(_free_all)
-        _OPEN.add(self)
-
-    def serves(self, width: int, height: int, revision: int) -> bool:
-        return width <= self._width and height <= self._height and revision == self._revision
-
-
-_OPEN: "weakref.WeakSet[_Canvas]" = weakref.WeakSet()
-
-
-def _free(gl: Any, resources: mujoco.MjrContext) -> None:
-    # MuJoCo frees its resources in whichever context is current: in another's, images turn black.
-    with gl.as_current():
-        resources.free()
-    gl.free()
-
-
-def _free_all() -> None:
-    for canvas in list(_OPEN):
-        canvas.free()
+        while self._canvases:
+            self._canvases.popitem()[1].free()
 
 
 def find_camera(model: mujoco.MjModel, camera: int | str) -> mujoco.MjvCamera:
@@ -121,3 +127,11 @@ def find_camera(model: mujoco.MjModel, camera: int | str) -> mujoco.MjvCamera:
         found.type = mujoco.mjtCamera.mjCAMERA_FIXED
         found.fixedcamid = names.index(camera) if isinstance(camera, str) else camera
     return found
+
+
+def resized(image: np.ndarray, height: int, width: int) -> np.ndarray:
+    """The nearest pixel of `image` for each pixel of the new size."""
+    if image.shape[:2] == (height, width):
+        return image
+    rows = np.arange(height) * image.shape[0] // height
+    return image[rows][:, np.arange(width) * image.shape[1] // width]

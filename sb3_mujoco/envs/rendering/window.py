@@ -8,10 +8,11 @@ import gymnasium
 import mujoco
 
 from sb3_mujoco.envs.rendering.backend import can_open_window
-from sb3_mujoco.envs.rendering.scene import Scene
+from sb3_mujoco.envs.rendering.scene import PLAIN, Scene, resized
 from sb3_mujoco.errors import RenderError
 
 _SIZE = (960, 720)
+_DISTRACTED_SIZE = (480, 360)
 _MAX_SECONDS_UNDRAWN = 0.2
 
 
@@ -62,14 +63,21 @@ class LiveWindow(gymnasium.Wrapper):
             glfw.default_window_hints()
             self._window = glfw.create_window(*_SIZE, self._title, None, None)
             glfw.set_input_mode(self._window, glfw.STICKY_KEYS, True)
+        width, height = glfw.get_framebuffer_size(self._window)
+        # Distractors are put together offscreen, at one size whatever the window's.
+        image = None if self._scene.look is PLAIN else self._scene.render(*_DISTRACTED_SIZE)
         glfw.make_context_current(self._window)
         if self._resources is None or self._revision != self._scene.revision:
             self._free_resources()
             scale = mujoco.mjtFontScale.mjFONTSCALE_150
             self._resources = mujoco.MjrContext(self._scene.model, scale)
             self._revision = self._scene.revision
-        viewport = mujoco.MjrRect(0, 0, *glfw.get_framebuffer_size(self._window))
-        self._scene.draw(viewport, self._scene.camera, self._resources)
+        viewport = mujoco.MjrRect(0, 0, width, height)
+        if image is None:
+            self._scene.draw(viewport, self._scene.camera, self._resources)
+        else:
+            pixels = resized(image, height, width)[::-1].ravel()
+            mujoco.mjr_drawPixels(pixels, None, viewport, self._resources)
         glfw.swap_buffers(self._window)
         glfw.make_context_current(None)  # type: ignore[arg-type]
         glfw.poll_events()

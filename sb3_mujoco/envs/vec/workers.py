@@ -10,6 +10,8 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
+import time
 import traceback
 import weakref
 from collections.abc import Callable, Sequence
@@ -22,6 +24,8 @@ import cloudpickle
 from sb3_mujoco.errors import Error, WorkerError
 
 _EXIT_SECONDS = 5
+# Each worker has one core. LP_NUM_THREADS is for Mesa, which then draws in the calling thread.
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "LP_NUM_THREADS": "0"}
 # Ctrl-C and a scheduler's SIGTERM reach every process. The parent decides when its workers stop.
 _PROGRAM = """
 import signal, sys
@@ -40,6 +44,7 @@ class _Failure:
 
 def serve(descriptor: int) -> None:
     """The worker's side: run the function that the parent sends. It ends when the pipe does."""
+    threading.Thread(target=_exit_with_parent, args=[os.getppid()], daemon=True).start()
     with Connection(descriptor) as pipe:
         try:
             cloudpickle.loads(pipe.recv_bytes())(pipe)
@@ -52,10 +57,17 @@ def serve(descriptor: int) -> None:
                 )
 
 
+def _exit_with_parent(parent: int) -> None:
+    """An env that hangs in a step would never see the pipe close."""
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(1)
+
+
 class Worker:
     """The parent's end of one worker. A failure stops all of `group` and raises."""
 
-    def __init__(self, name: str, group: Sequence["Worker"]) -> None:
+    def __init__(self, name: str, group: Sequence["Worker"], shared_files: Sequence[int]) -> None:
         self.name = name
         self._group = group
         ours, theirs = socket.socketpair()
@@ -67,9 +79,9 @@ class Worker:
             arguments = (str(int(number)) for number in (theirs.fileno(), *ignored))
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-c", _PROGRAM, *arguments],
-                pass_fds=[theirs.fileno()],
+                pass_fds=[theirs.fileno(), *shared_files],
                 stdin=subprocess.DEVNULL,
-                env={**os.environ, "PYTHONPATH": paths, "OMP_NUM_THREADS": "1"},
+                env={**os.environ, "PYTHONPATH": paths, **_ONE_THREAD},
                 process_group=0,
             )
         self._pipe = Connection(ours.detach())
@@ -121,10 +133,14 @@ class Worker:
             self.process.wait(_EXIT_SECONDS)
 
 
-def start_workers(functions: Sequence[Callable[[Connection], None]]) -> list[Worker]:
+def start_workers(
+    functions: Sequence[Callable[[Connection], None]], shared_files: Sequence[int] = ()
+) -> list[Worker]:
     """One worker for each function, which gets the worker's end of the pipe."""
     workers: list[Worker] = []
-    workers.extend(Worker(f"Env worker {index}", workers) for index in range(len(functions)))
+    workers.extend(
+        Worker(f"Env worker {index}", workers, shared_files) for index in range(len(functions))
+    )
     for worker, function in zip(workers, functions, strict=True):
         worker.start(function)
     return workers

@@ -1,5 +1,6 @@
-"""What this machine offers: cores and library versions."""
+"""What this machine offers: cores, memory and library versions."""
 
+import contextlib
 import math
 import os
 import platform
@@ -23,6 +24,9 @@ _QUOTA_FILES = (
 )
 
 
+_MEMORY_LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
 def usable_cores() -> int:
     """The cores that this process may use, within its CPU affinity and its container's limit."""
     has_affinity = hasattr(os, "sched_getaffinity")
@@ -35,6 +39,18 @@ def usable_cores() -> int:
         if quota > 0:
             return min(cores, math.ceil(quota / period))
     return cores
+
+
+def available_bytes() -> float:
+    """The memory that can still be taken, within the container's limit; infinite if unknown."""
+    limits = [math.inf]
+    with contextlib.suppress(OSError, IndexError):
+        text = Path("/proc/meminfo").read_text()
+        limits.append(1024 * int(text.split("MemAvailable:")[1].split()[0]))
+    for file in _MEMORY_LIMIT_FILES:
+        with contextlib.suppress(OSError, ValueError):  # no such cgroup, or a limit of "max"
+            limits.append(int(Path(file).read_text()))
+    return min(limits)
 
 
 def installed_version(distribution: str) -> str | None:

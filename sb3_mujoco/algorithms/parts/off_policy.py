@@ -1,0 +1,73 @@
+"""The `train` that the fast off-policy algorithms share."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from torch import Tensor
+
+from sb3_mujoco.algorithms.parts.fast_path import FastPath
+from sb3_mujoco.algorithms.parts.replay import Sampler
+
+
+class FastOffPolicy(FastPath, OffPolicyAlgorithm):
+    """For algorithms whose update is an `ActorCriticUpdate`."""
+
+    actor: Any
+    critic: Any
+
+    def _setup_model(self) -> None:
+        super()._setup_model()
+        self._sampler: Sampler | None = None
+        self._unlogged: dict[str, list[Tensor]] = {}
+
+    def _optimizers(self) -> list[torch.optim.Optimizer]:
+        temperature = getattr(self, "ent_coef_optimizer", None)
+        return [
+            self.actor.optimizer,
+            self.critic.optimizer,
+            *([temperature] if temperature else []),
+        ]
+
+    def _fast_actions(self, rows: Tensor, *, deterministic: bool) -> np.ndarray:
+        scaled = self._update.act(rows, deterministic=deterministic).cpu().numpy()
+        return self.policy.unscale_action(scaled.reshape(-1, *self.action_space.shape or ()))
+
+    def train(self, gradient_steps: int, batch_size: int = 64) -> None:
+        if self._update is None:
+            super().train(gradient_steps, batch_size)
+            return
+        update, sampler = self._attached_update(), self._current_sampler()
+        self._update_learning_rate(self._optimizers())
+        logs: dict[str, list[Tensor]] = defaultdict(list)
+        with torch.inference_mode():
+            sampler.catch_up(self.num_timesteps)
+            for index in range(gradient_steps):
+                self._n_updates += 1
+                batch = sampler.sample(batch_size, self.gamma, self._vec_normalize_env)
+                for name, value in update.step(batch, index).items():
+                    logs[name].append(value)
+        self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
+        self._unlogged.update(logs)
+        if self.device.type == "cpu":  # Reading a GPU's numbers would wait for it.
+            self._record_losses()
+
+    def _current_sampler(self) -> Sampler:
+        assert self.replay_buffer is not None
+        if self._sampler is None or self._sampler.buffer is not self.replay_buffer:
+            self._sampler = Sampler(self.replay_buffer, on_device=self.device.type != "cpu")
+        return self._sampler
+
+    def _record_losses(self) -> None:
+        for name, values in self._unlogged.items():
+            self.logger.record(f"train/{name}", sum(map(float, values)) / len(values))
+        self._unlogged.clear()
+
+    def dump_logs(self) -> None:
+        self._record_losses()
+        super().dump_logs()
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_sampler", "_unlogged"]

@@ -1,0 +1,68 @@
+"""Write a trained or a random agent's transitions to an npz dataset."""
+
+import argparse
+from pathlib import Path
+
+from sb3_mujoco.cli.agents import (
+    add_agent_selection,
+    add_env_changes,
+    env_changes,
+    load_selected_agent,
+)
+from sb3_mujoco.cli.parsing import path, whole_number
+from sb3_mujoco.errors import InputError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(execute=execute)
+    add_agent_selection(parser)
+    add_env_changes(parser)
+    group = parser.add_argument_group("the dataset")
+    group.add_argument("--random", action="store_true", help="act at random in --env; needs no run")
+    group.add_argument("--stochastic", action="store_true", help="sample actions, as in training")
+    group.add_argument(
+        "-n", "--n-timesteps", type=whole_number, default=10_000, metavar="N", help="(10000)"
+    )
+    group.add_argument("--seed", type=whole_number, default=0, metavar="N", help="(0)")
+    group.add_argument("--frames", metavar="SIZE", help="also store images: 64, or HEIGHTxWIDTH")
+    group.add_argument("--camera", help="the images' camera, by id or name")
+    group.add_argument("--quality", choices=["reference", "fast"], help="of the images (reference)")
+    group.add_argument(
+        "-o",
+        "--output",
+        type=path,
+        default=Path("dataset.npz"),
+        metavar="FILE",
+        help="(dataset.npz)",
+    )
+    group.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")
+
+
+def execute(arguments: argparse.Namespace) -> None:
+    output = arguments.output
+    if output.suffix != ".npz":
+        raise InputError(f"Cannot write a dataset to '{output}'. End its name with .npz.")
+    if output.exists() and not arguments.overwrite:
+        raise InputError(f"{output} exists. Choose another name with -o, or add --overwrite.")
+    if arguments.random and (arguments.run or arguments.algo or not arguments.env):
+        raise InputError("--random takes --env, and no run or algorithm.")
+    view = {"size": arguments.frames, "camera": arguments.camera, "quality": arguments.quality}
+    view = {key: value for key, value in view.items() if value is not None}
+    if view and "size" not in view:
+        raise InputError("--camera and --quality are for the images of --frames SIZE.")
+
+    from sb3_mujoco.evaluation import dataset
+
+    request = dataset.Request.parse(
+        {"n_timesteps": arguments.n_timesteps, "seed": arguments.seed, "frames": view or None}
+    )
+    changes = env_changes(arguments)
+    if arguments.random:
+        packages = tuple(arguments.gym_packages or ())
+        arrays = dataset.collect_at_random(arguments.env, packages, changes, request)
+    else:
+        agent, deterministic = load_selected_agent(arguments), not arguments.stochastic
+        arrays = dataset.collect(agent, changes, request, deterministic=deterministic)
+    dataset.save_dataset(output, arrays)
+    episodes = arrays["episode_starts"].sum()
+    print(f"Wrote {request.n_timesteps:,} transitions of {episodes:,} episodes to {output}")

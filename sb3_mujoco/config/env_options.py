@@ -1,0 +1,198 @@
+"""The settings that shape envs. docs/environments.md explains them."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PlainValidator
+
+from sb3_mujoco.config.components import to_components
+from sb3_mujoco.config.sections import (
+    Components,
+    Count,
+    Flag,
+    Keywords,
+    Number,
+    Positive,
+    Section,
+    Whole,
+    nested,
+)
+from sb3_mujoco.config.values import (
+    FrozenDict,
+    describe,
+    to_float,
+    to_int,
+)
+from sb3_mujoco.errors import ConfigError
+
+_COLORS = {
+    "black": "#000000",
+    "white": "#ffffff",
+    "grey": "#808080",
+    "gray": "#808080",
+    "red": "#ff0000",
+    "green": "#00ff00",
+    "blue": "#0000ff",
+}
+_MIN_SIDE, _MAX_SIDE = 16, 4096
+
+
+class Normalize(Section):
+    """VecNormalize's keywords. `gamma` follows the algorithm's unless it is set here."""
+
+    norm_obs: Flag = True
+    norm_reward: Flag = True
+    clip_obs: Positive = 10.0
+    clip_reward: Positive = 10.0
+    gamma: Annotated[Number, Field(ge=0, le=1)] | None = None
+    epsilon: Positive = 1e-8
+    norm_obs_keys: tuple[str, ...] | None = None
+
+
+class FrameStack(Section):
+    short_form = "n"
+
+    n: Count
+    padding: Literal["first", "zeros"] = "first"
+
+
+class MonitorOptions(Section):
+    info_keywords: tuple[str, ...] = ()
+
+
+def to_size(value: Any) -> tuple[int, int]:
+    """(height, width), from one side, two, or text such as `64x96`."""
+    given = value.lower().split("x") if isinstance(value, str) else value
+    sides = [to_int(side) for side in (given if isinstance(given, list | tuple) else [given])]
+    if len(sides) not in (1, 2) or not all(_MIN_SIDE <= side <= _MAX_SIDE for side in sides):
+        raise ConfigError(
+            f"expected one side or [height, width], from {_MIN_SIDE} to {_MAX_SIDE}, "
+            f"got {describe(value)}."
+        )
+    return sides[0], sides[-1]
+
+
+def to_camera(value: Any) -> int | str:
+    is_name = isinstance(value, str) and not re.fullmatch(r"-?\d+", value)
+    return value if is_name else to_int(value)
+
+
+class Pixels(Section):
+    size: Annotated[tuple[int, int], PlainValidator(to_size)] = (84, 84)
+    camera: Annotated[int | str, PlainValidator(to_camera)] | None = None
+    quality: Literal["reference", "fast"] = "reference"
+    #: Unset, one env gives channels last and a stack gives them first, as SB3's networks want.
+    channels_first: Flag | None = None
+    with_state: Flag = False
+
+
+class Discretize(Section):
+    short_form = "bins"
+
+    bins: Annotated[Whole, Field(ge=2)]
+    factored: Flag = False
+    grid: Literal["ends", "di-engine"] = "ends"
+
+
+def _to_color(value: Any) -> tuple[int, ...]:
+    text = _COLORS.get(value.lower(), value) if isinstance(value, str) else ""
+    if re.fullmatch("#[0-9a-fA-F]{6}", text):
+        return tuple(bytes.fromhex(text[1:]))
+    is_triple = isinstance(value, tuple) and len(value) == 3
+    if is_triple and all(type(part) is int and 0 <= part <= 255 for part in value):
+        return tuple(value)
+    raise ConfigError(
+        f"expected three whole numbers from 0 to 255, '#rrggbb' in quotes, or one of "
+        f"{', '.join(_COLORS)}, got {describe(value)}."
+    )
+
+
+def _to_scales(value: Any) -> tuple[float, ...]:
+    scales = tuple(map(to_float, value if isinstance(value, tuple) else [value]))
+    if not scales or not all(0 <= scale < float("inf") for scale in scales):
+        raise ConfigError(f"expected numbers that are not negative, got {describe(value)}.")
+    return scales
+
+
+class Distractors(Section):
+    short_form = "mode"
+
+    mode: Literal["none", "color_easy", "color_hard", "video_easy", "video_hard"] = "none"
+    folder: Path | None = None
+    background: Annotated[tuple[int, ...], PlainValidator(_to_color)] | None = None
+    noise_dims: Annotated[Whole, Field(ge=0)] = 0
+    #: One for all envs, or one for each.
+    noise_scale: Annotated[tuple[float, ...], PlainValidator(_to_scales)] = (1.0,)
+
+    @property
+    def is_visual(self) -> bool:
+        return self.mode != "none" or self.background is not None
+
+    def check(self) -> None:
+        has_video = self.mode.startswith("video")
+        if self.folder is not None and not has_video:
+            raise ConfigError("`folder` needs the mode video_easy or video_hard.")
+        if self.background is not None and has_video:
+            raise ConfigError(f"`background` and {self.mode} both replace the sky. Keep one.")
+        if self.noise_scale != (1.0,) and not self.noise_dims:
+            raise ConfigError("`noise_scale` needs `noise_dims`.")
+
+
+def _to_encoder(value: Any) -> Any:
+    """A class with its keywords or, from Python, a torch module."""
+    if value is None or (callable(value) and not isinstance(value, type)):
+        return value
+    if len(components := to_components(value)) != 1:
+        raise ConfigError("expected one class.")
+    return components[0]
+
+
+class EnvOptions(Section):
+    """What shapes one env: the keywords of `make_env`."""
+
+    action_repeat: Count = 1
+    episode_length: Count | None = None
+    env_kwargs: Keywords = FrozenDict()
+    pixels: Annotated[Pixels | None, nested(Pixels)] = None
+    distractors: Annotated[Distractors | None, nested(Distractors)] = None
+    monitor_kwargs: Annotated[MonitorOptions | None, nested(MonitorOptions)] = None
+    discretize: Annotated[Discretize | None, nested(Discretize)] = None
+    delay_reward: Count | None = None
+    env_wrapper: Components = ()
+    encoder: Annotated[Any, PlainValidator(_to_encoder)] = None
+    frame_stack: Annotated[FrameStack | None, nested(FrameStack)] = None
+    reward_scale: Annotated[Number, Field(gt=0, allow_inf_nan=False)] | None = None
+
+    def check(self) -> None:
+        distractors = self.distractors or Distractors()
+        if distractors.is_visual and not self.pixels:
+            raise ConfigError("distractors: an agent sees them only with `pixels: true`.")
+        if distractors.noise_dims and self.pixels and not self.pixels.with_state:
+            raise ConfigError("distractors: `noise_dims` needs states, and `pixels` hides them.")
+
+
+class VecEnvOptions(EnvOptions):
+    """What shapes a stack of envs: the keywords of `make_vec_env`."""
+
+    n_envs: Count = 1
+    vec_env_wrapper: Components = ()
+    normalize: Annotated[Normalize | None, nested(Normalize)] = None
+
+    def check(self) -> None:
+        super().check()
+        if self.distractors and (count := len(self.distractors.noise_scale)) not in (
+            1,
+            self.n_envs,
+        ):
+            raise ConfigError(
+                f"distractors: noise_scale has {count} values for {self.n_envs} envs."
+            )
+
+
+#: The field that a key's short form sets: `frame_stack: 3` is `frame_stack: {n: 3}`.
+SHORT_FORMS = {
+    "frame_stack": FrameStack.short_form,
+    "discretize": Discretize.short_form,
+    "distractors": Distractors.short_form,
+}

@@ -1,0 +1,93 @@
+"""Groups of settings that are validated once, with messages that name the key."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, ValidationError
+
+from sb3_mujoco.config.components import Component, to_components
+from sb3_mujoco.config.expressions import looks_like_dict
+from sb3_mujoco.config.values import (
+    FrozenDict,
+    describe,
+    freeze,
+    to_bool,
+    to_float,
+    to_int,
+    to_mapping,
+    to_plain,
+)
+from sb3_mujoco.errors import ConfigError, suggestion
+
+#: The origin of a key that was set by `-params` or a keyword.
+OVERRIDE = "override"
+
+Whole = Annotated[int, BeforeValidator(to_int)]
+Count = Annotated[Whole, Field(ge=1)]
+Number = Annotated[float, BeforeValidator(to_float)]
+Positive = Annotated[Number, Field(gt=0)]
+Flag = Annotated[bool, BeforeValidator(to_bool)]
+Keywords = Annotated[FrozenDict, PlainValidator(lambda value: freeze(to_mapping(value or {})))]
+Components = Annotated[tuple[Component, ...], PlainValidator(to_components)]
+
+
+class Section(BaseModel):
+    """Settings that are validated once and then cannot change."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+    #: The field that a lone value stands for.
+    short_form: ClassVar[str] = ""
+
+    def check(self) -> None:
+        """Refuse values that do not go together."""
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any], origins: Mapping[str, str] | None = None) -> Self:
+        """Validate `values`. A ConfigError names the key and, from `origins`, where it was set."""
+        for key in values:
+            if key not in cls.model_fields:
+                raise ConfigError(f"unknown key '{key}'.{suggestion(str(key), cls.model_fields)}")
+        try:
+            section = cls.model_validate(freeze(values))
+        except ValidationError as error:
+            problem = error.errors()[0]
+        else:
+            section.check()
+            return section
+        key = str(problem["loc"][0])
+        if problem["type"] == "value_error":
+            reason = str(problem["ctx"]["error"])
+        elif problem["type"] == "missing":
+            reason = "is required, and not set."
+        else:
+            reason = f"{problem['msg'].removeprefix('Input ')}, got {describe(problem['input'])}."
+        raise ConfigError(f"{locate(key, origins or {})}: {reason}")
+
+
+def locate(key: str, origins: Mapping[str, str]) -> str:
+    """A key's name for messages, after the file and line that set it."""
+    return f"{origins[key]}: {key}" if origins.get(key, OVERRIDE) != OVERRIDE else key
+
+
+def nested(section: type[Section]) -> PlainValidator:
+    """For a key that is `false`, a mapping of the section's fields, or its short form or `true`."""
+
+    def validate(value: Any) -> Section | None:
+        if value is None or value is False or isinstance(value, section):
+            return value or None
+        if isinstance(value, Mapping) or (isinstance(value, str) and looks_like_dict(value)):
+            return section.parse(to_mapping(value))
+        if section.short_form:
+            return section.parse({section.short_form: value})
+        return section() if to_bool(value) else None
+
+    return PlainValidator(validate)
+
+
+def section_to_plain(value: Any) -> Any:
+    """Any setting as data that a file can hold."""
+    if isinstance(value, Section):
+        return {key: to_plain(item) for key, item in value if item is not None}
+    if isinstance(value, tuple):
+        return [component.to_plain() for component in value]
+    return value.to_plain() if isinstance(value, Component) else to_plain(value)

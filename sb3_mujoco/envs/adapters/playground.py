@@ -1,0 +1,186 @@
+"""MuJoCo Playground's tasks: a jitted, vmapped batch, and one of them as a Gymnasium env."""
+
+import contextlib
+import functools
+import io
+import logging
+import os
+import secrets
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from sb3_mujoco.envs.adapters.divergence import diverged_step
+from sb3_mujoco.envs.rendering.backend import select_backend
+from sb3_mujoco.envs.snapshots.attributes import get_attributes, set_attributes
+from sb3_mujoco.errors import ConfigError
+
+select_backend()  # before the imports below, which read the choice
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # torch needs the GPU too
+
+import jax  # noqa: E402
+import mujoco  # noqa: E402
+
+from sb3_mujoco.envs.rendering.scene import Scene, find_camera  # noqa: E402
+
+with contextlib.redirect_stdout(io.StringIO()):  # It reports on back ends that we do not use.
+    from mujoco_playground import registry
+
+logger = logging.getLogger(__name__)
+
+_TRACKING_MODES = (mujoco.mjtCamLight.mjCAMLIGHT_TRACK, mujoco.mjtCamLight.mjCAMLIGHT_TRACKCOM)
+
+
+class PlaygroundBatch:
+    """`n_envs` copies of a task. Each new episode is drawn anew, and not copied from the first."""
+
+    def __init__(self, name: str, n_envs: int, overrides: Mapping[str, Any]) -> None:
+        _use_compilation_cache()
+        try:
+            self.task = registry.load(name, config_overrides={"impl": "jax", **overrides})
+        except Exception as error:  # A wrong key, or a robot model that cannot be downloaded.
+            reason = " ".join(str(error).split())[:300]
+            raise ConfigError(f"Cannot create playground-{name}: {reason}") from error
+        self.n_envs, self._name = n_envs, name
+        self.episode_length = int(self.task._config.episode_length)
+        shapes = jax.eval_shape(self.task.reset, jax.random.PRNGKey(0))
+        self.observation_space = gymnasium.spaces.Box(
+            -np.inf, np.inf, self._state_entry(shapes).shape
+        )
+        self.action_space = gymnasium.spaces.Box(-1.0, 1.0, (self.task.action_size,))
+        #: Playground's `State`, with one row per env.
+        self.state: Any = None
+        self._stream = np.random.default_rng()
+        self._reset, self._step = jax.jit(self._reset_some), jax.jit(self._step_all)
+        self._shapes = shapes
+
+    def _state_entry(self, state: Any) -> Any:
+        if not isinstance(state.obs, Mapping):
+            return state.obs
+        if "state" not in state.obs:
+            raise ConfigError(
+                f"playground-{self._name} observes {list(state.obs)}, and no `state`. "
+                "Only tasks with states are supported."
+            )
+        return state.obs["state"]
+
+    def _reset_some(self, state: Any, keys: jax.Array, chosen: jax.Array) -> Any:
+        def pick(old: jax.Array, new: jax.Array) -> jax.Array:
+            mask = chosen.reshape(-1, *[1] * (old.ndim - 1))
+            return jax.numpy.where(mask, new.astype(old.dtype), old)
+
+        return jax.tree.map(pick, state, jax.vmap(self.task.reset)(keys))
+
+    def _step_all(self, state: Any, actions: jax.Array) -> Any:
+        """The types stay those of `state`, or each call would be compiled twice."""
+        copied = jax.tree.map(lambda leaf: leaf, state)  # Tasks write into the state's dicts.
+        stepped = jax.vmap(self.task.step)(copied, actions)
+        return jax.tree.map(lambda old, new: new.astype(old.dtype), state, stepped)
+
+    def seed(self, seed: int) -> None:
+        self._stream = np.random.default_rng(seed)
+
+    def reset(self, indices: np.ndarray) -> np.ndarray:
+        if self.state is None:
+            logger.info(
+                "Compiling playground-%s. The first time, this can take a minute.", self._name
+            )
+            leaves = jax.tree.leaves(self._shapes)
+            self._set_leaves([np.zeros((self.n_envs, *x.shape), x.dtype) for x in leaves])
+        keys = self._stream.integers(2**32, size=(self.n_envs, 2), dtype=np.uint32)
+        self.state = self._reset(self.state, keys, np.isin(np.arange(self.n_envs), indices))
+        return np.array(self._state_entry(self.state), np.float32)[indices]
+
+    def step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        self.state = state = self._step(self.state, actions.astype(np.float32))
+        observations = np.array(self._state_entry(state), np.float32)
+        return observations, np.array(state.reward), np.array(state.done, bool)
+
+    def _set_leaves(self, leaves: list[np.ndarray]) -> None:
+        self.state = jax.tree.unflatten(jax.tree.structure(self._shapes), jax.device_put(leaves))
+
+    def get_snapshot(self) -> dict[str, Any]:
+        leaves = [np.array(leaf) for leaf in jax.tree.leaves(self.state)]
+        return {"leaves": leaves, "random": get_attributes(self, ["_stream"])}
+
+    def set_snapshot(self, snapshot: dict[str, Any]) -> None:
+        if snapshot["leaves"]:
+            self._set_leaves(snapshot["leaves"])
+        set_attributes(self, snapshot["random"])
+
+    def close(self) -> None:
+        pass
+
+
+class PlaygroundEnv(gymnasium.Env[np.ndarray, np.ndarray]):
+    """A batch of one, for evaluation, videos and wrappers. One step is one frame."""
+
+    render_mode = "rgb_array"
+
+    def __init__(self, batch: PlaygroundBatch, episode_length: int | None) -> None:
+        self._batch = batch
+        self.episode_length = episode_length or batch.episode_length
+        self.observation_space, self.action_space = batch.observation_space, batch.action_space
+        self.metadata = {"render_modes": ["rgb_array"], "render_fps": 1 / batch.task.dt}
+        model = batch.task.mj_model
+        self.scene = Scene(model, mujoco.MjData(model), _tracking_camera(model), self._pose)
+        self._frames, self._observation = 0, np.empty(0)
+        batch.seed(secrets.randbits(31))
+
+    def reset(
+        self, *, seed: int | None = None, options: Any = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        super().reset(seed=seed)
+        if seed is not None:
+            self._batch.seed(seed)
+        self._frames, self._observation = 0, self._batch.reset(np.arange(1))[0]
+        return self._observation.copy(), {}
+
+    def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        (observation,), (reward,), (terminated,) = self._batch.step(np.clip(action, -1, 1)[None])
+        self._frames += 1
+        if not np.isfinite(observation.sum() + reward):
+            return diverged_step(action, self._observation)
+        self._observation = observation
+        truncated = not terminated and self._frames >= self.episode_length
+        return observation.copy(), float(reward), bool(terminated), truncated, {}
+
+    def _pose(self) -> None:
+        """Bring the scene's own simulation to where JAX's stands."""
+        for name in ("qpos", "qvel", "mocap_pos", "mocap_quat"):
+            getattr(self.scene.data, name)[...] = getattr(self._batch.state.data, name)[0]
+        mujoco.mj_forward(self.scene.model, self.scene.data)
+
+    def render(self) -> np.ndarray:
+        return self.scene.render(480, 360)
+
+    def get_snapshot(self) -> Any:
+        return self._batch.get_snapshot(), get_attributes(self, ("_frames", "_observation"))
+
+    def set_snapshot(self, snapshot: Any) -> None:
+        self._batch.set_snapshot(snapshot[0])
+        set_attributes(self, snapshot[1])
+
+    def close(self) -> None:
+        self.scene.close()
+
+
+def task_names() -> tuple[str, ...]:
+    return tuple(registry.ALL_ENVS)
+
+
+def _tracking_camera(model: mujoco.MjModel) -> mujoco.MjvCamera:
+    """The first camera that follows the body, else the first of all, else the free one."""
+    tracking = np.flatnonzero(np.isin(model.cam_mode, [int(mode) for mode in _TRACKING_MODES]))
+    return find_camera(model, int(tracking[0]) if len(tracking) else min(model.ncam, 1) - 1)
+
+
+@functools.cache
+def _use_compilation_cache() -> None:
+    """A folder that the user gave JAX wins."""
+    if not jax.config.values["jax_compilation_cache_dir"]:
+        root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        jax.config.update("jax_compilation_cache_dir", str(root / "sb3_mujoco" / "jax"))

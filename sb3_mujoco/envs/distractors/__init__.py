@@ -1,0 +1,1 @@
+"""Changes to what an agent observes, for tests of generalization. None touches the physics."""

@@ -1,0 +1,86 @@
+"""Moving backgrounds. A clip is a function from a timestep to an RGB image."""
+
+import functools
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+
+import imageio_ffmpeg
+import numpy as np
+
+from sb3_mujoco.errors import ConfigError
+
+Clip = Callable[[int], np.ndarray]
+
+_VIDEO_SUFFIXES = ".mp4 .m4v .mov .avi .mkv .webm .gif .mpg .mpeg".split()
+_IMAGE_SUFFIXES = ".png .jpg .jpeg .bmp .webp .tif .tiff".split()
+_MAX_FRAMES = 1000  # of each video: as many as an episode shows
+_N_WAVES, _N_DISCS = 3, 6
+
+
+def procedural_clip(height: int, width: int, stream: np.random.Generator) -> Clip:
+    """Waves of colour that travel, with discs that drift over them."""
+    y, x = np.mgrid[0 : 1 : height * 1j, 0 : 1 : width * 1j].astype(np.float32)
+    directions, speeds = stream.normal(0, 8, (_N_WAVES, 2)), stream.uniform(0.05, 0.3, _N_WAVES)
+    phases = np.stack([(a * y + b * x).ravel() for a, b in directions], axis=1).astype(np.float32)
+    mean, palette = stream.uniform(70, 185, 3), stream.normal(0, 40, (_N_WAVES, 3))
+    starts, velocities = stream.random((_N_DISCS, 2)), stream.normal(0, 0.015, (_N_DISCS, 2))
+    radii, colors = stream.uniform(0.04, 0.14, _N_DISCS), stream.integers(0, 256, (_N_DISCS, 3))
+
+    def frame(timestep: int) -> np.ndarray:
+        waves = np.sin(phases + (speeds * timestep).astype(np.float32))
+        image = np.clip(mean + waves @ palette, 0, 255).astype(np.uint8).reshape(height, width, 3)
+        centers = np.abs((starts + velocities * timestep) % 2 - 1)  # They bounce off the edges.
+        for (row, column), radius, color in zip(centers, radii, colors, strict=True):
+            image[(y[:, :1] - row) ** 2 + (x[:1] - column) ** 2 < radius**2] = color
+        return image
+
+    return frame
+
+
+def find_media(folder: Path) -> list[Path]:
+    """The videos and images in `folder` and below it, in one order on every machine."""
+    folder = folder.expanduser().absolute()
+    if not folder.is_dir():
+        raise ConfigError(f"There is no folder {folder}. Name one that holds videos or images.")
+    files = sorted(
+        file
+        for file in folder.rglob("*")
+        if file.suffix.lower() in _VIDEO_SUFFIXES + _IMAGE_SUFFIXES
+        and file.is_file()
+        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
+    )
+    if not files:
+        raise ConfigError(
+            f"The folder {folder} has no videos or images (.mp4, .gif, .png, .jpg, ...). "
+            "Add some, or leave `folder` out for the built-in clips."
+        )
+    return files
+
+
+def file_clip(files: list[Path], height: int, width: int, stream: np.random.Generator) -> Clip:
+    """One of `files`, from a random frame on and in a loop. An image stands still."""
+    file = files[stream.integers(len(files))]
+    frames = _decode(file, file.stat().st_mtime_ns, height, width)
+    start = stream.integers(len(frames))
+    return lambda timestep: frames[(start + timestep) % len(frames)]
+
+
+@functools.lru_cache(maxsize=16)
+def _decode(file: Path, _modified: int, height: int, width: int) -> np.ndarray:
+    """Up to `_MAX_FRAMES` frames, scaled to cover the size and cropped to it."""
+    cover = f"scale={width}:{height}:force_original_aspect_ratio=increase,crop={width}:{height}"
+    # ffmpeg would read `%d` in an image's name as a pattern, and follow a playlist's addresses.
+    is_image = file.suffix.lower() in _IMAGE_SUFFIXES
+    source = ["-protocol_whitelist", "file,pipe", "-i", "pipe:" if is_image else f"file:{file}"]
+    target = f"-vf format=rgb24,{cover} -frames:v {_MAX_FRAMES} -f rawvideo -pix_fmt rgb24 -"
+    ffmpeg = subprocess.run(
+        [imageio_ffmpeg.get_ffmpeg_exe(), "-loglevel", "error", *source, *target.split()],
+        input=file.read_bytes() if is_image else b"",
+        capture_output=True,
+        check=False,
+        process_group=0,  # Ctrl-C is for the training, which stops when it is safe to.
+    )
+    if ffmpeg.returncode or not ffmpeg.stdout:
+        raise ConfigError(f"{file} is not a readable video or image. Remove it from the folder.")
+    return np.frombuffer(ffmpeg.stdout, np.uint8).reshape(-1, height, width, 3)

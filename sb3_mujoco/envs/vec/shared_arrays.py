@@ -1,0 +1,65 @@
+"""The arrays of one step of all envs, in memory that the parent and its workers share.
+
+The memory is a file without a name, which the system frees when the last process lets go of it.
+"""
+
+import math
+import mmap
+import os
+import tempfile
+from typing import Any, BinaryIO
+
+import numpy as np
+from gymnasium import spaces
+from stable_baselines3.common.vec_env.util import obs_space_info
+
+from sb3_mujoco.errors import ConfigError
+
+_ALIGNMENT = 64  # a cache line
+
+
+def nameless_file() -> BinaryIO:
+    if hasattr(os, "memfd_create"):
+        return open(os.memfd_create("sb3_mujoco"), "r+b")
+    return tempfile.TemporaryFile()
+
+
+class SharedArrays:
+    """Maps the file `descriptor`. Equal arguments give the same arrays in every process."""
+
+    def __init__(
+        self,
+        descriptor: int,
+        n_envs: int,
+        observation_space: spaces.Space,
+        action_space: spaces.Space,
+    ) -> None:
+        keys, shapes, dtypes = obs_space_info(observation_space)
+        if action_space.shape is None or None in shapes.values():
+            raise ConfigError("Shared memory needs spaces of a fixed shape. Use --vec-env dummy.")
+        rows: list[tuple[Any, Any]] = [
+            ((), np.float32),
+            ((), bool),
+            # Room for any number type, since the envs get the actions in the type that is given.
+            ((8 * math.prod(action_space.shape),), np.uint8),
+            *((shapes[key], dtypes[key]) for key in keys),
+        ]
+        sizes = [n_envs * math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in rows]
+        starts = np.cumsum([0, *(size + -size % _ALIGNMENT for size in sizes)]).tolist()
+        if os.fstat(descriptor).st_size < starts[-1]:
+            os.ftruncate(descriptor, starts[-1])
+        memory = mmap.mmap(descriptor, starts[-1])
+        self.rewards, self.dones, self._actions, *observations = (
+            np.ndarray((n_envs, *shape), dtype, memory, start)
+            for (shape, dtype), start in zip(rows, starts, strict=False)
+        )
+        #: By the key in a dict, the place in a tuple, or None for a lone array.
+        self.observations: dict[Any, np.ndarray] = dict(zip(keys, observations, strict=True))
+        self._action_shape = (n_envs, *action_space.shape)
+
+    def actions(self, dtype: str) -> np.ndarray:
+        return np.ndarray(self._action_shape, dtype, self._actions)
+
+    def write_observation(self, index: int, observation: Any) -> None:
+        for key, array in self.observations.items():
+            array[index] = observation if key is None else observation[key]

@@ -1,0 +1,177 @@
+"""Several envs per worker, one worker per core, and the arrays of a step in shared memory."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import chain
+from multiprocessing.connection import Connection
+from typing import Any
+
+import gymnasium
+import numpy as np
+from stable_baselines3.common.env_util import is_wrapped
+from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
+from stable_baselines3.common.vec_env.util import dict_to_obs
+
+from sb3_mujoco.envs.vec.shared_arrays import SharedArrays, nameless_file
+from sb3_mujoco.envs.vec.workers import start_workers, stop_workers
+from sb3_mujoco.machine import usable_cores
+
+Factory = Callable[[], gymnasium.Env]
+
+
+class ShmemVecEnv(VecEnv):
+    """An SB3 VecEnv that gives, bit for bit, what DummyVecEnv gives, from several processes.
+
+    A worker that raises or dies is named in a `WorkerError`. No process and no shared memory
+    outlives the parent.
+
+    :param env_fns: one function for each env, which makes it.
+    :param n_workers: by default one for each usable core.
+    """
+
+    def __init__(self, env_fns: Sequence[Factory], n_workers: int | None = None) -> None:
+        n_envs = len(env_fns)
+        count = min(n_workers or usable_cores(), n_envs)
+        self._groups = [group.tolist() for group in np.array_split(np.arange(n_envs), count)]
+        with nameless_file() as file:
+            hosts = [
+                partial(_serve, {index: env_fns[index] for index in group}, n_envs, file.fileno())
+                for group in self._groups
+            ]
+            self._workers = start_workers(hosts, shared_files=[file.fileno()])
+            self.processes = [worker.process for worker in self._workers]
+            spaces, *_ = (worker.recv() for worker in self._workers)
+            self._shared = SharedArrays(file.fileno(), n_envs, *spaces)
+        super().__init__(n_envs, *spaces)
+        self.metadata = self.get_attr("metadata", 0)[0]
+
+    def reset(self) -> VecEnvObs:
+        self._tell_all("reset", self._seeds, self._options)
+        self.reset_infos = list(chain(*(worker.recv() for worker in self._workers)))
+        self._reset_seeds()
+        self._reset_options()
+        return self._observations()
+
+    def step_async(self, actions: np.ndarray) -> None:
+        actions = np.asarray(actions)
+        shared = self._shared.actions(actions.dtype.str)
+        shared[...] = actions.reshape(shared.shape)
+        self._tell_all("step", actions.dtype.str)
+
+    def step_wait(self) -> VecEnvStepReturn:
+        infos: list[dict[str, Any]] = [{"TimeLimit.truncated": False} for _ in range(self.num_envs)]
+        for worker in self._workers:
+            for index, info, reset_info in worker.recv():
+                infos[index].update(info)
+                if reset_info is not None:
+                    self.reset_infos[index] = reset_info
+        return self._observations(), self._shared.rewards.copy(), self._shared.dones.copy(), infos
+
+    def _tell_all(self, *message: Any) -> None:
+        for worker in self._workers:
+            worker.send(message)
+
+    def _observations(self) -> VecEnvObs:
+        copies = {key: array.copy() for key, array in self._shared.observations.items()}
+        return dict_to_obs(self.observation_space, copies)
+
+    def apply(self, index: int, function: Callable[..., Any], *arguments: Any) -> Any:
+        """`function(env, *arguments)`, called in the worker of env `index`."""
+        index = range(self.num_envs)[index]
+        worker = next(
+            w for w, group in zip(self._workers, self._groups, strict=True) if index in group
+        )
+        worker.send(("apply", index, function, arguments))
+        result, error = worker.recv()
+        if error is not None:
+            raise error
+        return result
+
+    def _apply_to(self, indices: VecEnvIndices, *call: Any) -> list[Any]:
+        return [self.apply(index, *call) for index in self._get_indices(indices)]
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return self._apply_to(indices, _get_attribute, attr_name)
+
+    def has_attr(self, attr_name: str) -> bool:
+        return all(self._apply_to(None, _call_method, "has_wrapper_attr", [attr_name], {}))
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        self._apply_to(indices, setattr, attr_name, value)
+
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
+        return self._apply_to(indices, _call_method, method_name, args, kwargs)
+
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
+        return self._apply_to(indices, is_wrapped, wrapper_class)
+
+    def get_images(self) -> Sequence[np.ndarray | None]:
+        return (
+            self.env_method("render") if self.render_mode == "rgb_array" else [None] * self.num_envs
+        )
+
+    def close(self) -> None:
+        stop_workers(self._workers, ("close",))
+
+
+def _get_attribute(env: gymnasium.Env, name: str) -> Any:
+    return env.get_wrapper_attr(name)
+
+
+def _call_method(env: gymnasium.Env, name: str, args: Any, kwargs: Any) -> Any:
+    return env.get_wrapper_attr(name)(*args, **kwargs)
+
+
+def _serve(factories: dict[int, Factory], n_envs: int, descriptor: int, pipe: Connection) -> None:
+    host = _Host({index: make() for index, make in factories.items()}, n_envs, descriptor)
+    pipe.send(host.spaces)
+    while (message := pipe.recv())[0] != "close":
+        pipe.send(getattr(host, message[0])(*message[1:]))
+    for env in host.envs.values():
+        env.close()
+
+
+class _Host:
+    """The worker's side: some of the envs, by their index in the whole stack."""
+
+    def __init__(self, envs: dict[int, gymnasium.Env], n_envs: int, descriptor: int) -> None:
+        self.envs = envs
+        first = next(iter(envs.values()))
+        self.spaces = (first.observation_space, first.action_space)
+        self._shared = SharedArrays(descriptor, n_envs, *self.spaces)
+
+    def reset(self, seeds: list[int | None], options: list[Any]) -> list[dict[str, Any]]:
+        infos = []
+        for index, env in self.envs.items():
+            extra = {"options": options[index]} if options[index] else {}
+            observation, info = env.reset(seed=seeds[index], **extra)
+            self._shared.write_observation(index, observation)
+            infos.append(info)
+        return infos
+
+    def step(self, dtype: str) -> list[tuple[int, dict[str, Any], dict[str, Any] | None]]:
+        """Returns the infos that hold something, and those of resets."""
+        shared, news = self._shared, []
+        actions = shared.actions(dtype).copy()  # An env may keep its action.
+        for index, env in self.envs.items():
+            observation, reward, terminated, truncated, info = env.step(actions[index])
+            shared.rewards[index], shared.dones[index] = reward, terminated or truncated
+            reset_info = None
+            if terminated or truncated:
+                info["TimeLimit.truncated"] = truncated and not terminated
+                info["terminal_observation"] = observation
+                observation, reset_info = env.reset()
+            shared.write_observation(index, observation)
+            if info:
+                news.append((index, info, reset_info))
+        return news
+
+    def apply(self, index: int, function: Callable[..., Any], arguments: Any) -> tuple[Any, Any]:
+        """A missing attribute is the caller's mistake, and no reason to stop the workers."""
+        try:
+            return function(self.envs[index], *arguments), None
+        except AttributeError as error:
+            return None, AttributeError(str(error))

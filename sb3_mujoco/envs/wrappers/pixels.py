@@ -1,0 +1,45 @@
+"""Camera images as observations."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from sb3_mujoco.config.env_options import Pixels
+from sb3_mujoco.envs.rendering.backend import require_backend
+from sb3_mujoco.envs.rendering.scene import Scene, find_camera
+
+
+class PixelObservations(gymnasium.ObservationWrapper):
+    """One uint8 image per timestep or, with `with_state`, a dict of `pixels` and `state`."""
+
+    def __init__(self, env: gymnasium.Env, options: Pixels) -> None:
+        super().__init__(env)
+        require_backend()
+        self._options = options
+        self._scene: Scene = env.get_wrapper_attr("scene")
+        camera = options.camera
+        self._camera = None if camera is None else find_camera(self._scene.model, camera)
+        #: The observation that the latest image stands for.
+        self.hidden_state: Any = None
+        shape = (3, *options.size) if options.channels_first else (*options.size, 3)
+        self.observation_space = spaces.Box(0, 255, shape, np.uint8)
+        if options.with_state:
+            self.observation_space = spaces.Dict(
+                pixels=self.observation_space, state=env.observation_space
+            )
+
+    def observation(self, observation: Any) -> Any:
+        options, self.hidden_state = self._options, observation
+        height, width = options.size
+        image = self._scene.render(width, height, self._camera, fast=options.quality == "fast")
+        if options.channels_first:
+            image = image.transpose(2, 0, 1).copy()
+        return {"pixels": image, "state": observation} if options.with_state else image
+
+    def get_snapshot(self) -> None:
+        """Each image is drawn anew from the simulation."""
+
+    def set_snapshot(self, snapshot: None) -> None:
+        pass

@@ -1,0 +1,27 @@
+"""Rewards that arrive late."""
+
+from typing import Any
+
+import gymnasium
+
+
+class DelayReward(gymnasium.Wrapper):
+    """Pays the plain sum of the rewards every `period` timesteps, and at the episode's end."""
+
+    def __init__(self, env: gymnasium.Env, period: int) -> None:
+        super().__init__(env)
+        self._period = period
+        self._owed, self._waited = 0.0, 0
+
+    def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
+        self._owed, self._waited = 0.0, 0
+        return self.env.reset(**kwargs)
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        self._owed += float(reward)
+        self._waited += 1
+        paid = 0.0
+        if self._waited == self._period or terminated or truncated:
+            paid, self._owed, self._waited = self._owed, 0.0, 0
+        return observation, paid, terminated, truncated, info

@@ -1,0 +1,126 @@
+"""Datasets of transitions. docs/environments.md describes their arrays."""
+
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated, Any, SupportsFloat
+
+import gymnasium
+import numpy as np
+from stable_baselines3.common.utils import set_random_seed
+from stable_baselines3.common.vec_env import VecEnv
+
+from sb3_mujoco.config.env_options import Pixels
+from sb3_mujoco.config.imports import Importer
+from sb3_mujoco.config.schema import Hyperparameters, Seed
+from sb3_mujoco.config.sections import Count, Section, nested
+from sb3_mujoco.envs.stack import build_stack
+from sb3_mujoco.envs.tasks import find_spec
+from sb3_mujoco.errors import InputError
+from sb3_mujoco.evaluation.agent import Agent
+from sb3_mujoco.evaluation.isolation import preserved_random_state, torch_threads
+from sb3_mujoco.machine import available_bytes
+from sb3_mujoco.runs.files import atomically
+
+
+class Request(Section):
+    n_timesteps: Count
+    seed: Seed
+    frames: Annotated[Pixels | None, nested(Pixels)] = None
+
+
+def collect(
+    agent: Agent, env_changes: Mapping[str, Any], request: Request, *, deterministic: bool
+) -> dict[str, np.ndarray]:
+    state = None
+
+    def act(observation: Any, starts: np.ndarray) -> np.ndarray:
+        nonlocal state
+        action, state = agent.model.predict(observation, state, starts, deterministic)
+        return action
+
+    return _record(agent.make_env(**env_changes), act, request)
+
+
+def collect_at_random(
+    env_id: str, packages: tuple[str, ...], env_changes: Mapping[str, Any], request: Request
+) -> dict[str, np.ndarray]:
+    importer = Importer(packages=packages)
+    options = Hyperparameters(n_timesteps=request.n_timesteps).with_env_changes(env_changes)
+    env = build_stack(find_spec(env_id, importer), options, importer, "dummy", gamma=1.0)
+    env.action_space.seed(request.seed)
+    return _record(env, lambda *_: np.array([env.action_space.sample()]), request)
+
+
+def save_dataset(path: Path, arrays: Mapping[str, Any]) -> None:
+    with atomically(path) as draft:
+        np.savez_compressed(draft, allow_pickle=False, **arrays)
+
+
+def _record(
+    env: VecEnv, act: Callable[[Any, np.ndarray], np.ndarray], request: Request
+) -> dict[str, np.ndarray]:
+    with closing(env), preserved_random_state(), torch_threads(1):
+        envs = env.unwrapped.envs  # type: ignore[attr-defined]
+        recorder = envs[0] = _Recorder(envs[0], request)
+        set_random_seed(request.seed)
+        env.seed(request.seed)
+        observation, starts = env.reset(), np.ones(1, dtype=bool)
+        for _ in range(request.n_timesteps):
+            observation, _, starts, _ = env.step(act(observation, starts))
+    return recorder.arrays
+
+
+class _Recorder(gymnasium.Wrapper):
+    """Sits under the stack's wrappers, and so sees observations that are not normalized."""
+
+    def __init__(self, env: gymnasium.Env, request: Request) -> None:
+        super().__init__(env)
+        self.arrays: dict[str, np.ndarray] = {}
+        self._size, self._row = request.n_timesteps, 0
+        self._now: dict[str, Any] = {}
+        self._is_start = True
+        self._camera = None
+        if request.frames:
+            if not env.has_wrapper_attr("scene"):
+                raise InputError("--frames needs a dm_control task or a Gymnasium MujocoEnv.")
+            from sb3_mujoco.envs.wrappers.pixels import PixelObservations
+
+            self._camera = PixelObservations(env, request.frames)
+
+    def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(**kwargs)
+        self._now, self._is_start = self._look(observation), True
+        return observation, info
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        result = observation, reward, terminated, truncated, _ = self.env.step(action)
+        before, self._now = self._now, self._look(observation)
+        row = {**before, **{f"next_{name}": value for name, value in self._now.items()}}
+        row.update(actions=action, rewards=np.float32(reward), episode_starts=self._is_start)
+        self._store({**row, "terminated": terminated, "truncated": truncated})
+        self._is_start = False
+        return result
+
+    def _look(self, observation: Any) -> dict[str, Any]:
+        if self.env.has_wrapper_attr("hidden_state"):  # A pixel agent's images are no state.
+            observation = self.env.get_wrapper_attr("hidden_state")
+        if isinstance(observation, dict):
+            seen = {f"observations.{key}": np.copy(part) for key, part in observation.items()}
+        else:
+            seen = {"observations": np.copy(observation)}
+        return {**seen, "frames": self._camera.observation(None)} if self._camera else seen
+
+    def _store(self, row: dict[str, Any]) -> None:
+        if not self.arrays:
+            first = {name: np.asarray(value) for name, value in row.items()}
+            needed = self._size * sum(value.nbytes for value in first.values())
+            if needed > available_bytes():
+                raise InputError(
+                    f"This dataset takes {needed / 1e9:.1f} GB, which does not fit in memory. "
+                    "Lower -n or --frames."
+                )
+            self.arrays = {k: np.empty((self._size, *v.shape), v.dtype) for k, v in first.items()}
+        for name, value in row.items():
+            self.arrays[name][self._row] = value
+        self._row += 1

@@ -1,0 +1,67 @@
+"""The paths that a GPU takes. All but the last test run them on the CPU."""
+
+import numpy as np
+import pytest
+import stable_baselines3 as sb3
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+import sb3_mujoco as sm
+from sb3_mujoco.algorithms.parts.replay import Sampler
+from tests.support import TINY, tiny
+
+
+class Waits(TorchDispatchMode):
+    """Notes the operations whose result the host needs, and for which it would wait."""
+
+    def __init__(self):
+        super().__init__()
+        self.seen, self.count = [], 0
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        self.count += 1
+        waiting = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
+        has_mask = any(
+            getattr(x, "dtype", None) == torch.bool for a in args if isinstance(a, list) for x in a
+        )
+        is_lookup = func is torch.ops.aten.index.Tensor and not has_mask
+        if (waiting & set(func.tags) and not is_lookup) or "item" in str(func):
+            self.seen.append(func)
+        return func(*args, **(kwargs or {}))
+
+
+def test_batches_from_the_devices_rows_are_those_of_the_buffer():
+    env = sm.make_vec_env("Hopper-v5", 2, normalize=True, episode_length=7)
+    model = sb3.SAC("MlpPolicy", env, buffer_size=40, n_steps=3, learning_starts=999, device="cpu")
+    samplers = [Sampler(model.replay_buffer, on_device=flag) for flag in (True, False)]
+    for timesteps in (6, 2, 30, 10, 40, 100, 2):  # before, across and beyond the buffer's end
+        model.learn(timesteps, reset_num_timesteps=False)
+        batches = []
+        for sampler in samplers:
+            np.random.seed(timesteps)
+            sampler.catch_up(model.num_timesteps)
+            batches.append(sampler.sample(200, 0.99, env))
+        torch.testing.assert_close(*batches, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("algo", ["sac", "td3", "tqc"])
+def test_no_update_reads_a_number_back(algo):
+    model = getattr(sm, algo.upper())("MlpPolicy", "Hopper-v5", device="cpu", **TINY[algo]).learn(
+        41
+    )
+    sampler = Sampler(model.replay_buffer, on_device=True)
+    with Waits() as waits, torch.no_grad():
+        sampler.catch_up(41)
+        model._n_updates = 2
+        loss = model._update.step(sampler.sample(16, 0.99, None), 0)["actor_loss"]
+        assert (waits.seen, waits.count > 50) == ([], True)
+        loss.item()
+    assert waits.seen  # so the check can fail
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("algo", ["sac", "td3", "tqc", "ppo"])
+def test_a_gpu_trains_and_replays(algo):
+    run = sm.train(tiny(algo, device="cuda", normalize=True))
+    scores = sm.load_agent(run, device="cuda").evaluate()
+    assert scores.mean_return == pytest.approx(run.evaluations[-1]["mean_return"], rel=1e-3)

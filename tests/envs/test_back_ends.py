@@ -1,0 +1,144 @@
+"""What every back end must do, and how one is chosen."""
+
+import os
+from contextlib import closing
+
+import numpy as np
+import pytest
+import stable_baselines3 as sb3
+from stable_baselines3.common.monitor import Monitor
+
+import sb3_mujoco as sm
+from sb3_mujoco.config.env_options import VecEnvOptions
+from sb3_mujoco.config.imports import Importer
+from sb3_mujoco.envs.back_ends import choose_back_end
+from sb3_mujoco.envs.tasks import find_spec
+from sb3_mujoco.errors import ConfigError
+from tests.support import assert_equal, needs, random_actions, rollout
+from tests.user_code import COUNTER, Counter
+
+CASES = [
+    *((name, "dmc-cartpole-swingup") for name in ("dummy", "subproc", "shmem", "envpool")),
+    ("auto", "playground-CartpoleSwingup"),
+]
+
+
+@pytest.fixture(scope="module", params=CASES, ids=lambda case: "-".join(case))
+def venv(request):
+    """Three envs whose episodes last 10 frames, which are 4 timesteps."""
+    back_end, env_id = request.param
+    needs({"envpool": "envpool", "auto": "mujoco_playground"}.get(back_end, "mujoco"))
+    options = {"vec_env": back_end, "action_repeat": 3, "episode_length": 10}
+    with closing(sm.make_vec_env(env_id, 3, **options)) as made:
+        yield made
+
+
+def test_arrays_have_the_declared_shapes_and_types_and_are_never_reused(venv):
+    first = venv.reset()
+    kept = first.copy()
+    observations, rewards, dones, infos = venv.step(np.ones((3, 1), np.float32))
+    assert (observations.shape, observations.dtype) == ((3, 5), venv.observation_space.dtype)
+    assert (rewards.dtype, dones.dtype, len({id(info) for info in infos})) == (np.float32, bool, 3)
+    assert_equal(first, kept)
+    assert venv.env_is_wrapped(Monitor) == [True] * 3
+    assert not venv.has_attr("no_such_thing")
+
+
+def test_a_seed_repeats_and_each_env_and_episode_starts_elsewhere(venv):
+    def play(seed):
+        venv.seed(seed)
+        return [venv.reset(), *(step[0] for step in rollout(venv, random_actions(venv, 8)))]
+
+    observations = play(1)
+    assert_equal(observations, play(1))
+    starts = np.vstack([*observations[::4], play(7)[0]])
+    assert len(np.unique(starts, axis=0)) == 12
+
+
+def test_an_episode_ends_and_the_next_begins_in_the_same_step(venv):
+    venv.reset()
+    for _ in range(2):
+        steps = [venv.step(np.full((3, 1), 5.0)) for _ in range(4)]
+        assert [step[2].tolist() for step in steps] == [[False] * 3] * 3 + [[True] * 3]
+        assert not any("episode" in info or info["TimeLimit.truncated"] for info in steps[2][3])
+        for index, info in enumerate(steps[-1][3]):
+            assert (info["TimeLimit.truncated"], info["episode"]["l"]) == (True, 4)
+            assert info["episode"]["r"] == pytest.approx(sum(s[1][index] for s in steps), abs=2e-6)
+            # Pushed with the clipped force for 0.1 s, the cart moves at 1 m/s. A new one stands.
+            assert info["terminal_observation"][3] == pytest.approx(0.97, abs=0.06)
+            assert abs(steps[-1][0][index, 3]) < 0.05
+
+
+def test_no_stored_transition_spans_two_episodes(venv):
+    model = sb3.SAC(
+        "MlpPolicy", venv, learning_starts=999, buffer_size=99, policy_kwargs={"net_arch": [4]}
+    )
+    model._sample_action = lambda *_: (np.ones((3, 1)), np.ones((3, 1)))
+    buffer = model.learn(36).replay_buffer
+    gained = (buffer.next_observations - buffer.observations)[:12, :, 3]
+    np.testing.assert_allclose(gained.T, [[0.29, 0.29, 0.29, 0.097] * 3] * 3, atol=0.01)
+    assert_equal(buffer.timeouts[:12, 0], np.array([0, 0, 0, 1] * 3))
+
+
+@pytest.mark.parametrize(
+    ("env_id", "options"), [("Hopper-v5", {}), (COUNTER, {"env_kwargs": {"as_dict": True}})]
+)
+def test_shared_memory_gives_what_dummy_gives_infos_included(env_id, options):
+    def play(back_end):
+        with closing(sm.make_vec_env(env_id, 5, seed=0, vec_env=back_end, **options)) as env:
+            first, steps = env.reset(), [env.step(action) for action in random_actions(env, 30)]
+            for info in (info for step in steps for info in step[3]):
+                info.get("episode", {}).pop("t", None)
+            return first, steps, env.reset_infos
+
+    assert_equal(play("shmem"), play("dummy"))
+
+
+def test_shared_memory_reaches_each_env_in_its_worker():
+    with closing(
+        sm.ShmemVecEnv([lambda n=n: Counter(length=n) for n in range(5)], n_workers=2)
+    ) as env:
+        env.set_attr("length", 9, [1, 4])
+        assert env.get_attr("length") == [0, 9, 2, 3, 9]
+        assert env.env_method("reset", seed=1, indices=3)[0][0] == [1]
+        with pytest.raises(AttributeError):
+            env.get_attr("no_such_thing")
+        assert (len(env.processes), env.reset().shape) == (2, (5, 1))
+
+
+def chosen(env_id, vec_env="auto", **options):
+    return choose_back_end(vec_env, find_spec(env_id, Importer()), VecEnvOptions.parse(options))
+
+
+def test_auto_picks_by_rule_and_says_how_to_turn_envpool_off(messages):
+    needs("envpool")
+    workers = "shmem" if len(os.sched_getaffinity(0)) > 1 else "dummy"
+    assert chosen("dmc-humanoid-run", n_envs=7) == workers
+    assert chosen("dmc-humanoid-run", n_envs=8, delay_reward=2) == workers
+    assert chosen("dmc-cartpole-balance", n_envs=2, pixels=True) == workers
+    assert chosen("dmc-cartpole-balance", n_envs=7) == chosen("dmc-dog-run") == "dummy"
+    assert (chosen(COUNTER, n_envs=64), messages()) == ("dummy", [])
+    assert chosen("Ant-v5", n_envs=8, normalize=True, frame_stack=2, reward_scale=2) == "envpool"
+    assert "--vec-env shmem" in messages()[0]
+
+
+def test_one_usable_core_gets_no_workers():
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
+    try:
+        assert chosen("dmc-humanoid-run", n_envs=7) == "dummy"
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+@pytest.mark.parametrize(
+    ("env_id", "options", "cause"),
+    [
+        ("dmc-cheetah-run", {"pixels": True, "discretize": 3}, "cannot honour pixels, discretize"),
+        ("Ant-v5", {"env_kwargs": {"ctrl_cost_weight": 0}}, "cannot honour env_kwargs"),
+        ("Pendulum-v1", {}, "does not have the task"),
+    ],
+)
+def test_a_named_back_end_that_cannot_honour_the_config_says_why(env_id, options, cause):
+    with pytest.raises(ConfigError, match=cause):
+        chosen(env_id, "envpool", **options)

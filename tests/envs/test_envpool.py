@@ -1,0 +1,74 @@
+"""The real EnvPool, against our own tasks."""
+
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+import sb3_mujoco as sm
+from sb3_mujoco.config.dmc_tasks import DMC_TASKS
+from tests.envs.test_contract import V5_TASKS
+from tests.support import needs, python, random_actions, tiny
+from tests.training.test_resume import interrupt
+from tests.user_code import HOOK
+
+
+@pytest.fixture(autouse=True)
+def _needs_envpool():
+    needs("envpool")
+
+
+@pytest.mark.parametrize("env_id", [*DMC_TASKS, *V5_TASKS, "Ant-v4", "Humanoid-v4"])
+def test_every_task_has_our_spaces(env_id):
+    with (
+        closing(sm.make_vec_env(env_id, 1, seed=0, vec_env="envpool")) as pool,
+        sm.make_env(env_id) as env,
+    ):
+        assert (pool.observation_space, pool.action_space) == (
+            env.observation_space,
+            env.action_space,
+        )
+        pool.reset()
+        assert env.observation_space.contains(pool.step(random_actions(pool, 1)[0])[0][0])
+
+
+@pytest.mark.parametrize(
+    "env_id", ["dmc-cheetah-run", "dmc-walker-walk", "dmc-quadruped-walk", "Hopper-v5"]
+)
+def test_observations_and_rewards_are_distributed_as_ours_column_by_column(env_id):
+    def play(back_end):
+        with closing(
+            sm.make_vec_env(env_id, 8, seed=0, vec_env=back_end, episode_length=60, action_repeat=2)
+        ) as env:
+            env.reset()
+            steps = [env.step(action) for action in random_actions(env, 150)]
+        rows = np.vstack([np.column_stack(step[:3]) for step in steps])
+        return rows.mean(0), rows.std(0)
+
+    (mean, std), (true_mean, true_std) = play("envpool"), play("dummy")
+    assert (abs(mean - true_mean) <= 0.8 * true_std + 1e-6).all()
+    np.testing.assert_allclose(std, true_std, rtol=0.6, atol=1e-6)
+
+
+def test_a_fall_within_a_repeat_terminates_and_pays_only_its_own_frames():
+    with closing(
+        sm.make_vec_env("InvertedPendulum-v5", 4, seed=0, vec_env="envpool", action_repeat=50)
+    ) as env:
+        env.reset()
+        observations, rewards, dones, infos = env.step(np.ones((4, 1)))
+    assert (dones.all(), (rewards < 10).all(), abs(observations).max() < 0.02) == (True, True, True)
+    for info in infos:
+        assert not info["TimeLimit.truncated"]
+        assert 0.2 < abs(info["terminal_observation"][1]) < 0.5
+
+
+def test_a_run_records_envpool_resumes_on_it_and_replays_without_it(hook, messages):
+    run = interrupt(tiny("ppo", n_envs=8, n_timesteps=768, callback=HOOK), hook, 200)
+    sm.resume(run, trust=True)
+    assert (run.metadata["vec_env"], run.checkpoints[-1]) == ("envpool", 768)
+    assert sum("EnvPool cannot be restored in mid-episode" in text for text in messages()) == 1
+    program = "import sys; sys.modules['envpool'] = None; import sb3_mujoco as sm; "
+    out, _ = python(
+        "-c", program + f"print(sm.load_agent('{run.path}', trust=True).evaluate().mean_return)"
+    )
+    assert float(out) == run.evaluations[-1]["mean_return"]
