@@ -1,12 +1,15 @@
 # CrossQ. docs/configuration.md explains the keys and how entries are layered.
 
 # The dm_control suite. Not measured.
-dmc-*:
+dmc-*: &suite
   n_timesteps: 2.5e5
   action_repeat: 2
   n_envs: 2
   learning_starts: 5000
   policy_kwargs: {net_arch: {pi: [256, 256], qf: [512, 512]}}
+
+# MuJoCo Playground. Not measured.
+playground-*: *suite
 
 # Gymnasium's MuJoCo tasks. Not measured.
 _gymnasium: &gymnasium

@@ -11,6 +11,18 @@ dmc-*:
   action_repeat: 2
   policy_kwargs: {log_std_init: -0.5}
 
+# MuJoCo Playground, which steps many envs for the price of few.
+# Measured on CartpoleSwingup: see docs/performance.md.
+playground-*:
+  n_timesteps: 1e6
+  n_envs: 64
+  action_repeat: 2
+  normalize: true
+  n_steps: 64
+  batch_size: 256
+  learning_rate: lin_1e-3
+  policy_kwargs: {log_std_init: -0.5}
+
 # Gymnasium's MuJoCo tasks. Not measured.
 _gymnasium: &gymnasium
   n_timesteps: 1e6

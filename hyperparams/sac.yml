@@ -1,7 +1,7 @@
 # SAC. docs/configuration.md explains the keys and how entries are layered.
 
 # The dm_control suite. Not measured.
-dmc-*:
+dmc-*: &suite
   n_timesteps: 5e5
   action_repeat: 2
   n_envs: 4
@@ -20,6 +20,9 @@ dmc-cheetah-run:
   gamma: 0.98
   learning_rate: lin_2e-3
   policy_kwargs: {net_arch: [128, 128], n_critics: 1}
+
+# MuJoCo Playground. Not measured.
+playground-*: *suite
 
 # Gymnasium's MuJoCo tasks. Not measured.
 _gymnasium: &gymnasium

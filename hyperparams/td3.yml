@@ -1,7 +1,7 @@
 # TD3. docs/configuration.md explains the keys and how entries are layered.
 
 # The dm_control suite. Not measured.
-dmc-*:
+dmc-*: &suite
   n_timesteps: 5e5
   action_repeat: 2
   n_envs: 4
@@ -12,6 +12,9 @@ dmc-*:
   noise_type: normal
   noise_std: 0.2
   policy_kwargs: {net_arch: [256, 256]}
+
+# MuJoCo Playground. Not measured.
+playground-*: *suite
 
 # Gymnasium's MuJoCo tasks. Not measured.
 _gymnasium: &gymnasium

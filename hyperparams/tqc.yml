@@ -1,7 +1,7 @@
 # TQC. docs/configuration.md explains the keys and how entries are layered.
 
 # The dm_control suite. Not measured.
-dmc-*:
+dmc-*: &suite
   n_timesteps: 5e5
   action_repeat: 2
   n_envs: 4
@@ -10,6 +10,9 @@ dmc-*:
   n_steps: 3
   learning_rate: lin_1e-3
   ent_coef: auto_0.1
+
+# MuJoCo Playground. Not measured.
+playground-*: *suite
 
 # Gymnasium's MuJoCo tasks. Not measured.
 _gymnasium: &gymnasium

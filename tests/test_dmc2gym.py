@@ -65,10 +65,10 @@ def test_pixels_and_render_are_dm_controls(channels_first):
 
 @pytest.mark.filterwarnings("ignore::UserWarning:gymnasium")
 def test_the_modern_protocol_passes_gymnasiums_checker():
-    env = dmc2gym.make("finger", "spin", episode_length=2, frame_skip=2, gymnasium_api=True)
+    env = dmc2gym.make("finger", "spin", episode_length=4, frame_skip=2, gymnasium_api=True)
     check_env(env, skip_render_check=True, skip_close_check=True)
     env.reset()
-    assert env.step(np.zeros(2))[2:4] == (False, True)
+    assert [env.step(np.zeros(2))[2:4] for _ in range(2)] == [(False, False), (False, True)]
 
 
 @pytest.mark.parametrize(

@@ -112,8 +112,17 @@ def _build_gymnasium(
 def _make(spec: EnvSpec, kwargs: dict[str, Any]) -> gymnasium.Env:
     try:
         return gymnasium.make(spec, **{"disable_env_checker": True, **kwargs})
-    except (TypeError, ValueError, OSError, ImportError, gymnasium.error.Error) as error:
-        reason = str(error).partition(" was raised from the environment creator")[0]
+    except (
+        TypeError,
+        ValueError,
+        OSError,
+        ImportError,
+        AssertionError,
+        gymnasium.error.Error,
+    ) as error:
+        reason = (str(error) or repr(error)).partition(" was raised from the environment creator")[
+            0
+        ]
         hint = " Check env_kwargs." if isinstance(error, TypeError | ValueError) else ""
         raise ConfigError(f"Cannot create {spec.id}: {reason.rstrip('.')}.{hint}") from error
 

@@ -34,7 +34,7 @@ def recording(env: VecEnv, path: Path) -> Iterator[Callable[[], bool]]:
     Only every k-th timestep is drawn, which brings the video to about 30 images per second.
     """
     check_video_path(path)
-    timesteps_per_second = cast("float", env.metadata.get("render_fps") or _TARGET_FPS)
+    timesteps_per_second = cast("float", env.unwrapped.metadata.get("render_fps") or _TARGET_FPS)
     stride = max(1, round(timesteps_per_second / _TARGET_FPS))
     with atomically(path) as draft, contextlib.ExitStack() as cleanup:
         encoder: _Encoder | None = None

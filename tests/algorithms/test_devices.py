@@ -1,5 +1,7 @@
 """The paths that a GPU takes. All but the last test run them on the CPU."""
 
+from copy import deepcopy
+
 import numpy as np
 import pytest
 import stable_baselines3 as sb3
@@ -46,9 +48,9 @@ def test_batches_from_the_devices_rows_are_those_of_the_buffer():
 
 @pytest.mark.parametrize("algo", ["sac", "td3", "tqc"])
 def test_no_update_reads_a_number_back(algo):
-    model = getattr(sm, algo.upper())("MlpPolicy", "Hopper-v5", device="cpu", **TINY[algo]).learn(
-        41
-    )
+    model = getattr(sm, algo.upper())(
+        "MlpPolicy", "Hopper-v5", device="cpu", **deepcopy(TINY[algo])
+    ).learn(41)
     sampler = Sampler(model.replay_buffer, on_device=True)
     with Waits() as waits, torch.no_grad():
         sampler.catch_up(41)

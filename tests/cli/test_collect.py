@@ -30,8 +30,8 @@ def test_a_trained_agents_dataset_replays_in_a_plain_env(cli):
 
 @pytest.mark.gl
 def test_a_random_agents_frames_belong_to_its_states(cli):
-    words = "collect --random --env walker-walk -n 3 --frames 24x40 --camera back -params action_repeat:5"
-    assert cli(words).status == 0
+    words = "collect --random --env walker-walk -n 3 --frames 24x40 --camera back"
+    assert cli(words, "-params action_repeat:5").status == 0
     data = np.load("dataset.npz")
     env = sm.make_env("walker-walk", action_repeat=5, pixels={"size": [24, 40], "camera": 1})
     images = [env.reset(seed=0)[0], *(env.step(action)[0] for action in data["actions"])]

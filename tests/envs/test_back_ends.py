@@ -23,7 +23,7 @@ CASES = [
 ]
 
 
-@pytest.fixture(scope="module", params=CASES, ids=lambda case: "-".join(case))
+@pytest.fixture(scope="module", params=CASES, ids="-".join)
 def venv(request):
     """Three envs whose episodes last 10 frames, which are 4 timesteps."""
     back_end, env_id = request.param

@@ -49,7 +49,7 @@ def test_a_run_cannot_call_a_function_of_a_known_package_as_its_env():
 def test_gymnasium_robotics_trains_with_dict_observations_and_n_steps(cli):
     needs("gymnasium_robotics")
     words = tiny_words(
-        "sac", "FetchReach-v4", n_steps=3, normalize=True, frame_stack=2, n_timesteps=50
+        "sac", "PointMaze_UMaze-v3", n_steps=3, normalize=True, frame_stack=2, n_timesteps=50
     )
     status, out, err = cli(f"train --gym-packages gymnasium_robotics {words}")
     assert status == 0, err

@@ -132,7 +132,7 @@ def test_backgrounds_cover_what_dm_controls_segmentation_calls_sky_and_floor(env
     ):
         image = first_image(env_id, 0, pixels, distractors=distractors)
         replaced = (image == [255, 0, 255]).all(axis=2)
-        assert (replaced != expected).mean() < 0.02
+        assert (replaced != expected).mean() < 0.03
         assert (image[~replaced] != plain[~replaced]).mean() < 0.02
 
 

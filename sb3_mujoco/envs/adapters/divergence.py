@@ -12,15 +12,15 @@ DIVERGED = "physics_diverged"
 
 
 def diverged_step(
-    action: np.ndarray, last_observation: Any
+    action: np.ndarray, last_observation: Any, earned: float = 0.0
 ) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-    """The last good observation and no reward.
+    """The last good observation, and only the reward `earned` before it went wrong.
 
     The episode is truncated and not terminated, since the failure is the simulator's and says
     nothing about the value of the state.
     """
     refuse_nan(action)
-    return copy.deepcopy(last_observation), 0.0, False, True, {DIVERGED: True}
+    return copy.deepcopy(last_observation), earned, False, True, {DIVERGED: True}
 
 
 def refuse_nan(action: np.ndarray) -> None:

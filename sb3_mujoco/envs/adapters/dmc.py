@@ -131,22 +131,26 @@ class DMCEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         return self._observation.copy(), {}
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        return self.hold(action, 1)
+
+    def hold(self, action: np.ndarray, frames: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        """`step` for several frames, or to the episode's end. Only the last one is observed."""
         physics, task = self.physics, self.task
-        clipped = np.minimum(np.maximum(action, -1.0), 1.0)
-        task.before_step(self.action_center + self.action_scale * clipped, physics)
-        self._advance()
-        self._frames += 1
-        if np.count_nonzero(self._warnings):
-            return diverged_step(action, self._observation)
-        task.after_step(physics)
-        reward = float(task.get_reward(physics))
+        control = self.action_center + self.action_scale * np.minimum(np.maximum(action, -1.0), 1.0)
+        total = 0.0
+        for _ in range(frames):
+            task.before_step(control, physics)
+            self._advance()
+            self._frames += 1
+            if np.count_nonzero(self._warnings):
+                return diverged_step(action, self._observation, total)
+            task.after_step(physics)
+            total += float(task.get_reward(physics))
+            discount = 1.0 if self._frames >= self.episode_length else task.get_termination(physics)
+            if discount is not None:
+                break
         self._observation = self._observe()
-        if self._frames >= self.episode_length:
-            terminated, truncated = False, True
-        else:
-            discount = task.get_termination(physics)
-            terminated, truncated = bool(discount == 0), bool(discount)
-        return self._observation.copy(), reward, terminated, truncated, {}
+        return self._observation.copy(), total, bool(discount == 0), bool(discount), {}
 
     def _advance(self) -> None:
         """`physics.step`, without its costly check. MuJoCo's warning counters tell the same."""

@@ -169,7 +169,9 @@ class PlaygroundEnv(gymnasium.Env[np.ndarray, np.ndarray]):
 
 
 def task_names() -> tuple[str, ...]:
-    return tuple(registry.ALL_ENVS)
+    """With those that the user has registered, which `registry.ALL_ENVS` leaves out."""
+    suites = (registry.dm_control_suite, registry.locomotion, registry.manipulation)
+    return tuple(name for suite in suites for name in suite.ALL_ENVS)
 
 
 def _tracking_camera(model: mujoco.MjModel) -> mujoco.MjvCamera:

@@ -4,6 +4,7 @@ mujoco and dm_control read MUJOCO_GL once, when they are imported. Left alone th
 cannot draw on a machine without a display.
 """
 
+import atexit
 import functools
 import importlib
 import logging
@@ -82,6 +83,19 @@ def create_context(width: int, height: int) -> Any:
     """An offscreen context of our back end, even if mujoco was imported earlier with another."""
     backend = require_backend()
     try:
-        return importlib.import_module(f"mujoco.{backend}").GLContext(width, height)
+        module = importlib.import_module(f"mujoco.{backend}")
+        return _egl_context(module) if backend == "egl" else module.GLContext(width, height)
     except Exception as error:  # PyOpenGL reports a missing driver in many ways.
         raise RenderError(f"OpenGL did not start on {backend} ({error}). {INSTALL_HINT}") from error
+
+
+def _egl_context(module: Any) -> Any:
+    """A context that leaves `physics.render` working, whose own context must stay current."""
+    egl = module.EGL
+    surfaces = map(egl.eglGetCurrentSurface, (egl.EGL_DRAW, egl.EGL_READ))
+    before = (egl.eglGetCurrentDisplay(), *surfaces, egl.eglGetCurrentContext())
+    context = module.GLContext(1, 1)  # It has no size of its own, and it releases the thread's.
+    if before[-1]:
+        egl.eglMakeCurrent(*before)
+    atexit.unregister(module._terminate_display)  # dm_control's exit handlers still need it.
+    return context

@@ -28,6 +28,8 @@ class ActionRepeat(gymnasium.Wrapper):
             self.metadata = {**env.metadata, "render_fps": frame_rate / repeat}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if hasattr(type(self.env), "hold"):  # The task can skip the observations in between.
+            return cast("Any", self.env).hold(action, self.repeat)
         total = 0.0
         for _ in range(self.repeat):
             observation, reward, terminated, truncated, info = self.env.step(action)
