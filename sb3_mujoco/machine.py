@@ -27,10 +27,16 @@ _QUOTA_FILES = (
 _MEMORY_LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
+#: Caps the cores that a process uses. Jobs of a study or a sweep get their share through it.
+CORES_VARIABLE = "SB3_MUJOCO_CORES"
+
+
 def usable_cores() -> int:
     """The cores that this process may use, within its CPU affinity and its container's limit."""
     has_affinity = hasattr(os, "sched_getaffinity")
     cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+    if (share := os.environ.get(CORES_VARIABLE, "")).isdecimal():
+        cores = max(1, min(cores, int(share)))
     for files in _QUOTA_FILES:
         try:
             quota, period = map(int, " ".join(Path(file).read_text() for file in files).split())

@@ -4,6 +4,7 @@ import csv
 import importlib.util
 import io
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -85,6 +86,12 @@ def wait_until(condition, seconds=90):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.02)
     return result
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
 
 
 def is_alive(pid):

@@ -2,6 +2,8 @@
 
 import os
 import signal
+import time
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -122,3 +124,27 @@ def signal_at(timesteps, number=signal.SIGTERM):
             os.kill(os.getpid(), number)
 
     return action
+
+
+class Scored(Counter):
+    """Every episode returns `x`, or the entry of `luck` for the run's seed, whatever is done.
+
+    With an `x` of 13 the rewards are NaN. While there is a file `slow`, training crawls, and a
+    file `pid-<number>` tells in which process.
+    """
+
+    def __init__(self, x=0.0, luck=None, other=0):
+        super().__init__(length=2, reward=float("nan") if x == 13 else x / 2)
+        self.luck = luck
+
+    def reset(self, *, seed=None, options=None):
+        if self.luck and seed is not None:
+            self.reward = self.luck[seed // 1000 % len(self.luck)] / 2
+        if Path("slow").exists() and seed is None:
+            Path(f"pid-{os.getpid()}").touch()
+            time.sleep(0.5)
+        return super().reset(seed=seed)
+
+
+SCORED = "tests.user_code:Scored-v0"
+gymnasium.register("Scored-v0", Scored)

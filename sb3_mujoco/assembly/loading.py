@@ -9,7 +9,8 @@ from sb3_mujoco.config.algorithms import resolve_algorithm
 from sb3_mujoco.config.arguments import blame
 from sb3_mujoco.config.env_ids import id_of_factory, resolve_env_id
 from sb3_mujoco.config.imports import Importer
-from sb3_mujoco.config.loading import read_config
+from sb3_mujoco.config.layering import Layers
+from sb3_mujoco.config.loading import config_from_layers, read_config
 from sb3_mujoco.config.schema import Config, RunOptions
 from sb3_mujoco.envs.rendering.backend import select_backend
 from sb3_mujoco.envs.tasks import find_spec
@@ -67,6 +68,25 @@ def checked_config(
     return check_algorithm_keys(
         read_config(algo, env, conf_file, overrides, options, trusted=trusted)
     )
+
+
+def changed_config(config: Config, overrides: Mapping[str, Any]) -> Config:
+    """`config` with other hyperparameters, checked like any other."""
+    options = {
+        key: getattr(config, key)
+        for key in RunOptions.model_fields.keys() & config.model_fields_set
+    }
+    layers = Layers(config.hyperparameters())
+    return check_algorithm_keys(
+        config_from_layers(
+            config.algo, config.env, layers, overrides, options, trusted=config.trusted
+        )
+    )
+
+
+def resolve_names(algo: str, env: str, packages: tuple[str, ...]) -> tuple[str, str]:
+    select_backend()
+    return resolve_algorithm(algo), resolve_env_id(env, Importer(packages=packages))
 
 
 def stored_options(run: Run) -> dict[str, Any]:
@@ -134,9 +154,6 @@ def find_stored_run(
 ) -> Run:
     """The run with that number, or the newest, for an algorithm and env as people spell them."""
     algo = resolve_algorithm(algo)
-    if not runs_of(
-        log_folder, algo, env
-    ):  # else it may be an env that only the run's packages know
-        select_backend()
-        env = resolve_env_id(env, Importer(packages=packages))
+    if not runs_of(log_folder, algo, env):  # else only the run's packages may know the env
+        _, env = resolve_names(algo, env, packages)
     return find_run(log_folder, algo, env, number)

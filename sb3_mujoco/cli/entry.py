@@ -7,11 +7,19 @@ import sys
 from collections.abc import Sequence
 
 from sb3_mujoco import __version__
-from sb3_mujoco.cli import collect, doctor, enjoy, listing, train
+from sb3_mujoco.cli import collect, doctor, enjoy, listing, sweep, train, tune
 from sb3_mujoco.cli.parsing import Parser
 from sb3_mujoco.errors import Error
 
-_COMMANDS = {"train": train, "enjoy": enjoy, "collect": collect, "list": listing, "doctor": doctor}
+_COMMANDS = {
+    "train": train,
+    "enjoy": enjoy,
+    "tune": tune,
+    "sweep": sweep,
+    "collect": collect,
+    "list": listing,
+    "doctor": doctor,
+}
 
 
 def main(argv: Sequence[str] | None = None, *, command: str | None = None) -> int:

@@ -4,7 +4,7 @@ import argparse
 import textwrap
 from pathlib import Path
 
-from sb3_mujoco.cli.parsing import add_log_folder
+from sb3_mujoco.cli.parsing import add_log_folder, format_table
 from sb3_mujoco.config.algorithms import ALGORITHMS
 from sb3_mujoco.config.dmc_tasks import DMC_TASKS
 from sb3_mujoco.errors import RunError
@@ -29,12 +29,12 @@ def execute(arguments: argparse.Namespace) -> None:
     elif arguments.what == "runs":
         print(_runs(arguments.log_folder))
     elif arguments.what:
-        print(_table(algorithms))
+        print(format_table(algorithms))
     else:
         envs = textwrap.fill("  ".join(_envs()), 98, break_on_hyphens=False)
         sections = {
             "Envs": envs,
-            "Algorithms": _table(algorithms),
+            "Algorithms": format_table(algorithms),
             "Runs": _runs(arguments.log_folder),
         }
         print(
@@ -54,7 +54,7 @@ def _envs() -> list[str]:
 def _runs(log_folder: Path) -> str:
     rows = [[str(run.path), *_summary(run)] for run in all_runs(log_folder)]
     header = ["run", "status", "seed", "timesteps", "last score", "best score"]
-    return _table([header, *rows]) if rows else f"There are no runs in {log_folder}."
+    return format_table([header, *rows]) if rows else f"There are no runs in {log_folder}."
 
 
 def _summary(run: Run) -> list[str]:
@@ -65,8 +65,3 @@ def _summary(run: Run) -> list[str]:
         return ["unreadable", "", "", "", ""]
     shown = [f"{scores[-1]:.1f}", f"{max(scores):.1f}"] if scores else ["-", "-"]
     return [status, str(metadata["seed"]), f"{max(run.checkpoints, default=0):,}", *shown]
-
-
-def _table(rows: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -4,8 +4,9 @@ import argparse
 import shlex
 import sys
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
+from sb3_mujoco.config.passwords import without_passwords
 from sb3_mujoco.errors import suggestion
 
 
@@ -19,7 +20,7 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         _, unknown, words = message.partition("unrecognized arguments: ")
         hint = suggestion(words.split()[0], self._flags()) if unknown and words.strip() else ""
-        self.exit(2, f"Error: {message}.{hint}\nSee `{self.prog} --help`.\n")
+        self.exit(2, f"Error: {without_passwords(message)}.{hint}\nSee `{self.prog} --help`.\n")
 
     def _flags(self) -> list[str]:
         flags = list(self._option_string_actions)
@@ -39,6 +40,10 @@ def whole_number(text: str) -> int:
     raise argparse.ArgumentTypeError(f"expected a whole number such as 50000 or 5e4, got '{text}'")
 
 
+#: The keywords of a flag that takes one whole number.
+NUMBER: dict[str, Any] = {"type": whole_number, "metavar": "N"}
+
+
 def path(text: str) -> Path:
     return Path(text).expanduser()
 
@@ -53,14 +58,18 @@ def add_run_selection(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--algo", help="the algorithm; `sb3-mujoco list algos` shows them")
     parser.add_argument("--env", help="the task, such as dmc-cheetah-run or HalfCheetah-v5")
     add_log_folder(parser)
+    add_gym_packages(parser)
+    parser.add_argument(
+        "--trust", action="store_true", help="let a stored run import the modules that it names"
+    )
+
+
+def add_gym_packages(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--gym-packages",
         nargs="+",
         metavar="MODULE",
         help="modules to import first, such as those that register envs",
-    )
-    parser.add_argument(
-        "--trust", action="store_true", help="let a stored run import the modules that it names"
     )
 
 
@@ -86,3 +95,8 @@ def command_line(command: str, *words: str) -> str:
     else:
         start = ["python", "-m", "sb3_mujoco", command]
     return shlex.join([*start, *words])
+
+
+def format_table(rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -2,9 +2,17 @@
 
 import argparse
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from sb3_mujoco.cli.parsing import add_pairs, add_run_selection, command_line, path, whole_number
+from sb3_mujoco.cli import tune
+from sb3_mujoco.cli.parsing import (
+    NUMBER,
+    Parser,
+    add_run_selection,
+    command_line,
+    path,
+)
+from sb3_mujoco.cli.run_flags import add_config_flags, add_run_flags, given, overrides_and_options
 from sb3_mujoco.errors import InputError, Interrupted
 
 if TYPE_CHECKING:
@@ -15,27 +23,8 @@ if TYPE_CHECKING:
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(execute=execute)
     add_run_selection(parser)
-    number: dict[str, Any] = {"type": whole_number, "metavar": "N"}
-
-    group = parser.add_argument_group("what to train")
-    group.add_argument("-n", "--n-timesteps", help="the budget, in place of the preset's", **number)
-    group.add_argument("--seed", help="default: one is drawn and recorded", **number)
-    add_pairs(
-        group,
-        "-params",
-        "--hyperparams",
-        text="override hyperparameters: gamma:0.98 policy_kwargs.net_arch:[64,64]",
-    )
-    group.add_argument(
-        "-conf", "--conf-file", type=path, metavar="FILE", help="a YAML file to replace the presets"
-    )
-    group.add_argument(
-        "-i",
-        "--trained-agent",
-        type=path,
-        metavar="RUN",
-        help="start from the weights and statistics of a run, or of one of its checkpoints",
-    )
+    group = add_config_flags(parser)
+    group.add_argument("--seed", help="default: one is drawn and recorded", **NUMBER)
     group.add_argument(
         "--resume",
         nargs="?",
@@ -45,39 +34,24 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="continue RUN; alone, continue this command's run, or start it if there is none",
     )
     group.add_argument(
-        "--dry-run", action="store_true", help="check and print the config, and write nothing"
+        "--optimize",
+        "-optimize",
+        "--optimize-hyperparameters",
+        action="store_true",
+        help="search for hyperparameters, as `sb3-mujoco tune` does",
     )
-
-    group = parser.add_argument_group("evaluating and saving")
-    group.add_argument(
-        "--eval-freq", help="timesteps between evaluations (25000; 0: none)", **number
-    )
-    group.add_argument("--eval-episodes", help="episodes per evaluation (5)", **number)
-    group.add_argument(
-        "--save-freq", help="timesteps between extra checkpoints (0: none)", **number
-    )
-    group.add_argument(
-        "--video-freq", help="timesteps between recorded episodes (0: none)", **number
-    )
-    group.add_argument("--video-format", choices=["mp4", "gif"], help="(mp4)")
-    group.add_argument("--keep-checkpoints", help="keep only the best and the N newest", **number)
-    group.add_argument(
-        "--log-interval", help="episodes (off-policy) or rollouts per row of progress.csv", **number
-    )
-    group.add_argument("--verbose", help="0 shows only warnings (1)", **number)
-
-    group = parser.add_argument_group("hardware")
-    group.add_argument(
-        "--vec-env",
-        choices=["auto", "dummy", "subproc", "shmem", "envpool"],
-        help="where envs run (auto)",
-    )
-    group.add_argument("--num-threads", help="torch's threads (by the networks' width)", **number)
-    group.add_argument("--device", help="auto, cpu, cuda, cuda:1, ... (auto)")
+    group.add_argument("--trial-id", help="train the config of this trial of a study", **NUMBER)
+    add_run_flags(parser)
+    tune.add_study_flags(parser)
 
 
 def execute(arguments: argparse.Namespace) -> int:
     named_run = arguments.resume not in (None, True)
+    if arguments.optimize:
+        if named_run or arguments.trial_id is not None:
+            raise InputError("--optimize continues its study by itself, and takes no run or trial.")
+        return tune.execute(arguments)
+    _refuse_study_flags(arguments)
     if not named_run and not (arguments.algo and arguments.env):
         raise InputError("Name an algorithm and an env: --algo sac --env dmc-cheetah-run")
 
@@ -107,25 +81,26 @@ def execute(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _refuse_study_flags(arguments: argparse.Namespace) -> None:
+    """Without this, a forgotten --optimize would train one run and say nothing."""
+    study_flags = Parser(add_help=False)
+    tune.add_study_flags(study_flags)
+    names = set(vars(study_flags.parse_args([])))
+    names -= set() if arguments.trial_id is None else {"study_name", "storage"}
+    if unused := given(arguments, sorted(names)):
+        raise InputError(f"--{next(iter(unused)).replace('_', '-')} needs --optimize.")
+
+
 def _config(arguments: argparse.Namespace, run: "Run | None") -> "Config":
     from sb3_mujoco.assembly.loading import checked_config, stored_config
-    from sb3_mujoco.config.layering import parse_overrides
-    from sb3_mujoco.config.schema import RunOptions
 
-    given = {key: value for key, value in vars(arguments).items() if value is not None}
-    for key in ("seed", "n_timesteps", "num_threads", "log_interval"):
-        if given.get(key) == -1:  # RL Zoo's way to say "not set"
-            del given[key]
-    options = {key: value for key, value in given.items() if key in RunOptions.model_fields}
-    overrides = parse_overrides(arguments.hyperparams)
-    if "n_timesteps" in given:
-        overrides["n_timesteps"] = given["n_timesteps"]
-    if run is None:
-        return checked_config(
-            arguments.algo, arguments.env, arguments.conf_file, overrides, options
-        )
-    identity = {key: given[key] for key in ("algo", "env", "conf_file") if key in given}
-    return stored_config(run, overrides, options, trust=arguments.trust, **identity)
+    overrides, options = overrides_and_options(arguments)
+    if run is not None:
+        identity = given(arguments, ("algo", "env", "conf_file"))
+        return stored_config(run, overrides, options, trust=arguments.trust, **identity)
+    if arguments.trial_id is not None:
+        return tune.config_of_trial(arguments)
+    return checked_config(arguments.algo, arguments.env, arguments.conf_file, overrides, options)
 
 
 def _print_result(run: "Run") -> None:

@@ -8,6 +8,9 @@ from sb3_mujoco.errors import InputError
 EXTRAS = {
     "envpool": "envpool",
     "playground": "mujoco_playground",
+    "ray": "ray",
+    "postgres": "psycopg",
+    "dashboard": "optuna_dashboard",
 }
 
 

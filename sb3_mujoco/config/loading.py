@@ -7,7 +7,7 @@ from typing import Any
 from sb3_mujoco.config.algorithms import resolve_algorithm
 from sb3_mujoco.config.env_ids import resolve_env_id
 from sb3_mujoco.config.imports import Importer
-from sb3_mujoco.config.layering import preset_file, read_layers
+from sb3_mujoco.config.layering import Layers, preset_file, read_layers
 from sb3_mujoco.config.schema import Config, Hyperparameters, RunOptions
 from sb3_mujoco.config.sections import OVERRIDE, locate
 from sb3_mujoco.errors import ConfigError
@@ -27,6 +27,19 @@ def read_config(
     options = RunOptions.parse(run_options)
     env = resolve_env_id(env, Importer(trusted, options.gym_packages))
     layers = read_layers(Path(conf_file).expanduser() if conf_file else preset_file(algo), env)
+    config = config_from_layers(algo, env, layers, overrides, run_options, trusted=trusted)
+    return config.model_copy(update={"conf_file": str(conf_file) if conf_file else None})
+
+
+def config_from_layers(
+    algo: str,
+    env: str,
+    layers: Layers,
+    overrides: Mapping[str, Any],
+    run_options: Mapping[str, Any],
+    *,
+    trusted: bool,
+) -> Config:
     for key, value in overrides.items():
         layers.set(key, value, OVERRIDE)
 
@@ -44,8 +57,8 @@ def read_config(
         "algo": algo,
         "env": env,
         "origins": layers.origins,
+        "overridden": tuple(overrides),
         "trusted": trusted,
     }
-    identity["conf_file"] = str(conf_file) if conf_file else None
     values = {**own, **run_options, **identity, "algo_kwargs": algo_kwargs}
     return Config.parse(values, layers.origins)

@@ -38,6 +38,7 @@ class Hyperparameters(VecEnvOptions):
     noise_std: Annotated[Number, Field(ge=0)] | None = None
     callback: Components = ()
     eval_env_kwargs: Keywords = FrozenDict()
+    search: Keywords = FrozenDict()
 
     def check(self) -> None:
         super().check()
@@ -94,6 +95,8 @@ class Config(Hyperparameters, RunOptions):
     #: The file that replaced the presets, and where each key was set.
     conf_file: str | None = None
     origins: Keywords = Field(FrozenDict(), repr=False)
+    #: The keys that `-params` or a keyword set, with their dots.
+    overridden: tuple[str, ...] = ()
     #: False for a config that was read from a run without the user's consent to run its code.
     trusted: bool = True
 

@@ -92,7 +92,7 @@ def create_run(
             while True:
                 number = max(_numbered(log_folder, algo, env), default=0) + 1
                 try:
-                    return Run(draft.rename(parent / f"{_folder_name(env)}_{number}")), lock
+                    return Run(draft.rename(parent / f"{folder_name(env)}_{number}")), lock
                 except OSError as error:  # Another process may just have taken the number.
                     if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
                         raise
@@ -112,7 +112,7 @@ def find_run(log_folder: Path, algo: str, env: str, number: int | None = None) -
     if not runs:
         others = [folder.name.rpartition("_")[0] for folder in (log_folder / algo).glob("*_*")]
         raise RunError(
-            f"No run of {algo} on {env} in {log_folder}.{suggestion(_folder_name(env), others)} "
+            f"No run of {algo} on {env} in {log_folder}.{suggestion(folder_name(env), others)} "
             f"Train one with `--algo {algo} --env {env}`, or name the log folder with -f."
         )
     by_number = {int(run.path.name.rpartition("_")[2]): run for run in runs}
@@ -129,12 +129,12 @@ def all_runs(log_folder: Path) -> list[Run]:
 
 
 def _numbered(log_folder: Path, algo: str, env: str) -> dict[int, Path]:
-    pattern = re.compile(re.escape(_folder_name(env)) + r"_(\d+)")
+    pattern = re.compile(re.escape(folder_name(env)) + r"_(\d+)")
     matches = ((pattern.fullmatch(path.name), path) for path in (log_folder / algo).glob("*"))
     return dict(sorted((int(match[1]), path) for match, path in matches if match))
 
 
-def _folder_name(env: str) -> str:
+def folder_name(env: str) -> str:
     return re.sub(r"[^\w.-]", "-", env.rpartition(":")[2])
 
 

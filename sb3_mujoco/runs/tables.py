@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,12 @@ def read_table(path: Path) -> list[dict[str, str]]:
         return []
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     return list(csv.DictReader(io.StringIO(text[: text.rfind("\n") + 1])))
+
+
+def write_table(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+    """A whole CSV file at once. Its columns are the first row's."""
+    lines = [list(rows[0]), *(row.values() for row in rows)] if rows else []
+    write_file(path, _encode([list(map(_as_text, line)) for line in lines]))
 
 
 class Table:

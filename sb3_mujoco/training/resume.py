@@ -16,7 +16,7 @@ from sb3_mujoco.runs.folder import Run, runs_of, update_metadata
 from sb3_mujoco.runs.lock import acquire_lock
 from sb3_mujoco.runs.resume_points import discard_after, newest_resume_point
 from sb3_mujoco.training.fine_tuning import load_trained_agent
-from sb3_mujoco.training.session import run_session
+from sb3_mujoco.training.session import Observer, run_session
 from sb3_mujoco.training.signals import stop_on_signals
 from sb3_mujoco.training.start import describe, identity
 
@@ -72,13 +72,13 @@ def _changed_hyperparameters(run: Run, config: Config) -> dict[str, tuple[Any, A
     stored, asked = _stored_hyperparameters(run), config.hyperparameters()
     return {
         key: (stored.get(key), asked.get(key))
-        for key in sorted({*stored, *asked} - {"n_timesteps"})
+        for key in sorted({*stored, *asked} - {"n_timesteps", "search"})
         if stored.get(key) != asked.get(key)
         and not config.origins.get(key, "").startswith(str(run.config_file))
     }
 
 
-def resume_as(run: Run, config: Config) -> Run:
+def resume_as(run: Run, config: Config, observer: Observer | None = None) -> Run:
     """Continue `run` under `config`, which may differ only in what can still apply."""
     config = with_stored_options(run, config)
     with stop_on_signals() as stop, acquire_lock(run.path):
@@ -105,7 +105,7 @@ def resume_as(run: Run, config: Config) -> Run:
                 f"{timesteps:,}",
                 f"{config.n_timesteps:,}",
             )
-            run_session(run, learner, point, stop)
+            run_session(run, learner, point, stop, observer)
     return run
 
 

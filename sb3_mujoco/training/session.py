@@ -2,8 +2,9 @@
 
 import contextlib
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, closing
-from typing import Any
+from typing import Any, NamedTuple
 
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
@@ -29,12 +30,29 @@ SECONDS_PER_CHECKPOINT = 240.0
 _AT_THE_START = {"timesteps": 0, "wall_seconds": 0.0, "iterations": 0, "diverged": 0, "rows": {}}
 
 
-def run_session(run: Run, learner: Learner, point: ResumePoint | None, stop: StopRequest) -> None:
+class Evaluation(NamedTuple):
+    timesteps: int
+    mean_return: float
+    #: False while an off-policy algorithm only fills its buffer.
+    has_learned: bool
+
+
+#: Called after each evaluation. False finishes the run there.
+Observer = Callable[[Evaluation], bool]
+
+
+def run_session(
+    run: Run,
+    learner: Learner,
+    point: ResumePoint | None,
+    stop: StopRequest,
+    observer: Observer | None,
+) -> None:
     """Train `learner` in the locked folder `run`, and record there how it ended."""
     status = "failed"
     try:
         with ExitStack() as cleanup:
-            finished = _Session(run, learner, point, cleanup).train(stop)
+            finished = _Session(run, learner, point, cleanup).train(stop, observer)
         status = "finished" if finished else "interrupted"
     except Exception as error:
         if health.is_divergence(error):
@@ -82,7 +100,7 @@ class _Session:
         self._saved_timesteps = at["timesteps"]
         self._saved_time = time.monotonic()
 
-    def train(self, stop: StopRequest) -> bool:
+    def train(self, stop: StopRequest, observer: Observer | None) -> bool:
         """True if the run is finished, and False if a signal stopped it."""
         model, config = self._model, self._config
         finished = model.num_timesteps >= config.n_timesteps
@@ -94,6 +112,8 @@ class _Session:
             score = None
             if config.eval_freq > 0 and (finished or self._passed(config.eval_freq, before)):
                 score = self._evaluate()
+                seen = Evaluation(model.num_timesteps, score, has_learned=model._n_updates > 0)
+                finished = (observer is not None and observer(seen) is False) or finished
             if self._passed(config.video_freq, before):
                 self._record_video()
             periodic = self._passed(config.save_freq, before)

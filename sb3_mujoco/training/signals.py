@@ -15,23 +15,34 @@ class StopRequest:
     signal_number: int | None = None
 
 
+_OPEN: list[StopRequest] = []
+
+
 @contextmanager
-def stop_on_signals() -> Iterator[StopRequest]:
-    """The first signal is noted in the request, and a second one ends the process."""
+def stop_on_signals(*, patient: bool = False) -> Iterator[StopRequest]:
+    """The first signal is noted in the request, and a second one ends the process.
+
+    A `patient` block, for a worker, takes any number in silence. Inner blocks share the request.
+    """
+    if _OPEN or threading.current_thread() is not threading.main_thread():  # Only it has handlers.
+        yield _OPEN[0] if _OPEN else StopRequest()
+        return
     request = StopRequest()
 
     def handle(number: int, frame: object) -> None:
-        if request.signal_number is not None:
+        is_first, request.signal_number = request.signal_number is None, number
+        if patient:
+            return
+        if not is_first:
             os._exit(128 + number)  # Every write is atomic, so there is nothing to clean up.
-        request.signal_number = number
         with suppress(OSError):  # Ctrl-C may have ended the `tee` that was reading.
             os.write(2, _NOTICE)  # `print` is not safe in a handler.
 
-    is_main = threading.current_thread() is threading.main_thread()  # Only it may set handlers.
-    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
-    previous = {number: signal.signal(number, handle) for number in numbers}
+    previous = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    _OPEN.append(request)
     try:
         yield request
     finally:
+        _OPEN.clear()
         for number, handler in previous.items():
             signal.signal(number, signal.SIG_DFL if handler is None else handler)

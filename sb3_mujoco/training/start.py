@@ -10,6 +10,7 @@ from typing import Any
 from sb3_mujoco.assembly.learner import Learner, build_learner
 from sb3_mujoco.assembly.loading import STORED_OPTIONS
 from sb3_mujoco.assembly.threads import default_threads
+from sb3_mujoco.config.passwords import without_passwords
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.sections import OVERRIDE
 from sb3_mujoco.config.values import to_plain
@@ -19,30 +20,30 @@ from sb3_mujoco.evaluation.isolation import torch_threads
 from sb3_mujoco.machine import versions
 from sb3_mujoco.runs.folder import Run, create_run
 from sb3_mujoco.training.fine_tuning import load_trained_agent
-from sb3_mujoco.training.session import run_session
+from sb3_mujoco.training.session import Observer, run_session
 from sb3_mujoco.training.signals import stop_on_signals
 
 logger = logging.getLogger(__name__)
 
 
-def start(config: Config) -> Run:
+def start(config: Config, observer: Observer | None = None) -> Run:
     """Train `config` in a new run."""
     config_yaml = config.to_yaml()
-    decided = config.model_copy(update=_open_choices(config))
+    decided = with_choices_made(config)
     with stop_on_signals() as stop, build_learner(decided) as learner:
         load_trained_agent(learner)
         metadata = {**identity(config), **describe(learner), "status": "running", "timesteps": 0}
         run, lock = create_run(config.log_folder, config_yaml, metadata)
         with lock, torch_threads(decided.num_threads or 1):
             _announce(run, learner, metadata)
-            run_session(run, learner, None, stop)
+            run_session(run, learner, None, stop, observer)
     return run
 
 
 def check(config: Config) -> None:
     """Build all that `start` would, and write nothing."""
     config.to_yaml()
-    _open_choices(config)
+    with_choices_made(config)
     with build_learner(config.model_copy(update={"vec_env": "dummy"})) as learner:
         load_trained_agent(learner)
 
@@ -53,7 +54,7 @@ def identity(config: Config) -> dict[str, Any]:
         "algo": config.algo,
         "env": config.env,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "command": shlex.join(sys.argv),
+        "command": shlex.join(map(without_passwords, sys.argv)),
         "conf_file": config.conf_file,
         "overrides": sorted(key for key, origin in config.origins.items() if origin == OVERRIDE),
         "seed_was_drawn": config.seed is None,
@@ -71,13 +72,14 @@ def describe(learner: Learner) -> dict[str, Any]:
     }
 
 
-def _open_choices(config: Config) -> dict[str, Any]:
+def with_choices_made(config: Config) -> Config:
     """Settle what the config leaves open, so that the run can record it."""
-    return {
+    choices = {
         "seed": secrets.randbits(31) if config.seed is None else config.seed,
         "vec_env": choose_back_end(config.vec_env, find_spec(config.env, config.importer), config),
         "num_threads": config.num_threads or default_threads(config),
     }
+    return config.model_copy(update=choices)
 
 
 def _announce(run: Run, learner: Learner, metadata: dict[str, Any]) -> None:

@@ -133,7 +133,9 @@ class DMCEnv(gymnasium.Env[np.ndarray, np.ndarray]):
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         return self.hold(action, 1)
 
-    def hold(self, action: np.ndarray, frames: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+    def hold(
+        self, action: np.ndarray, frames: int
+    ) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         """`step` for several frames, or to the episode's end. Only the last one is observed."""
         physics, task = self.physics, self.task
         control = self.action_center + self.action_scale * np.minimum(np.maximum(action, -1.0), 1.0)

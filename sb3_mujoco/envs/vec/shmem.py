@@ -14,8 +14,8 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvO
 from stable_baselines3.common.vec_env.util import dict_to_obs
 
 from sb3_mujoco.envs.vec.shared_arrays import SharedArrays, nameless_file
-from sb3_mujoco.envs.vec.workers import start_workers, stop_workers
 from sb3_mujoco.machine import usable_cores
+from sb3_mujoco.workers import start_workers, stop_workers
 
 Factory = Callable[[], gymnasium.Env]
 

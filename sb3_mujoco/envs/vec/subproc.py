@@ -12,7 +12,7 @@ from stable_baselines3.common import vec_env
 from stable_baselines3.common.vec_env.base_vec_env import CloudpickleWrapper, VecEnvStepReturn
 from stable_baselines3.common.vec_env.subproc_vec_env import _worker
 
-from sb3_mujoco.envs.vec.workers import start_workers, stop_workers
+from sb3_mujoco.workers import start_workers, stop_workers
 
 
 class SubprocVecEnv(vec_env.SubprocVecEnv):

@@ -31,7 +31,7 @@ _PROGRAM = """
 import signal, sys
 for number in sys.argv[2:]:
     signal.signal(int(number), signal.SIG_IGN)
-from sb3_mujoco.envs.vec.workers import serve
+from sb3_mujoco.workers import serve
 serve(int(sys.argv[1]))
 """
 
@@ -67,9 +67,12 @@ def _exit_with_parent(parent: int) -> None:
 class Worker:
     """The parent's end of one worker. A failure stops all of `group` and raises."""
 
-    def __init__(self, name: str, group: Sequence["Worker"], shared_files: Sequence[int]) -> None:
+    def __init__(
+        self, name: str, group: Sequence["Worker"] | None = None, shared_files: Sequence[int] = ()
+    ) -> None:
         self.name = name
-        self._group = group
+        self.is_started = False
+        self._group = [self] if group is None else group
         ours, theirs = socket.socketpair()
         ignored = [signal.SIGINT]
         if callable(signal.getsignal(signal.SIGTERM)):
@@ -84,23 +87,24 @@ class Worker:
                 env={**os.environ, "PYTHONPATH": paths, **_ONE_THREAD},
                 process_group=0,
             )
-        self._pipe = Connection(ours.detach())
-        self.kill = weakref.finalize(self, _kill, self.process, self._pipe)
+        self.pipe = Connection(ours.detach())
+        self.kill = weakref.finalize(self, _kill, self.process, self.pipe)
 
     def start(self, function: Callable[[Connection], None]) -> None:
-        self._talk(self._pipe.send_bytes, cloudpickle.dumps(function))
+        self.is_started = True
+        self._talk(self.pipe.send_bytes, cloudpickle.dumps(function))
 
     def send(self, message: Any) -> None:
-        self._talk(self._pipe.send, message)
+        self._talk(self.pipe.send, message)
 
     def recv(self) -> Any:
-        message = self._talk(self._pipe.recv)
+        message = self._talk(self.pipe.recv)
         if isinstance(message, _Failure):
             self._fail(message)
         return message
 
     def _talk(self, method: Callable[..., Any], *arguments: Any) -> Any:
-        if self._pipe.closed:
+        if self.pipe.closed:
             raise WorkerError(f"{self.name} has been stopped.")
         try:
             return method(*arguments)
@@ -109,7 +113,7 @@ class Worker:
 
     def _last_words(self) -> _Failure | None:
         with contextlib.suppress(EOFError, OSError):
-            while not isinstance(message := self._pipe.recv(), _Failure):
+            while not isinstance(message := self.pipe.recv(), _Failure):
                 pass
             return message
         return None

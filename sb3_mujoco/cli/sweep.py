@@ -1,0 +1,69 @@
+"""Train algorithms x envs x seeds. Run again, it does only what is left."""
+
+import argparse
+from typing import TYPE_CHECKING
+
+from sb3_mujoco.cli.parsing import add_gym_packages, add_log_folder, format_table, whole_number
+from sb3_mujoco.cli.run_flags import (
+    add_config_flags,
+    add_launch_flags,
+    add_run_flags,
+    given,
+    overrides_and_options,
+)
+
+if TYPE_CHECKING:
+    from sb3_mujoco.launch.jobs import Outcome
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(execute=execute)
+    parser.add_argument("--algos", "--algo", nargs="+", required=True, metavar="ALGO")
+    parser.add_argument(
+        "--envs",
+        "--env",
+        nargs="+",
+        required=True,
+        metavar="ENV",
+        help="ids, or globs in quotes: 'dmc-walker-*'",
+    )
+    parser.add_argument(
+        "--seeds",
+        "--seed",
+        nargs="+",
+        type=whole_number,
+        default=[1, 2, 3],
+        metavar="N",
+        help="(1 2 3)",
+    )
+    add_log_folder(parser)
+    add_gym_packages(parser)
+    add_config_flags(parser)
+    add_launch_flags(parser)
+    add_run_flags(parser)
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    from sb3_mujoco.launch.options import LaunchOptions
+    from sb3_mujoco.launch.sweep import plan_sweep, run_sweep
+
+    launch = LaunchOptions.parse(given(arguments, LaunchOptions.model_fields))
+    grid = (arguments.algos, arguments.envs, arguments.seeds)
+    sweep = plan_sweep(*grid, arguments.conf_file, *overrides_and_options(arguments))
+    signal_number = None if arguments.dry_run else run_sweep(sweep, launch)
+    rows = [[name, *_summary(sweep.outcomes.get(name))] for name in sweep.names]
+    print(format_table([["run", "status", "score", ""], *rows]))
+    if signal_number is not None:
+        print("Stopped and saved. The same command continues the sweep.")
+        return 128 + signal_number
+    return int(any(outcome.ending != "done" for outcome in sweep.outcomes.values()))
+
+
+def _summary(outcome: "Outcome | None") -> list[str]:
+    if outcome is None:
+        return ["to do", "", ""]
+    if outcome.ending != "done":
+        status = "stopped" if outcome.ending == "stopped" else "FAILED"
+        return [status, "", outcome.message.strip().rpartition("\n")[2]]
+    scores = [f"{row['mean_return']:.1f}" for row in outcome.result.evaluations]
+    return [outcome.message or "finished", "".join(scores[-1:]), str(outcome.result.path)]

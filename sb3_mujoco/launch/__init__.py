@@ -1,0 +1,1 @@
+"""Many runs at once: in local processes, or as Ray tasks."""

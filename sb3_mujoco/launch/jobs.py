@@ -1,0 +1,62 @@
+"""A piece of work for another process, and how it ended."""
+
+import logging
+import os
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sb3_mujoco.config.schema import Config
+from sb3_mujoco.errors import DivergedError, Error, InputError, Interrupted
+from sb3_mujoco.machine import CORES_VARIABLE
+from sb3_mujoco.runs.lock import is_locked
+from sb3_mujoco.training.resume import find_run_of
+
+_SECONDS_FOR_A_LOST_WRITER = 60
+
+#: `refused` is bad input, `stopped` a signal, and `lost` a process or node that went away.
+Ending = Literal["done", "diverged", "refused", "failed", "stopped", "lost"]
+
+
+@dataclass(frozen=True)
+class Job:
+    """`work` continues where an earlier try of it stopped. It trains `config`, or a variant."""
+
+    name: str
+    config: Config
+    work: Callable[[], Any]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    ending: Ending
+    result: Any = None
+    message: str = ""
+
+
+def perform(job: Job, cores: int, *, is_retry: bool) -> Outcome:
+    """Runs in the worker. Whatever goes wrong comes back as an outcome."""
+    os.environ[CORES_VARIABLE] = str(cores)
+    logging.getLogger("sb3_mujoco").setLevel(logging.WARNING)
+    try:
+        if is_retry:
+            _wait_for_lost_writer(job.config)
+        return Outcome("done", job.work())
+    except Interrupted:
+        return Outcome("stopped")
+    except DivergedError as error:
+        return Outcome("diverged", message=str(error))
+    except Error as error:
+        return Outcome("refused" if isinstance(error, InputError) else "failed", message=str(error))
+    except Exception:
+        return Outcome("failed", message=traceback.format_exc())
+
+
+def _wait_for_lost_writer(config: Config) -> None:
+    """A worker may outlive its node for a moment, and hold the run's lock."""
+    deadline = time.monotonic() + _SECONDS_FOR_A_LOST_WRITER
+    run = find_run_of(config)
+    while run and is_locked(run.path) and time.monotonic() < deadline:
+        time.sleep(0.2)

@@ -1,0 +1,70 @@
+"""Keeping some number of jobs running, wherever they run."""
+
+import logging
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from sb3_mujoco.launch.jobs import Job, Outcome
+
+logger = logging.getLogger(__name__)
+
+_TRIES = 3
+_SECONDS_PER_TICK = 0.5
+
+
+class Launcher(ABC):
+    """Runs up to `n_jobs` at once. A job that is lost is tried again, from its checkpoint."""
+
+    def __init__(self, n_jobs: int) -> None:
+        self.n_jobs = n_jobs
+        self._running: dict[Any, tuple[Job, int]] = {}  # each with its try, by handle
+        #: When each running job began, by name.
+        self.started: dict[str, float] = {}
+
+    def run(
+        self, jobs: Iterator[Job], keep_going: Callable[[], bool]
+    ) -> Iterator[tuple[Job, Outcome]]:
+        """Yields jobs as they end. The next is taken only after that, and only into a free slot.
+
+        `keep_going` is called twice a second. Once it is False, the running jobs are stopped.
+        """
+        is_stopping = False
+        while True:
+            if is_stopping := not keep_going() or is_stopping:
+                for handle in self._running:  # again and again: a job that is starting may miss it
+                    self._stop(handle)
+            has_room = not is_stopping and len(self._running) < self.n_jobs
+            if has_room and (job := next(jobs, None)):
+                self.started[job.name] = time.monotonic()
+                self._running[self._start(job, is_retry=False)] = (job, 1)
+                continue
+            if not self._running:
+                return
+            for handle, outcome in self._wait(list(self._running), _SECONDS_PER_TICK):
+                job, tries = self._running.pop(handle)
+                if outcome.ending == "lost" and tries < _TRIES and not is_stopping:
+                    logger.warning(
+                        "%s was lost, and goes on from its checkpoint. %s",
+                        job.name,
+                        outcome.message,
+                    )
+                    self._running[self._start(job, is_retry=True)] = (job, tries + 1)
+                else:
+                    del self.started[job.name]
+                    yield job, outcome
+
+    @abstractmethod
+    def _start(self, job: Job, *, is_retry: bool) -> Any:
+        """Returns a handle for the other methods."""
+
+    @abstractmethod
+    def _wait(self, handles: list[Any], seconds: float) -> list[tuple[Any, Outcome]]:
+        """The jobs that have ended, as soon as there is one or the time is up."""
+
+    @abstractmethod
+    def _stop(self, handle: Any) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None: ...

@@ -1,0 +1,63 @@
+"""Jobs in worker processes of this machine. A worker takes one job after another."""
+
+import contextlib
+import signal
+from functools import partial
+from multiprocessing.connection import Connection, wait
+
+import cloudpickle
+
+from sb3_mujoco.errors import Error
+from sb3_mujoco.launch.jobs import Job, Outcome, perform
+from sb3_mujoco.launch.launcher import Launcher
+from sb3_mujoco.machine import usable_cores
+from sb3_mujoco.training.signals import stop_on_signals
+from sb3_mujoco.workers import Worker, stop_workers
+
+
+class LocalLauncher(Launcher):
+    """Each job gets `cores`, or an equal share of those that this process may use."""
+
+    def __init__(self, n_jobs: int, cores: int | None) -> None:
+        super().__init__(n_jobs)
+        self._cores = cores or max(1, usable_cores() // n_jobs)
+        self._idle: list[Worker] = []
+
+    def _start(self, job: Job, *, is_retry: bool) -> Worker:
+        worker = self._idle.pop() if self._idle else Worker("Its worker")
+        with contextlib.suppress(Error):  # `_wait` finds out about a worker that has died.
+            if not worker.is_started:
+                worker.start(_serve)
+            worker.send(cloudpickle.dumps(partial(perform, job, self._cores, is_retry=is_retry)))
+        return worker
+
+    def _wait(self, handles: list[Worker], seconds: float) -> list[tuple[Worker, Outcome]]:
+        dead = [worker for worker in handles if worker.pipe.closed]
+        ready = [] if dead else wait([worker.pipe for worker in handles], seconds)
+        return [(w, self._outcome(w)) for w in handles if w in dead or w.pipe in ready]
+
+    def _outcome(self, worker: Worker) -> Outcome:
+        try:
+            outcome = worker.recv()
+        except Error as error:
+            return Outcome("lost", message=str(error))
+        if outcome.ending == "stopped":  # It would stop its next job too.
+            stop_workers([worker], None)
+        else:
+            self._idle.append(worker)
+        return outcome
+
+    def _stop(self, handle: Worker) -> None:
+        handle.process.send_signal(signal.SIGTERM)
+
+    def close(self) -> None:
+        for worker in self._running:
+            worker.kill()
+        stop_workers(self._idle, None)
+
+
+def _serve(pipe: Connection) -> None:
+    # A scheduler's SIGTERM and the parent's may both arrive, and the second must not cut the save.
+    with stop_on_signals(patient=True):
+        while (task := pipe.recv()) is not None:
+            pipe.send(cloudpickle.loads(task)())

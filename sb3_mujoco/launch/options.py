@@ -1,0 +1,33 @@
+"""Where jobs run, and how many at once."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from sb3_mujoco.config.extras import require_extra
+from sb3_mujoco.config.sections import Count, Number, Section
+from sb3_mujoco.errors import ConfigError
+from sb3_mujoco.launch.launcher import Launcher
+from sb3_mujoco.launch.local import LocalLauncher
+
+
+class LaunchOptions(Section):
+    #: Unset, one for local processes, and as many as fit on a Ray cluster.
+    n_jobs: Count | None = None
+    launcher: Literal["local", "ray"] = "local"
+    ray_address: str | None = None
+    cpus_per_job: Count | None = None
+    gpus_per_job: Annotated[Number, Field(ge=0)] = 0
+
+    def check(self) -> None:
+        if self.launcher == "ray":
+            require_extra("ray")
+        elif self.ray_address or self.gpus_per_job:
+            raise ConfigError("--ray-address and --gpus-per-job need --launcher ray.")
+
+    def open(self) -> Launcher:
+        if self.launcher == "local":
+            return LocalLauncher(self.n_jobs or 1, self.cpus_per_job)
+        from sb3_mujoco.launch.ray_tasks import RayLauncher
+
+        return RayLauncher(self.n_jobs, self.ray_address, self.cpus_per_job or 1, self.gpus_per_job)

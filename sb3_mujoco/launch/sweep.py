@@ -1,0 +1,100 @@
+"""Algorithms x envs x seeds. The same sweep, run again, does only what is left."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+
+from sb3_mujoco.assembly.loading import checked_config
+from sb3_mujoco.config.algorithms import resolve_algorithm
+from sb3_mujoco.config.env_ids import resolve_env_id
+from sb3_mujoco.config.imports import Importer
+from sb3_mujoco.config.schema import Config
+from sb3_mujoco.envs.rendering.backend import select_backend
+from sb3_mujoco.errors import ConfigError, InputError
+from sb3_mujoco.launch.display import JobsDisplay
+from sb3_mujoco.launch.jobs import Job, Outcome
+from sb3_mujoco.launch.options import LaunchOptions
+from sb3_mujoco.training.api import train
+from sb3_mujoco.training.resume import check_changes, find_run_of, with_stored_options
+from sb3_mujoco.training.signals import stop_on_signals
+
+
+@dataclass
+class Sweep:
+    """Each run's config, and its outcome once it has one, by a name such as `sac Ant-v5 seed 1`."""
+
+    names: list[str] = field(default_factory=list)
+    configs: dict[str, Config] = field(default_factory=dict)
+    outcomes: dict[str, Outcome] = field(default_factory=dict)
+
+
+def plan_sweep(
+    algos: Sequence[str],
+    envs: Sequence[str],
+    seeds: Sequence[int],
+    conf_file: Path | None,
+    overrides: Mapping[str, Any],
+    options: Mapping[str, Any],
+) -> Sweep:
+    """A config that is refused fails its own runs. Only if all are is it an error."""
+    select_backend()
+    importer = Importer(packages=tuple(options.get("gym_packages", ())))
+    env_ids = [env_id for pattern in envs for env_id in _expand(pattern, importer)]
+    sweep = Sweep()
+    grid = itertools.product(map(resolve_algorithm, algos), env_ids, seeds)
+    for algo, env, seed in dict.fromkeys(grid):
+        sweep.names.append(name := f"{algo} {env} seed {seed}")
+        try:
+            own = {**options, "seed": seed, "verbose": 0}
+            sweep.configs[name] = config = checked_config(algo, env, conf_file, overrides, own)
+            run = find_run_of(config)
+            if run and not check_changes(run, with_stored_options(run, config)):
+                sweep.outcomes[name] = Outcome("done", run, "finished earlier")
+        except InputError as error:
+            sweep.outcomes[name] = Outcome("refused", message=str(error))
+    if not sweep.configs:
+        raise ConfigError(sweep.outcomes[sweep.names[0]].message)
+    return sweep
+
+
+def _expand(pattern: str, importer: Importer) -> list[str]:
+    if not set(pattern) & set("*?["):
+        return [resolve_env_id(pattern, importer)]
+    importer.import_packages()
+    if matches := [
+        name for name in gymnasium.registry if fnmatchcase(name.lower(), pattern.lower())
+    ]:
+        return matches
+    raise ConfigError(f"No env matches '{pattern}'. `sb3-mujoco list envs` shows their ids.")
+
+
+def run_sweep(sweep: Sweep, options: LaunchOptions) -> int | None:
+    """Add the outcomes to `sweep`. Returns the number of the signal that stopped it, if one did."""
+    jobs = [
+        Job(name, config, partial(train, config, resume=True))
+        for name, config in sweep.configs.items()
+        if name not in sweep.outcomes
+    ]
+    if not jobs:
+        return None
+    with (
+        closing(options.open()) as launcher,
+        stop_on_signals() as stop,
+        closing(JobsDisplay(launcher, len(jobs))) as display,
+    ):
+
+        def keep_going() -> bool:
+            display.refresh()
+            return stop.signal_number is None
+
+        for job, outcome in launcher.run(iter(jobs), keep_going):
+            sweep.outcomes[job.name] = outcome
+            display.job_ended(f"{job.name}: {outcome.ending}. {outcome.message}".strip())
+    return stop.signal_number

@@ -1,0 +1,1 @@
+"""Searching for hyperparameters with Optuna. docs/tuning.md is the manual."""

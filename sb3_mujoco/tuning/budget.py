@@ -1,0 +1,48 @@
+"""From a budget in frames or seconds to a number of timesteps."""
+
+import math
+import time
+
+from stable_baselines3.common.logger import Logger
+
+from sb3_mujoco.assembly.learner import build_learner
+from sb3_mujoco.config.schema import Config
+from sb3_mujoco.evaluation.isolation import torch_threads
+from sb3_mujoco.training.iterations import Iterations
+from sb3_mujoco.training.start import with_choices_made
+from sb3_mujoco.tuning.options import StudyOptions
+
+_SHARE_FOR_TIMING = 0.05
+_MIN_SECONDS_FOR_TIMING = 0.5
+
+
+def timesteps_within(config: Config, options: StudyOptions) -> int:
+    if options.n_frames:
+        return math.ceil(options.n_frames / config.action_repeat)
+    return _timesteps_in(config, options.n_seconds) if options.n_seconds else config.n_timesteps
+
+
+def _timesteps_in(config: Config, seconds: float) -> int:
+    """Time the warm-up and a little learning, and extend that to `seconds`.
+
+    Stopping a trial by the clock would leave its schedules half run, and its score unrepeatable.
+    """
+    config = with_choices_made(config)
+    with build_learner(config) as learner, torch_threads(config.num_threads or 1):
+        model = learner.model
+        model.set_logger(Logger(None, []))
+        iterations = Iterations(model, 2**62, [], None)
+        start = time.monotonic()
+
+        def step() -> float:
+            iterations.step()
+            return time.monotonic() - start
+
+        warm = step()
+        while model.num_timesteps <= getattr(model, "learning_starts", 0) and warm < seconds:
+            warm = step()
+        warm_timesteps, now = model.num_timesteps, step()
+        while now - warm < max(_MIN_SECONDS_FOR_TIMING, _SHARE_FOR_TIMING * seconds):
+            now = step()
+        rate = (model.num_timesteps - warm_timesteps) / (now - warm)
+        return warm_timesteps + max(0, round(rate * (seconds - warm)))

@@ -1,0 +1,104 @@
+"""Training the top trials and the preset again, on fresh seeds.
+
+The best of many noisy scores is mostly luck, so the search's own scores pick only the candidates.
+"""
+
+import itertools
+import statistics
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from optuna.trial import FrozenTrial, TrialState
+
+from sb3_mujoco.assembly.loading import changed_config
+from sb3_mujoco.config.schema import Config
+from sb3_mujoco.launch.jobs import Job
+from sb3_mujoco.training.api import train
+from sb3_mujoco.tuning.options import StudyOptions
+from sb3_mujoco.tuning.space import SearchSpace
+from sb3_mujoco.tuning.study import Study
+from sb3_mujoco.tuning.trial import final_score, placed
+
+_SEED_OFFSET = 500_000  # far from the trials' seeds, and from those of their evaluations
+_SEED_SPACING = 1000  # Env i of a run takes its seed + i.
+
+
+@dataclass(frozen=True)
+class Candidate:
+    trial: FrozenTrial
+    #: One for each fresh seed that is done; None where training diverged.
+    scores: list[float | None]
+
+    @property
+    def name(self) -> str:
+        return f"trial {self.trial.number}" + " (the preset)" * self.is_preset
+
+    @property
+    def is_preset(self) -> bool:
+        return self.trial.user_attrs["is_preset"]
+
+    @property
+    def mean(self) -> float:
+        return statistics.fmean(-float("inf") if score is None else score for score in self.scores)
+
+
+def rank(candidates: list[Candidate]) -> list[Candidate]:
+    """The best first, by the mean over the seeds that all have done. The preset wins a tie."""
+    shared = min((len(candidate.scores) for candidate in candidates), default=0)
+    if not shared:
+        return []
+    cut = [Candidate(candidate.trial, candidate.scores[:shared]) for candidate in candidates]
+    return sorted(cut, key=lambda candidate: (-candidate.mean, not candidate.is_preset))
+
+
+class Confirmation:
+    """Its scores are kept in the study, so that a later call trains only what is new."""
+
+    def __init__(self, study: Study, options: StudyOptions) -> None:
+        self._study, self._options = study, options
+        first = study.first_seed + _SEED_OFFSET
+        self._seeds = [first + _SEED_SPACING * index for index in range(options.confirm_seeds)]
+
+    def trials(self) -> list[FrozenTrial]:
+        """The preset and its rivals, or none if it has no rival."""
+        preset, complete = self._study.preset, self._study.in_state(TrialState.COMPLETE)
+        rivals = [trial for trial in complete if not trial.user_attrs["is_preset"]]
+        rivals.sort(key=lambda trial: -trial.values[0])
+        if preset is None or "hyperparameters" not in preset.user_attrs or not rivals:
+            return []
+        return [preset, *rivals[: self._options.confirm_trials]]
+
+    def jobs(self, space: SearchSpace) -> Iterator[Job]:
+        """Seed by seed, so that a confirmation that is cut short still compares like with like."""
+        done, trials = self._study.optuna.user_attrs, self.trials()
+        for seed in self._seeds:
+            for trial in trials:
+                if (name := _name(trial, seed)) not in done:
+                    timesteps = trial.user_attrs["hyperparameters"]["n_timesteps"]
+                    config = changed_config(
+                        space.config_for(trial.params), {"n_timesteps": timesteps}
+                    )
+                    folder = self._study.storage.folder / "confirmation" / str(trial.number)
+                    config = placed(config, folder, seed).model_copy(
+                        update={"eval_freq": timesteps}
+                    )
+                    yield Job(name, config, partial(_score, config))
+
+    def record(self, job: Job, score: float | None) -> None:
+        self._study.optuna.set_user_attr(job.name, score)
+
+    def ranking(self) -> list[Candidate]:
+        done, candidates = self._study.optuna.user_attrs, []
+        for trial in self.trials():
+            names = itertools.takewhile(done.__contains__, (_name(trial, s) for s in self._seeds))
+            candidates.append(Candidate(trial, [done[name] for name in names]))
+        return rank(candidates)
+
+
+def _name(trial: FrozenTrial, seed: int) -> str:
+    return f"trial {trial.number} on seed {seed}"
+
+
+def _score(config: Config) -> float:
+    return final_score(train(config, resume=True))

@@ -1,0 +1,49 @@
+"""The config of a finished study's trial, for `--trial-id`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import optuna
+
+from sb3_mujoco.assembly.algorithm_keys import check_algorithm_keys
+from sb3_mujoco.config.layering import Layers
+from sb3_mujoco.config.loading import config_from_layers
+from sb3_mujoco.config.schema import Config
+from sb3_mujoco.errors import ConfigError, RunError
+from sb3_mujoco.tuning.storage import Storage
+from sb3_mujoco.tuning.study import read_header
+from sb3_mujoco.tuning.trial import OPTIONS_THAT_REPEAT
+
+
+def trial_config(
+    storage: Storage,
+    number: int,
+    identity: tuple[str, str],
+    overrides: Mapping[str, Any],
+    options: Mapping[str, Any],
+    *,
+    trust: bool,
+) -> Config:
+    """With the trial's budget and seed, unless others are given. A study is data, like a run."""
+    missing = RunError(
+        f"There is no study '{storage.name}' in {storage}. Check --study-name and --storage."
+    )
+    if not (storage.is_database or Path(str(storage)).expanduser().exists()):
+        raise missing
+    with storage.connect() as connection:
+        try:
+            study = optuna.load_study(study_name=storage.name, storage=connection)
+        except KeyError:
+            raise missing from None
+        definition = read_header(study)["definition"]
+        trials = {t.number: t.user_attrs for t in study.trials if "hyperparameters" in t.user_attrs}
+    if identity != (studied := (definition["algo"], definition["env"])):
+        raise ConfigError(f"The study '{storage.name}' is of {' on '.join(studied)}. Name those.")
+    if number not in trials:
+        raise RunError(f"The study '{storage.name}' has no trial {number}. It has {list(trials)}.")
+    own = {key: trials[number]["options"][key] for key in OPTIONS_THAT_REPEAT}
+    layers = Layers(dict(trials[number]["hyperparameters"]))
+    return check_algorithm_keys(
+        config_from_layers(*identity, layers, overrides, {**own, **options}, trusted=trust)
+    )

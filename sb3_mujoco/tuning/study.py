@@ -1,0 +1,164 @@
+"""A study in its storage: what it was defined as, and the life of its trials."""
+
+import logging
+import secrets
+from contextlib import suppress
+from typing import Any
+
+import optuna
+from optuna.distributions import distribution_to_json
+from optuna.exceptions import UpdateFinishedTrialError
+from optuna.storages import BaseStorage
+from optuna.trial import FrozenTrial, TrialState
+
+from sb3_mujoco.config.schema import Config
+from sb3_mujoco.errors import ConfigError, RunError
+from sb3_mujoco.tuning import liveness
+from sb3_mujoco.tuning.options import StudyOptions
+from sb3_mujoco.tuning.sampling import new_params
+from sb3_mujoco.tuning.space import SearchSpace
+from sb3_mujoco.tuning.storage import Storage
+
+logger = logging.getLogger(__name__)
+
+#: The version of a study's attributes. A change to them needs a migration.
+FORMAT = 1
+# A trial that ended in one of these ways says nothing about its parameters, and uses no budget.
+_ACCIDENTS = ("lost", "stopped", "refused")
+
+
+def define(config: Config, space: SearchSpace, options: StudyOptions) -> dict[str, Any]:
+    """What must stay the same for the scores of all trials to be comparable."""
+    hyperparameters = {k: v for k, v in config.hyperparameters().items() if k != "search"}
+    budget = options.n_frames or options.n_seconds
+    if budget:
+        del hyperparameters["n_timesteps"]
+    return {
+        "algo": config.algo,
+        "env": config.env,
+        **{
+            f"search space for {key}": distribution_to_json(each.distribution)
+            + " linear" * each.is_linear
+            for key, each in space.dimensions.items()
+        },
+        **hyperparameters,
+        "n_frames": options.n_frames,
+        "n_seconds": options.n_seconds,
+        "n_evaluations": options.n_evaluations,
+        "eval_episodes": config.eval_episodes,
+    }
+
+
+def read_header(study: optuna.Study) -> dict[str, Any]:
+    name, header = study.study_name, study.user_attrs.get("sb3_mujoco")
+    if header is None:
+        raise RunError(f"The study '{name}' was not made by sb3_mujoco. Use another --study-name.")
+    if header["format"] > FORMAT:
+        raise RunError(f"The study '{name}' has a newer format than {FORMAT}. Upgrade sb3_mujoco.")
+    return header
+
+
+class Study:
+    """Creates the study, or continues it. Any number of processes may do so at once."""
+
+    def __init__(
+        self,
+        storage: Storage,
+        connection: BaseStorage,
+        definition: dict[str, Any],
+        seed: int | None,
+    ) -> None:
+        self.storage, self._connection = storage, connection
+        with storage.exclusive():
+            self.optuna = optuna.create_study(
+                storage=connection,
+                study_name=storage.name,
+                direction="maximize",
+                load_if_exists=True,
+            )
+            if not (self.optuna.user_attrs or self.trials):
+                drawn = secrets.randbits(30) if seed is None else seed
+                self.optuna.set_user_attr(
+                    "sb3_mujoco", {"format": FORMAT, "seed": drawn, "definition": definition}
+                )
+        header = read_header(self.optuna)
+        self._refuse_changes(header["definition"], definition)
+        #: The seed that the study began with, and the one for the trials of this process.
+        self.first_seed = header["seed"]
+        self.seed = self.first_seed if seed is None else seed
+
+    def _refuse_changes(self, stored: dict[str, Any], asked: dict[str, Any]) -> None:
+        for key in dict.fromkeys([*stored, *asked]):
+            if (old := stored.get(key)) != (new := asked.get(key)):
+                what = "differs" if key.startswith("search space") else f"is {old}, not {new}"
+                raise ConfigError(
+                    f"The study '{self.storage.name}' cannot go on with other settings: its {key} "
+                    f"{what}. Undo the change, or start another study with --study-name."
+                )
+
+    @property
+    def trials(self) -> list[FrozenTrial]:
+        return self.optuna.get_trials(deepcopy=False)
+
+    def in_state(self, state: TrialState) -> list[FrozenTrial]:
+        return [trial for trial in self.trials if trial.state == state]
+
+    @property
+    def counted(self) -> list[FrozenTrial]:
+        return [trial for trial in self.trials if trial.user_attrs.get("ending") not in _ACCIDENTS]
+
+    @property
+    def preset(self) -> FrozenTrial | None:
+        return next((trial for trial in self.counted if trial.user_attrs.get("is_preset")), None)
+
+    def start_trial(self, space: SearchSpace, options: StudyOptions) -> FrozenTrial | None:
+        """The preset first. None when the study has all its trials, or has tried everything."""
+        with self.storage.exclusive():
+            self.fail_abandoned()
+            if len(self.counted) >= (options.max_total_trials or float("inf")):
+                return None
+            is_preset = self.preset is None
+            params = (
+                space.preset_params()
+                if is_preset
+                else new_params(self.trials, space.distributions, options, self.seed)
+            )
+            if params is None:
+                logger.info("Every combination of the search space has been tried.")
+                return None
+            trial = optuna.trial.create_trial(
+                state=TrialState.RUNNING,
+                params=params,
+                distributions={key: space.distributions[key] for key in params},
+                user_attrs={"is_preset": is_preset},
+                system_attrs={"heartbeat": liveness.heartbeat()},
+            )
+            return self._connection.get_trial(
+                self._connection.create_new_trial(self.optuna._study_id, trial)
+            )
+
+    def beat(self, trial: FrozenTrial) -> None:
+        with suppress(UpdateFinishedTrialError):
+            self._connection.set_trial_system_attr(
+                trial._trial_id, "heartbeat", liveness.heartbeat()
+            )
+
+    def end_trial(
+        self, trial: FrozenTrial, ending: str, score: float | None = None, message: str = ""
+    ) -> None:
+        state = {"done": TrialState.COMPLETE, "pruned": TrialState.PRUNED}.get(
+            ending, TrialState.FAIL
+        )
+        with suppress(UpdateFinishedTrialError):  # Another process has given it up for dead.
+            self._connection.set_trial_user_attr(trial._trial_id, "ending", ending)
+            if message:
+                self._connection.set_trial_user_attr(trial._trial_id, "message", message)
+            self._connection.set_trial_state_values(
+                trial._trial_id, state, None if score is None else [score]
+            )
+
+    def fail_abandoned(self) -> None:
+        for trial in self.in_state(TrialState.RUNNING):
+            if not liveness.is_alive(trial.system_attrs.get("heartbeat")):
+                logger.warning("Trial %d lost its process, and is marked as failed.", trial.number)
+                self.end_trial(trial, "lost")

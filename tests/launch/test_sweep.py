@@ -1,0 +1,145 @@
+import os
+import signal
+import tempfile
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import pytest
+
+from sb3_mujoco.runs.folder import all_runs
+from tests.support import (
+    assert_same_run,
+    free_port,
+    needs,
+    python,
+    start_python,
+    table,
+    wait_until,
+)
+from tests.tuning.studies import command, slow_worker, states
+from tests.user_code import SCORED
+
+PARAMS = "--eval-episodes 1 -params n_timesteps:32 n_envs:1 episode_length:8 n_steps:8 batch_size:8"
+
+
+def test_one_failure_stops_nothing_and_a_second_sweep_does_only_what_is_left(cli):
+    words = f"sweep --algos ppo a2c --envs dmc-reacher-* Hopper-v5 --seeds 1 2 --n-jobs 2 {PARAMS}"
+    status, out, _ = cli(words)  # A2C has no batch_size.
+    assert (status, out.count(" FAILED "), out.count(" finished ")) == (1, 6, 6)
+    runs = all_runs(Path("logs"))
+    assert sorted((run.metadata["env"], run.metadata["seed"]) for run in runs) == [
+        (env, seed)
+        for env in ("Hopper-v5", "dmc-reacher-easy", "dmc-reacher-hard")
+        for seed in (1, 2)
+    ]
+    status, out, _ = cli(words.replace(" a2c", ""))
+    assert (status, out.count("finished earlier"), all_runs(Path("logs"))) == (0, 6, runs)
+    cli(f"train --algo ppo --env Hopper-v5 --seed 1 -f alone {PARAMS}")
+    assert_same_run(
+        next(run for run in runs if run.metadata["seed"] == 1), *all_runs(Path("alone"))
+    )
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "--algos pop --envs Ant-v5",
+        "--algos ppo --envs dmc-cat-*",
+        "--algos ppo --envs Ant-v5 -params gama:1",
+    ],
+)
+def test_a_wrong_name_exits_with_2(cli, words):
+    assert (cli("sweep", words).status, Path("logs").exists()) == (2, False)
+
+
+def test_sigterm_saves_every_run_and_the_same_command_finishes_them(cli):
+    Path("slow").touch()
+    words = f"sweep --algos ppo --envs {SCORED} --seeds 1 2 {PARAMS} -n 800"
+    with start_python("-m", "sb3_mujoco", *words.split()) as process:
+        try:
+            for pid in (slow_worker(), process.pid):  # as a cluster's scheduler does
+                os.kill(pid, signal.SIGTERM)
+            process.communicate(timeout=60)
+        finally:
+            process.kill()
+    (run,) = all_runs(Path("logs"))
+    assert (process.returncode, run.status, run.checkpoints[-1] < 800) == (143, "interrupted", True)
+    Path("slow").unlink()
+    assert cli(words).status == 0
+    assert [run.checkpoints[-1] for run in all_runs(Path("logs"))] == [800, 800]
+
+
+@pytest.fixture
+def cluster():
+    """The address of two Ray nodes on 127.0.0.1, their environment, and the second's process."""
+    needs("ray")
+    from sb3_mujoco.launch.ray_tasks import private_cluster_environment
+
+    def start_node(*options):
+        common = "--block --num-cpus 1 --node-ip-address 127.0.0.1 --disable-usage-stats"
+        words = [
+            "-m",
+            "ray.scripts.scripts",
+            "start",
+            *common.split(),
+            "--object-store-memory=80000000",
+            *options,
+        ]
+        log = cleanup.enter_context(Path(f"node{len(options)}.log").open("w"))
+        node = start_python(*words, env=env, stdout=log, stderr=log, start_new_session=True)
+        cleanup.callback(kill_node, node)
+        wait_until(lambda: "Ray runtime started" in Path(log.name).read_text(), seconds=120)
+        return node
+
+    with ExitStack() as cleanup:
+        env = {**cleanup.enter_context(private_cluster_environment()), "PYTHONUNBUFFERED": "1"}
+        folder, port = (
+            cleanup.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)),
+            free_port(),
+        )
+        start_node("--head", f"--port={port}", "--include-dashboard=false", f"--temp-dir={folder}")
+        yield f"127.0.0.1:{port}", env, start_node(f"--address=127.0.0.1:{port}")
+
+
+def session_of(leader):
+    pids = []
+    for path in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            pids += [int(path.name)] * (os.getsid(int(path.name)) == leader.pid)
+    return pids
+
+
+def kill_node(node):
+    """All that the node has started, as if its machine had lost power."""
+    for pid in session_of(node):
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+    node.wait()
+
+
+def test_a_sweep_on_ray_outlives_a_node(cluster):
+    address, env, second_node = cluster
+    Path("slow").touch()
+    words = (
+        f"sweep --algos ppo --envs {SCORED} --launcher ray --ray-address {address} --save-freq 8"
+    )
+    with start_python("-m", "sb3_mujoco", *f"{words} {PARAMS} -n 400".split(), env=env) as process:
+        try:
+            workers = [first := slow_worker(), slow_worker(other_than=[first])]
+            assert len(set(workers) & set(session_of(second_node))) == 1
+            wait_until(lambda: all(run.checkpoints for run in all_runs(Path("logs"))))
+            kill_node(second_node)
+            Path("slow").unlink()
+            _, err = process.communicate(timeout=240)
+        finally:
+            process.kill()
+    assert (process.returncode, err.count("goes on from its checkpoint")) == (0, 1), err
+    runs = all_runs(Path("logs"))
+    assert [(run.status, run.checkpoints[-1]) for run in runs] == [("finished", 400)] * 3
+    assert [len(table(run, "episodes")) for run in runs] == [200] * 3
+
+
+def test_a_study_runs_on_a_ray_that_it_starts_itself():
+    needs("ray")
+    python("-m", "sb3_mujoco", *command().split(), "--n-trials", 3, "--launcher", "ray")
+    assert states() == ["COMPLETE"] * 3
