@@ -25,15 +25,29 @@ _OFF_POLICY = {
     "n_steps": 2,
     "policy_kwargs": {"net_arch": [64, 64]},
 }
-PARITY = {
-    **dict.fromkeys(("sac", "td3", "ddpg", "tqc"), _OFF_POLICY),
-    "ppo": {
-        **_SMALL,
-        "n_timesteps": 98_304,
-        "eval_freq": 8192,
-        "n_steps": 128,
-        "learning_rate": "lin_1e-3",
-    },
+_PENDULUM = {
+    "n_timesteps": 12_000,
+    "eval_freq": 1000,
+    "gamma": 0.98,
+    "batch_size": 128,
+    "policy_kwargs": {"net_arch": [64, 64]},
+}
+# With this little training, TD3 and DDPG often fail on the cartpole, in SB3's code as in ours.
+PARITY: dict[str, tuple[str, dict[str, Any]]] = {
+    "sac": ("dmc-cartpole-swingup", _OFF_POLICY),
+    "td3": ("Pendulum-v1", _PENDULUM),
+    "ddpg": ("Pendulum-v1", _PENDULUM),
+    "tqc": ("dmc-cartpole-swingup", _OFF_POLICY),
+    "ppo": (
+        "dmc-cartpole-swingup",
+        {
+            **_SMALL,
+            "n_timesteps": 98_304,
+            "eval_freq": 8192,
+            "n_steps": 128,
+            "learning_rate": "lin_1e-3",
+        },
+    ),
 }
 
 
@@ -69,12 +83,11 @@ def presets(folder: Path) -> None:
 
 
 def parity(folder: Path) -> None:
-    """Each fast algorithm beside its parent's code, on dmc-cartpole-swingup."""
+    """Each fast algorithm beside its parent's code."""
 
     def cells(algo: str, *, fast: bool) -> list[str]:
-        runs = [
-            train(folder, algo, "dmc-cartpole-swingup", s, fast=fast, **PARITY[algo]) for s in SEEDS
-        ]
+        env, settings = PARITY[algo]
+        runs = [train(folder, algo, env, seed, fast=fast, **settings) for seed in SEEDS]
         curves = [[row["mean_return"] for row in run.evaluations] for run in runs]
         return [
             each(curve[-1] for curve in curves),
@@ -89,7 +102,11 @@ def parity(folder: Path) -> None:
         "mean of the curves",
     ]
     print_table(
-        header, ([algo, *cells(algo, fast=True), *cells(algo, fast=False)] for algo in PARITY)
+        header,
+        (
+            [f"{algo} on {PARITY[algo][0]}", *cells(algo, fast=True), *cells(algo, fast=False)]
+            for algo in PARITY
+        ),
     )
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import secrets
 import site
 import tempfile
 from collections.abc import Iterator
@@ -30,6 +31,7 @@ def private_cluster_environment() -> Iterator[dict[str, str]]:
         yield {
             "HOME": home,
             "PYTHONUSERBASE": site.getuserbase(),
+            "RAY_AUTH_TOKEN": secrets.token_hex(32),
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Despite its name, it holds on Linux too.
         }
@@ -64,7 +66,7 @@ class RayLauncher(Launcher):
         if address:
             try:
                 ray.init(address, logging_level=logging.ERROR)
-            except (ConnectionError, ValueError, RuntimeError) as error:
+            except (ConnectionError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
                 raise InputError(
                     f"Cannot reach Ray at {address}: {error} Check --ray-address."
                 ) from None

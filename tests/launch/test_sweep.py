@@ -85,10 +85,12 @@ def cluster():
             "--object-store-memory=80000000",
             *options,
         ]
-        log = cleanup.enter_context(Path(f"node{len(options)}.log").open("w"))
-        node = start_python(*words, env=env, stdout=log, stderr=log, start_new_session=True)
+        with Path(f"node{len(options)}.log").open("w") as log:
+            node = start_python(*words, env=env, stdout=log, stderr=log, start_new_session=True)
         cleanup.callback(kill_node, node)
-        wait_until(lambda: "Ray runtime started" in Path(log.name).read_text(), seconds=120)
+        said = Path(log.name).read_text
+        wait_until(lambda: "Ray runtime started" in said() or node.poll() is not None, seconds=120)
+        assert node.poll() is None, said()
         return node
 
     with ExitStack() as cleanup:

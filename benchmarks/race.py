@@ -1,0 +1,58 @@
+"""Timing workloads in turns, each in a process of its own, so that noise hits all alike."""
+
+import multiprocessing
+import time
+from collections.abc import Callable, Mapping
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, NamedTuple
+
+#: Sets up, and returns a function that does a little work and says how many units that was.
+Workload = Callable[[], Callable[[], int]]
+
+
+class Result(NamedTuple):
+    rates: list[float]  # units per second, one for each round
+    megabytes: float  # of the process and its children, with shared pages counted once
+
+
+def race(workloads: Mapping[Any, Workload], rounds: int, seconds: float) -> dict[Any, Result]:
+    """A first round, which compiles and warms up, is not counted."""
+    context = multiprocessing.get_context("spawn")
+    pipes, processes = {}, {}
+    for name, workload in workloads.items():
+        pipes[name], theirs = context.Pipe()
+        processes[name] = context.Process(target=_serve, args=(workload, theirs))
+        processes[name].start()
+        theirs.close()
+    for pipe in pipes.values():
+        pipe.recv()
+    rates: dict[Any, list[float]] = {name: [] for name in workloads}
+    for _ in range(rounds):
+        for name, pipe in pipes.items():
+            pipe.send(seconds)
+            rates[name].append(pipe.recv())
+    results = {name: Result(rates[name], _megabytes(processes[name].pid)) for name in workloads}
+    for name, pipe in pipes.items():
+        pipe.send(None)
+        processes[name].join()
+    return results
+
+
+def _serve(workload: Workload, pipe: Connection) -> None:
+    work = workload()
+    work()
+    pipe.send("ready")
+    while (seconds := pipe.recv()) is not None:
+        start, units = time.perf_counter(), 0
+        while (elapsed := time.perf_counter() - start) < seconds:
+            units += work()
+        pipe.send(units / elapsed)
+
+
+def _megabytes(pid: int | None) -> float:
+    """Private memory only: what libraries map is shared with the other contestants."""
+    lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
+    own = sum(int(line.split()[1]) for line in lines if line.startswith(("Pss_Anon", "Pss_Shmem")))
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return own / 1000 + sum(_megabytes(int(child)) for child in children)

@@ -1,0 +1,166 @@
+"""Our speed beside that of stock SB3, SBX, EnvPool and Shimmy. Run it on an idle machine.
+
+Figures are medians of several rounds, with the lowest and the highest. It needs `make bench-setup`.
+"""
+
+import argparse
+import itertools
+import statistics
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import torch
+
+import workloads
+from race import Result, Workload, race
+from sb3_mujoco.algorithms.parts.precision import has_native_bf16
+from sb3_mujoco.machine import usable_cores
+from tables import hardware, print_table, ratio, spread
+
+Race = Callable[[Mapping[Any, Workload]], dict[Any, Result]]
+THREADS = sorted({1, min(usable_cores(), 4)})
+PRECISIONS = ["fp32", "bf16"] if has_native_bf16(torch.device("cpu")) else ["fp32"]
+# Passes of a batch of 256 through one 256x256 layer in an update. The other layers add a tenth.
+_PRODUCTS_PER_UPDATE = {"SAC": 16, "TQC": 16, "TD3": 11.5}
+
+
+def fastest(results: dict[Any, Result], name: str) -> list[float]:
+    """The rates of `name` at its best number of threads."""
+    return max((r.rates for key, r in results.items() if key[0] == name), key=statistics.median)
+
+
+def algorithms(run: Race) -> None:
+    def rows(algo: str) -> Iterator[list[str]]:
+        train = partial(partial, workloads.training)
+        entries: dict[Any, Workload] = {("sbx", 0): train("sbx", algo, 1)}
+        for threads in THREADS:
+            entries["sb3", threads] = train("sb3", algo, threads)
+            for precision in PRECISIONS if algo != "PPO" else ["fp32"]:
+                entries[precision, threads] = train("ours", algo, threads, precision=precision)
+                if algo != "PPO":
+                    entries[f"limit {precision}", threads] = partial(
+                        workloads.products, precision, threads
+                    )
+        if algo == "PPO":
+            entries["fp32, EnvPool", 1] = train("ours", algo, 1, "envpool")
+        results = run(entries)
+        sb3, sbx = fastest(results, "sb3"), fastest(results, "sbx")
+        for variant in dict.fromkeys(name for name, _ in entries if name[:4] in PRECISIONS):
+            ours, share = fastest(results, variant), ""
+            if algo != "PPO":
+                flops = statistics.median(ours) * _PRODUCTS_PER_UPDATE[algo] * 2 * 256**3
+                share = f"{flops / statistics.median(fastest(results, f'limit {variant}')):.0%}"
+            yield [
+                f"{algo}, {variant}",
+                *map(spread, (ours, sb3, sbx)),
+                ratio(ours, sb3),
+                ratio(ours, sbx),
+                share,
+            ]
+
+    header = ["timesteps/s", "ours", "SB3", "SBX", "to SB3", "to SBX", "of the product limit"]
+    print_table(header, itertools.chain.from_iterable(map(rows, ("SAC", "TD3", "TQC", "PPO"))))
+
+
+def _stacks(run: Race, env_id: str, n_envs: int, *back_ends: str) -> list[Result]:
+    return list(run({b: partial(workloads.stack, env_id, n_envs, b) for b in back_ends}).values())
+
+
+def shmem(run: Race) -> None:
+    def row(env_id: str) -> list[str]:
+        ours, dummy, subproc = (
+            r.rates for r in _stacks(run, env_id, 8, "shmem", "dummy", "sb3-subproc")
+        )
+        return [
+            env_id,
+            *map(spread, (ours, dummy, subproc)),
+            ratio(ours, dummy),
+            ratio(ours, subproc),
+        ]
+
+    header = [
+        "frames/s, 8 envs",
+        "ShmemVecEnv",
+        "DummyVecEnv",
+        "SubprocVecEnv",
+        "to Dummy",
+        "to Subproc",
+    ]
+    print_table(header, map(row, ("dmc-walker-walk", "dmc-humanoid-run")))
+
+
+def envpool(run: Race) -> None:
+    def row(env_id: str) -> list[str]:
+        ours, bare = (
+            result.rates for result in _stacks(run, env_id, 64, "envpool", "bare-envpool")
+        )
+        return [env_id, spread(ours), spread(bare), ratio(ours, bare)]
+
+    print_table(
+        ["frames/s, 64 envs", "our VecEnv", "bare EnvPool", "ratio"],
+        map(row, ("dmc-cheetah-run", "dmc-walker-walk")),
+    )
+
+
+def scaling(run: Race) -> None:
+    back_ends = ("dummy", "shmem", "envpool")
+
+    def row(n_envs: int) -> list[str]:
+        results = _stacks(run, "dmc-walker-walk", n_envs, *back_ends)
+        return [f"{n_envs} envs", *(f"{spread(r.rates)}, {r.megabytes:,.0f} MB" for r in results)]
+
+    print_table(["frames/s and memory, walker", *back_ends], map(row, (8, 80)))
+
+
+def adapters(run: Race) -> None:
+    fast = {"pixels": {"quality": "fast"}}
+    entries: dict[str, tuple[str, dict[str, Any]]] = {
+        "states": ("ours", {}),
+        "Shimmy's states": ("shimmy", {}),
+        "fast pixels": ("ours", fast),
+        "Shimmy's pixels": ("shimmy", {"pixels": True}),
+        "with a video": ("ours", {**fast, "distractors": "video_hard"}),
+        "with video_easy": ("ours", {**fast, "distractors": "video_easy"}),
+    }
+
+    def row(env_id: str) -> list[str]:
+        results = run(
+            {
+                name: partial(workloads.single, env_id, lib, **o)
+                for name, (lib, o) in entries.items()
+            }
+        )
+        states, their_states, pixels, their_pixels, *videos = (r.rates for r in results.values())
+        slower = min(videos, key=statistics.median)
+        return [
+            env_id,
+            spread(states),
+            ratio(states, their_states),
+            spread(pixels),
+            ratio(pixels, their_pixels),
+            ratio(slower, pixels),
+        ]
+
+    header = [
+        "frames/s, one env",
+        "states",
+        "to Shimmy",
+        "fast 84x84 pixels",
+        "to Shimmy",
+        "kept with a video",
+    ]
+    print_table(header, map(row, ("dmc-cheetah-run", "dmc-walker-walk")))
+
+
+SECTIONS = {f.__name__: f for f in (algorithms, shmem, envpool, scaling, adapters)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", default=[*SECTIONS], help=", ".join(SECTIONS))
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=1.5, help="of each turn")
+    arguments = parser.parse_args()
+    print(hardware())
+    for section in arguments.sections:
+        SECTIONS[section](partial(race, rounds=arguments.rounds, seconds=arguments.seconds))

@@ -1,0 +1,124 @@
+"""What speed.py times. Each function sets up, and returns a function that works for a moment."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+import numpy as np
+import sb3_contrib
+import stable_baselines3 as sb3
+import torch
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.vec_env import SubprocVecEnv
+
+import sb3_mujoco as sm
+from sb3_mujoco.algorithms.parts.products import choose_products
+from sb3_mujoco.config.dmc_tasks import DMC_TASKS
+from sb3_mujoco.envs.adapters.envpool import envpool_id
+from sb3_mujoco.envs.rendering.backend import select_backend
+from sb3_mujoco.machine import usable_cores
+
+Work = Callable[[], int]
+CHEETAH = "dmc-cheetah-run"
+
+
+def training(library: str, algo: str, threads: int, vec_env: str = "dummy", **own: Any) -> Work:
+    """The whole `learn` loop. Every library gets the same env, which is ours, and settings."""
+    torch.set_num_threads(threads)
+    if library == "sbx":
+        import sbx as module
+    else:
+        module = sm if library == "ours" else sb3_contrib if algo == "TQC" else sb3
+    if algo == "PPO":
+        n_envs, chunk, width = 8, 2048, 64
+        settings = {"n_steps": 256, "batch_size": 64, "n_epochs": 10}
+    else:
+        n_envs, chunk, width = 1, 50, 256
+        settings = {"batch_size": 256, "learning_starts": 40}
+    env = sm.make_vec_env(CHEETAH, n_envs, vec_env=vec_env)
+    model = getattr(module, algo)(
+        "MlpPolicy", env, seed=0, policy_kwargs={"net_arch": [width] * 2}, **settings, **own
+    )
+    model.set_logger(Logger(None, []))
+
+    def work() -> int:
+        model.learn(chunk, reset_num_timesteps=False)
+        return chunk
+
+    return work
+
+
+def products(precision: str, threads: int) -> Work:
+    """Nothing but the critics' largest product. Its units are floating-point operations."""
+    torch.set_num_threads(threads)
+    library = choose_products(precision, torch.device("cpu"))
+    inputs, weight, bias = (
+        torch.randn(2, rows, 256, dtype=library.dtype) for rows in (256, 256, 1)
+    )
+
+    def work() -> int:
+        library.affine(inputs, weight, bias)
+        return 2 * 2 * 256**3
+
+    return work
+
+
+def _actions(space: Any, *batch: int) -> "itertools.cycle[np.ndarray]":
+    return itertools.cycle(
+        np.random.default_rng(0).uniform(-1, 1, (997, *batch, *space.shape)).astype(np.float32)
+    )
+
+
+def stack(env_id: str, n_envs: int, back_end: str) -> Work:
+    """Random actions. `sb3-subproc` is SB3's own SubprocVecEnv."""
+    env: Any
+    if back_end == "sb3-subproc":
+        env = SubprocVecEnv([lambda: sm.make_env(env_id)] * n_envs)
+    elif back_end == "bare-envpool":
+        import envpool
+
+        name = envpool_id(gymnasium.spec(env_id))
+        env = envpool.make_gymnasium(name, num_envs=n_envs, num_threads=usable_cores())
+    else:
+        env = sm.make_vec_env(env_id, n_envs, vec_env=back_end)
+    env.reset()
+    actions = _actions(env.action_space, n_envs)
+
+    def work() -> int:
+        env.step(next(actions))
+        return n_envs
+
+    return work
+
+
+def single(env_id: str, library: str, **options: Any) -> Work:
+    """Random actions in one env: ours, or Shimmy's with Gymnasium's wrappers."""
+    env: gymnasium.Env
+    if library == "ours":
+        env = sm.make_env(env_id, **options)
+    else:
+        select_backend()
+        from dm_control import suite
+        from shimmy import DmControlCompatibilityV0
+
+        view = {
+            "render_mode": "rgb_array",
+            "render_kwargs": {"height": 84, "width": 84, "camera_id": 0},
+        }
+        env = DmControlCompatibilityV0(suite.load(*DMC_TASKS[env_id]), **(view if options else {}))
+        wrapper = (
+            gymnasium.wrappers.AddRenderObservation
+            if options
+            else gymnasium.wrappers.FlattenObservation
+        )
+        env = wrapper(env)
+    env.reset(seed=0)
+    actions = _actions(env.action_space)
+
+    def work() -> int:
+        if any(env.step(next(actions))[2:4]):
+            env.reset()
+        return 1
+
+    return work
