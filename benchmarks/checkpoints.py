@@ -34,7 +34,11 @@ def main() -> None:
         return True
 
     # The cheetah's preset, but with single frames, which make the saves' share larger.
-    settings = {"n_timesteps": BUFFER + AFTERWARDS, "learning_starts": BUFFER, "action_repeat": 1}
+    settings: dict[str, Any] = {
+        "n_timesteps": BUFFER + AFTERWARDS,
+        "learning_starts": BUFFER,
+        "action_repeat": 1,
+    }
     with tempfile.TemporaryDirectory() as folder, mock.patch.object(_Session, "_save", timed_save):
         config = sm.load_config(
             "sac", "dmc-cheetah-run", seed=1, log_folder=folder, verbose=0, **settings

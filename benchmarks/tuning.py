@@ -20,11 +20,15 @@ HalfCheetah-v5:
   n_envs: 1
 """
 SEARCH = "  search: {vf_coef: {low: 0.4, high: 0.6}}\n"
-COMMON = "--algo ppo --env HalfCheetah-v5 --conf-file ppo.yml --n-evaluations 2 --pruner none --eval-episodes 1 --seed 1"
+COMMON = """
+    --algo ppo --env HalfCheetah-v5 --conf-file ppo.yml --seed 1
+    --n-evaluations 2 --eval-episodes 1 --pruner none
+"""
 # Zoo's spaces are code, so its own is replaced by the same one.
 ZOO = """
 from rl_zoo3 import hyperparams_opt, train
-hyperparams_opt.HYPERPARAMS_SAMPLER["ppo"] = lambda t, *_: {"vf_coef": t.suggest_float("vf_coef", 0.4, 0.6)}
+space = lambda trial, *_: {"vf_coef": trial.suggest_float("vf_coef", 0.4, 0.6)}
+hyperparams_opt.HYPERPARAMS_SAMPLER["ppo"] = space
 train.train()
 """
 

@@ -1,7 +1,7 @@
 import os
 import signal
+import subprocess
 import tempfile
-from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
@@ -9,7 +9,6 @@ import pytest
 from sb3_mujoco.runs.folder import all_runs
 from tests.support import (
     assert_same_run,
-    free_port,
     needs,
     python,
     start_python,
@@ -69,68 +68,56 @@ def test_sigterm_saves_every_run_and_the_same_command_finishes_them(cli):
     assert [run.checkpoints[-1] for run in all_runs(Path("logs"))] == [800, 800]
 
 
+# `ray start` would move a second node from 127.0.0.1 to the machine's public address.
+TWO_NODES = """
+import sys
+from ray.cluster_utils import Cluster
+node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 80_000_000}
+head = {**node, "include_dashboard": False, "temp_dir": sys.argv[1]}
+cluster = Cluster(initialize_head=True, head_node_args=head)
+second = cluster.add_node(**node)
+print(cluster.address, flush=True)
+if sys.stdin.readline():
+    cluster.remove_node(second, allow_graceful=False)
+    print("killed", flush=True)
+    sys.stdin.read()
+cluster.shutdown()
+"""
+
+
 @pytest.fixture
 def cluster():
-    """The address of two Ray nodes on 127.0.0.1, their environment, and the second's process."""
+    """The address of two Ray nodes, the environment to join them in, and a way to kill one."""
     needs("ray")
     from sb3_mujoco.launch.ray_tasks import private_cluster_environment
 
-    def start_node(*options):
-        common = "--block --num-cpus 1 --node-ip-address 127.0.0.1 --disable-usage-stats"
-        words = [
-            "-m",
-            "ray.scripts.scripts",
-            "start",
-            *common.split(),
-            "--object-store-memory=80000000",
-            *options,
-        ]
-        with Path(f"node{len(options)}.log").open("w") as log:
-            node = start_python(*words, env=env, stdout=log, stderr=log, start_new_session=True)
-        cleanup.callback(kill_node, node)
-        said = Path(log.name).read_text
-        wait_until(lambda: "Ray runtime started" in said() or node.poll() is not None, seconds=120)
-        assert node.poll() is None, said()
-        return node
+    with (
+        private_cluster_environment() as env,
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+        start_python("-c", TWO_NODES, folder, env=env, stdin=subprocess.PIPE, stderr=None) as nodes,
+    ):
 
-    with ExitStack() as cleanup:
-        env = {**cleanup.enter_context(private_cluster_environment()), "PYTHONUNBUFFERED": "1"}
-        folder, port = (
-            cleanup.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)),
-            free_port(),
-        )
-        start_node("--head", f"--port={port}", "--include-dashboard=false", f"--temp-dir={folder}")
-        yield f"127.0.0.1:{port}", env, start_node(f"--address=127.0.0.1:{port}")
+        def kill_second_node():
+            print(file=nodes.stdin, flush=True)
+            assert nodes.stdout.readline() == "killed\n"
 
-
-def session_of(leader):
-    pids = []
-    for path in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            pids += [int(path.name)] * (os.getsid(int(path.name)) == leader.pid)
-    return pids
-
-
-def kill_node(node):
-    """All that the node has started, as if its machine had lost power."""
-    for pid in session_of(node):
-        with suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
-    node.wait()
+        address = nodes.stdout.readline().strip()
+        assert address.startswith("127.0.0.1:")
+        yield address, env, kill_second_node
+        nodes.communicate(timeout=60)
 
 
 def test_a_sweep_on_ray_outlives_a_node(cluster):
-    address, env, second_node = cluster
+    address, env, kill_second_node = cluster
     Path("slow").touch()
     words = (
         f"sweep --algos ppo --envs {SCORED} --launcher ray --ray-address {address} --save-freq 8"
     )
     with start_python("-m", "sb3_mujoco", *f"{words} {PARAMS} -n 400".split(), env=env) as process:
         try:
-            workers = [first := slow_worker(), slow_worker(other_than=[first])]
-            assert len(set(workers) & set(session_of(second_node))) == 1
+            slow_worker(other_than=[slow_worker()])  # Each node has room for one.
             wait_until(lambda: all(run.checkpoints for run in all_runs(Path("logs"))))
-            kill_node(second_node)
+            kill_second_node()
             Path("slow").unlink()
             _, err = process.communicate(timeout=240)
         finally:
