@@ -25,7 +25,9 @@ def test_the_yaml_examples_resolve(cli):
     for example in (example for page in PAGES for example in blocks(page, "yaml")):
         Path("example.yml").write_text(example)
         command = "tune" if "search:" in example else "train"
-        status, _, err = cli(command, "--algo ppo --env cheetah-run --conf-file example.yml --dry-run")
+        status, _, err = cli(
+            command, "--algo ppo --env cheetah-run --conf-file example.yml --dry-run"
+        )
         assert status == 0, err
 
 

@@ -9,7 +9,7 @@ import pytest
 import sb3_mujoco as sm
 from sb3_mujoco.errors import ConfigError, Interrupted
 from tests.support import assert_same_run, table, tiny
-from tests.user_code import COUNTER, HOOK, AddReward, Encoder, signal_at
+from tests.user_code import COUNTER, HOOK, Counter, Encoder, signal_at
 
 NOISE = {"noise_type": "ornstein-uhlenbeck", "noise_std": 0.2}
 OWN = {"sac": {"n_steps": 3, "buffer_size": 90}, "td3": NOISE, "ddpg": NOISE}
@@ -163,10 +163,10 @@ def test_a_larger_budget_extends_a_finished_run_and_the_same_does_nothing():
 
 
 def test_a_worse_score_after_a_resume_does_not_replace_the_best(monkeypatch):
-    run = sm.train(tiny("sac", COUNTER, env_wrapper=AddReward, keep_checkpoints=1, n_timesteps=64))
-    monkeypatch.setattr(AddReward, "reward", lambda self, reward: 0.0)
+    run = sm.train(tiny("sac", COUNTER, keep_checkpoints=1, n_timesteps=64))
+    monkeypatch.setattr(Counter, "reward", property(lambda _: 0.0, lambda *_: None), raising=False)
     sm.resume(run, trust=True, n_timesteps=256)
-    assert [row["mean_return"] for row in run.evaluations] == [20, 0, 0, 0]
+    assert [row["mean_return"] for row in run.evaluations] == [10, 0, 0, 0]
     assert run.checkpoints == [64, 256]
     assert sm.load_agent(run, "best", trust=True).timesteps == 64
 
