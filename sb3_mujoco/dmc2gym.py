@@ -78,10 +78,8 @@ class _ModernEnv(gymnasium.Env):
     def __init__(self, env: gymnasium.Env, lengths: _Lengths, view: tuple[int, int, Any]) -> None:
         self._wrapped, self._view = env, view
         self._task = cast("Any", env.unwrapped)
+        self._frame_skip = lengths.frame_skip
         self._max_episode_steps = math.ceil(lengths.episode_length / lengths.frame_skip)
-        # Whole timesteps are played, so the last may run past `episode_length`.
-        frames = self._max_episode_steps * lengths.frame_skip
-        self._task.episode_length = math.ceil(min(frames, self._env._step_limit))
         self._next_seed: int | None = None
         self.metadata = env.metadata
         self.observation_space, self.action_space = env.observation_space, env.action_space
@@ -89,6 +87,17 @@ class _ModernEnv(gymnasium.Env):
         self.reward_range = (0, lengths.frame_skip)
         #: The state behind the latest observation, also when that is an image.
         self.current_state: np.ndarray | None = None
+
+    @property
+    def _max_episode_steps(self) -> int:
+        return self._timesteps
+
+    @_max_episode_steps.setter
+    def _max_episode_steps(self, timesteps: int) -> None:
+        """Whole timesteps are played, so the last may run past `episode_length`."""
+        self._timesteps = timesteps
+        frames = min(timesteps * self._frame_skip, self._env._step_limit)
+        self._task.episode_length = math.ceil(frames)
 
     @property
     def _env(self) -> Any:
@@ -119,6 +128,7 @@ class _ModernEnv(gymnasium.Env):
         before = self.physics.get_state().copy()
         observation, reward, terminated, truncated, info = self._wrapped.step(action)
         self.current_state = self._task._observation.copy()
+        info.pop("episode", None)  # Scripts bring their own wrapper for that.
         info.update(internal_state=before, discount=0.0 if terminated else 1.0)
         return observation, reward, terminated, truncated, info
 

@@ -17,15 +17,7 @@ _LIBRARIES = (
     "mujoco",
     "dm-control",
 )
-# A container's CPU limit, as "quota period", in cgroups v2 and v1.
-_QUOTA_FILES = (
-    ("/sys/fs/cgroup/cpu.max",),
-    ("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "/sys/fs/cgroup/cpu/cpu.cfs_period_us"),
-)
-
-
-_MEMORY_LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-
+_CGROUPS = Path("/sys/fs/cgroup")
 
 #: Caps the cores that a process uses. Jobs of a study or a sweep get their share through it.
 CORES_VARIABLE = "SB3_MUJOCO_CORES"
@@ -37,14 +29,29 @@ def usable_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
     if (share := os.environ.get(CORES_VARIABLE, "")).isdecimal():
         cores = max(1, min(cores, int(share)))
-    for files in _QUOTA_FILES:
-        try:
-            quota, period = map(int, " ".join(Path(file).read_text() for file in files).split())
-        except (OSError, ValueError):  # no such cgroup, or a quota of "max"
-            continue
-        if quota > 0:
-            return min(cores, math.ceil(quota / period))
-    return cores
+    quotas = _limits("", "cpu.max") + _limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+    return min([cores, *(math.ceil(quota / period) for quota, period in quotas if quota > 0)])
+
+
+def _limits(controller: str, *files: str) -> list[list[int]]:
+    """The numbers in `files`, for this process's cgroup and each above it that sets any.
+
+    Version 1 of cgroups has a tree for each `controller`, and version 2 has one without a name.
+    """
+    folders = {_CGROUPS / controller}
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/self/cgroup").read_text().splitlines():
+            _, controllers, name = line.split(":", 2)
+            if controller in controllers.split(","):
+                own = Path(name.lstrip("/"))
+                folders.update(_CGROUPS / controller / part for part in (own, *own.parents))
+    found = []
+    for folder in folders:
+        with contextlib.suppress(OSError, ValueError):  # no such file, or a limit of "max"
+            found.append(
+                [int(word) for file in files for word in (folder / file).read_text().split()]
+            )
+    return found
 
 
 def available_bytes() -> float:
@@ -53,9 +60,9 @@ def available_bytes() -> float:
     with contextlib.suppress(OSError, IndexError):
         text = Path("/proc/meminfo").read_text()
         limits.append(1024 * int(text.split("MemAvailable:")[1].split()[0]))
-    for file in _MEMORY_LIMIT_FILES:
-        with contextlib.suppress(OSError, ValueError):  # no such cgroup, or a limit of "max"
-            limits.append(int(Path(file).read_text()))
+    limits += [
+        size for (size,) in _limits("", "memory.max") + _limits("memory", "memory.limit_in_bytes")
+    ]
     return min(limits)
 
 

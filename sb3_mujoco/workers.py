@@ -48,10 +48,8 @@ def serve(descriptor: int) -> None:
     with Connection(descriptor) as pipe:
         try:
             cloudpickle.loads(pipe.recv_bytes())(pipe)
-        except (EOFError, ConnectionError):
-            pass
         except Exception as error:
-            with contextlib.suppress(OSError):
+            with contextlib.suppress(OSError):  # The error may be that the parent has gone.
                 pipe.send(
                     _Failure(traceback.format_exc(), error if isinstance(error, Error) else None)
                 )

@@ -38,7 +38,7 @@ class Counter(gymnasium.Env):
 
     def step(self, action):
         if self.count == self.fail_at:
-            raise ZeroDivisionError("the motor is on fire")
+            raise ConnectionError("the motor is on fire")
         self.count += 1
         is_over = self.count > self.length
         ends = (is_over and self.terminates, is_over and not self.terminates)

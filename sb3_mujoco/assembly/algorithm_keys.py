@@ -1,5 +1,6 @@
 """A config's algorithm keys, checked against the signatures of the algorithm and its policy."""
 
+import logging
 import math
 from typing import Any, cast
 
@@ -13,6 +14,8 @@ from sb3_mujoco.config.schema import Config, Hyperparameters
 from sb3_mujoco.config.sections import locate
 from sb3_mujoco.config.values import describe, freeze, to_float
 from sb3_mujoco.errors import ConfigError, suggestion
+
+logger = logging.getLogger(__name__)
 
 # Constructor arguments that come from elsewhere.
 _SET_ELSEWHERE = {
@@ -69,9 +72,27 @@ def check_algorithm_keys(config: Config) -> Config:
         raise ConfigError(f"{locate('noise_type', config.origins)}: {config.algo} takes no noise.")
     if config.noise_type and config.noise_std is None:
         raise ConfigError(f"{locate('noise_type', config.origins)}: set noise_std as well.")
-    if config.precision == "bf16" and "precision" not in accepted:
-        raise ConfigError(f"{locate('precision', config.origins)}: {config.algo} has only fp32.")
-    return config.model_copy(update={"algo_kwargs": freeze(algorithm_kwargs(config, build=False))})
+    if config.noise_std and not config.noise_type:
+        logger.warning("noise_std has no effect without noise_type.")
+    kwargs = algorithm_kwargs(config, build=False)
+    if config.precision == "bf16" and not ("precision" in accepted and kwargs.get("fast", True)):
+        raise ConfigError(
+            f"{locate('precision', config.origins)}: SB3's own {config.algo} has only fp32."
+        )
+    _check_combinations(config, kwargs, is_off_policy="train_freq" in accepted)
+    return config.model_copy(update={"algo_kwargs": freeze(kwargs)})
+
+
+def _check_combinations(config: Config, kwargs: dict[str, Any], *, is_off_policy: bool) -> None:
+    if "episode" in str(kwargs.get("train_freq")) and config.n_envs > 1:
+        raise ConfigError(f"{locate('train_freq', config.origins)}: episodes need `n_envs: 1`.")
+    architecture = (kwargs.get("policy_kwargs") or {}).get("net_arch")
+    networks = {"pi", "qf" if is_off_policy else "vf"}
+    if isinstance(architecture, dict) and not set(architecture) <= networks:
+        where = locate("policy_kwargs", config.origins)
+        raise ConfigError(
+            f"{where}: the net_arch of {config.algo} has the keys {sorted(networks)}."
+        )
 
 
 def algorithm_kwargs(config: Config, *, build: bool) -> dict[str, Any]:

@@ -14,7 +14,6 @@ from sb3_mujoco.assembly.envs import build_evaluation_env, build_training_env
 from sb3_mujoco.assembly.model import build_model
 from sb3_mujoco.config.arguments import blame
 from sb3_mujoco.config.schema import Config
-from sb3_mujoco.errors import RenderError
 
 logger = logging.getLogger(__name__)
 
@@ -43,10 +42,6 @@ def build_learner(config: Config) -> Iterator[Learner]:
         render_mode = "rgb_array" if config.video_freq > 0 else None
         evaluation_env = build_evaluation_env(config, env, render_mode)
         cleanup.callback(evaluation_env.close)
-        if render_mode:  # Fail now, and not after the first stretch of training.
-            evaluation_env.reset()
-            if evaluation_env.get_images()[0] is None:
-                raise RenderError(f"{config.env} draws no images. Leave out --video-freq.")
         with blame("callback"):
             callbacks = [item.build(BaseCallback, config.importer) for item in config.callback]
         yield Learner(config, build_model(config, env), env, evaluation_env, callbacks)

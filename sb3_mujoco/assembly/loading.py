@@ -117,6 +117,8 @@ def stored_config(
     select_backend()
     for package in recorded:
         Importer(trust, named).import_module(package)
+    if conf_file is not None:  # The user's file is trusted, and the run's env id still is not.
+        find_spec(metadata["env"], Importer(trust, named))
     for key, asked in (
         ("algo", algo and resolve_algorithm(algo)),
         ("env", env and resolve_env_id(env, Importer(packages=named))),

@@ -47,6 +47,12 @@ def build_model(config: Config, env: VecEnv) -> BaseAlgorithm:
         return algorithm(policy, env, seed=config.seed, device=device, **kwargs)
     except Error:
         raise
+    except RuntimeError as error:
+        if "Kernel size" not in str(error):
+            raise
+        raise ConfigError(
+            "The images are too small for the CNN. SB3's default needs 36 pixels."
+        ) from error
     except (AssertionError, TypeError, ValueError, NotImplementedError, MemoryError) as error:
         raise ConfigError(
             f"{config.algo} cannot be set up for {config.env} with these hyperparameters: {error}"

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any, NoReturn
 
+from sb3_mujoco.config.numbers import has_dotted_thousands
 from sb3_mujoco.config.passwords import without_passwords
 from sb3_mujoco.errors import suggestion
 
@@ -33,7 +34,7 @@ class Parser(argparse.ArgumentParser):
 def whole_number(text: str) -> int:
     """Also takes `1e6` and `1_000_000`."""
     try:
-        if (number := float(text)).is_integer():
+        if (number := float(text)).is_integer() and not has_dotted_thousands(text):
             return int(number)
     except ValueError:
         pass

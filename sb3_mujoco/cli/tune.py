@@ -70,6 +70,7 @@ def execute(arguments: argparse.Namespace) -> int:
     best = str(result.storage.folder / "best.yml")
     words = ["--algo", config.algo, "--env", config.env, "--conf-file", best]
     words += ["--gym-packages", *config.gym_packages] if config.gym_packages else []
+    words += ["-i", str(config.trained_agent)] if config.trained_agent else []
     print(f"{result.verdict}\nTrain the result with:\n  {command_line('train', *words)}")
     print(f"Browse the study with:\n  optuna-dashboard {shlex.quote(str(result.storage))}")
     if result.error is not None:

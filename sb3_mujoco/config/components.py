@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import gymnasium
+
 from sb3_mujoco.config.arguments import Converter, blame
 from sb3_mujoco.config.imports import Importer, class_path
 from sb3_mujoco.config.values import FrozenDict, describe, freeze, to_mapping, to_plain
@@ -28,7 +30,14 @@ class Component:
             return cls(*arguments, **kwargs)
         except Error:
             raise
-        except (TypeError, ValueError, AssertionError) as error:
+        except (
+            TypeError,
+            ValueError,
+            AssertionError,
+            OSError,
+            ImportError,
+            gymnasium.error.Error,
+        ) as error:
             raise ConfigError(f"{cls.__name__}: {str(error) or repr(error)}") from error
 
     def to_plain(self) -> str | dict[str, Any]:

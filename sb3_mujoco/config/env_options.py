@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PlainValidator
+from pydantic import AfterValidator, Field, PlainValidator
 
 from sb3_mujoco.config.components import to_components
 from sb3_mujoco.config.sections import (
@@ -35,7 +35,7 @@ _COLORS = {
     "green": "#00ff00",
     "blue": "#0000ff",
 }
-_MIN_SIDE, _MAX_SIDE = 16, 4096
+_MAX_SIDE = 4096
 
 
 class Normalize(Section):
@@ -65,10 +65,9 @@ def to_size(value: Any) -> tuple[int, int]:
     """(height, width), from one side, two, or text such as `64x96`."""
     given = value.lower().split("x") if isinstance(value, str) else value
     sides = [to_int(side) for side in (given if isinstance(given, list | tuple) else [given])]
-    if len(sides) not in (1, 2) or not all(_MIN_SIDE <= side <= _MAX_SIDE for side in sides):
+    if len(sides) not in (1, 2) or not all(1 <= side <= _MAX_SIDE for side in sides):
         raise ConfigError(
-            f"expected one side or [height, width], from {_MIN_SIDE} to {_MAX_SIDE}, "
-            f"got {describe(value)}."
+            f"expected one side or [height, width], from 1 to {_MAX_SIDE}, got {describe(value)}."
         )
     return sides[0], sides[-1]
 
@@ -119,7 +118,8 @@ class Distractors(Section):
     short_form = "mode"
 
     mode: Literal["none", "color_easy", "color_hard", "video_easy", "video_hard"] = "none"
-    folder: Path | None = None
+    #: Absolute, so that a run finds it from any working folder.
+    folder: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] | None = None
     background: Annotated[tuple[int, ...], PlainValidator(_to_color)] | None = None
     noise_dims: Annotated[Whole, Field(ge=0)] = 0
     #: One for all envs, or one for each.
@@ -130,6 +130,8 @@ class Distractors(Section):
         return self.mode != "none" or self.background is not None
 
     def check(self) -> None:
+        if self.model_fields_set == {"background"} and self.background is None:
+            raise ConfigError("`background` is empty. Put a colour such as '#ff0000' in quotes.")
         has_video = self.mode.startswith("video")
         if self.folder is not None and not has_video:
             raise ConfigError("`folder` needs the mode video_easy or video_hard.")
@@ -166,6 +168,11 @@ class EnvOptions(Section):
 
     def check(self) -> None:
         distractors = self.distractors or Distractors()
+        channels = 3 * (self.frame_stack.n if self.frame_stack and self.encoder is None else 1)
+        if (
+            self.pixels and min(self.pixels.size) <= channels
+        ):  # SB3 takes the shortest axis for them.
+            raise ConfigError(f"pixels: size must be above the number of channels, {channels}.")
         if distractors.is_visual and not self.pixels:
             raise ConfigError("distractors: an agent sees them only with `pixels: true`.")
         if distractors.noise_dims and self.pixels and not self.pixels.with_state:

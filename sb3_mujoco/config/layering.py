@@ -7,10 +7,13 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+import gymnasium
+
 from sb3_mujoco.config.dmc_tasks import DMC_TASKS, find_dmc_id
 from sb3_mujoco.config.env_ids import without_module
 from sb3_mujoco.config.env_options import SHORT_FORMS
 from sb3_mujoco.config.expressions import looks_like_dict, parse_expression
+from sb3_mujoco.config.numbers import has_dotted_thousands
 from sb3_mujoco.config.schema import Hyperparameters
 from sb3_mujoco.config.values import to_mapping
 from sb3_mujoco.config.yaml_file import LinedDict, parse_yaml, read_yaml
@@ -90,6 +93,8 @@ def _matching_names(entries: LinedDict, env_id: str, path: Path) -> list[str]:
         for name in entries
         if name not in exact and any(fnmatchcase(s, name.lower()) for s in spellings)
     ]
+    if not exact and "atari" in entries and _is_atari(env_id):  # RL Zoo's name for all the games
+        exact = ["atari"]
     if globs or exact:
         return globs + exact
     default = [name for name in entries if name.lower() == "default"]
@@ -99,6 +104,11 @@ def _matching_names(entries: LinedDict, env_id: str, path: Path) -> list[str]:
         )
     logger.info("%s has no entry for %s: using `default`.", path.name, env_id)
     return default
+
+
+def _is_atari(env_id: str) -> bool:
+    spec = gymnasium.registry.get(without_module(env_id))
+    return spec is not None and "AtariEnv" in str(spec.entry_point)
 
 
 def _refuse_stray_keys(entries: LinedDict, path: Path) -> None:
@@ -129,6 +139,10 @@ def parse_overrides(words: list[str]) -> dict[str, Any]:
 
 
 def _parse_value(key: str, text: str) -> Any:
+    if text.startswith("#"):  # A colour, which YAML would take for a comment.
+        return text
+    if has_dotted_thousands(text):
+        return parse_yaml(text, source=key)
     try:
         value = parse_expression(text)
     except ConfigError as error:

@@ -2,7 +2,9 @@
 
 import re
 
+#: What comes before the password in `scheme://user:password@host`, and the password.
+PASSWORD = re.compile(r"(://[^:/@\s]*:)((?:(?![?&]password=).)*)(?=@)")
+
 
 def without_passwords(text: str) -> str:
-    text = re.sub(r"(://[^:/\s]*:).*@", r"\1***@", text)
-    return re.sub(r"(?i)(password=)[^&]*", r"\1***", text)
+    return re.sub(r"(?i)(password=)[^&]*", r"\1***", PASSWORD.sub(r"\1***", text))

@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from sb3_mujoco.config.numbers import has_dotted_thousands
 from sb3_mujoco.config.values import DottedThousands
 from sb3_mujoco.errors import ConfigError
 
@@ -156,7 +157,7 @@ def _scalar(node: yaml.ScalarNode, kind: str) -> Any:
         return text
     if _INTEGER.match(text) and kind != "float":
         return int(text.replace("_", ""))
-    if re.fullmatch(r"[1-9]\d{0,2}\.000", text):
+    if has_dotted_thousands(text):
         return DottedThousands(text)
     if _FLOAT.match(text):
         return float(text.replace("_", ""))

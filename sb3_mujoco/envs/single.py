@@ -1,13 +1,17 @@
 """One env: the task and its wrappers, inside out."""
 
+import logging
+from collections.abc import Iterable
 from typing import Any
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
-from gymnasium.wrappers import TransformObservation, TransformReward
+from gymnasium.wrappers import RecordEpisodeStatistics, TransformObservation, TransformReward
 from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env import VecMonitor
 
 from sb3_mujoco.config.arguments import blame
+from sb3_mujoco.config.components import Component
 from sb3_mujoco.config.env_options import Distractors, EnvOptions
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.envs.distractors.noise import NoiseDimensions
@@ -17,8 +21,11 @@ from sb3_mujoco.envs.wrappers.actions import ActionRepeat
 from sb3_mujoco.envs.wrappers.discretize import DiscretizeAction
 from sb3_mujoco.envs.wrappers.early_ends import ReportEarlyEnds
 from sb3_mujoco.envs.wrappers.frame_stack import StackFrames
+from sb3_mujoco.envs.wrappers.infos import RequireInfo
 from sb3_mujoco.envs.wrappers.rewards import DelayReward
 from sb3_mujoco.errors import ConfigError
+
+logger = logging.getLogger(__name__)
 
 
 def make_env(
@@ -59,16 +66,28 @@ def build_env(
     if options.action_repeat > 1:
         env = ActionRepeat(env, options.action_repeat)
     env = _with_observations(env, options, index)
-    env = monitor = Monitor(env, **dict(options.monitor_kwargs or {}))
+    keywords = options.monitor_kwargs.info_keywords if options.monitor_kwargs else ()
+    env = monitor = Monitor(RequireInfo(env, keywords) if keywords else env, info_keywords=keywords)
     if options.discretize:
         with blame("discretize"):
             env = DiscretizeAction(env, options.discretize)
+    delay = None
     if options.delay_reward:
-        env = DelayReward(env, options.delay_reward)
+        env = delay = DelayReward(env, options.delay_reward)
     with blame("env_wrapper"):
-        for wrapper in options.env_wrapper:
-            env = wrapper.build(gymnasium.Wrapper, importer, env)
-    return ReportEarlyEnds(env, monitor) if options.env_wrapper else env
+        env = wrap(env, options.env_wrapper, gymnasium.Wrapper, importer)
+    return ReportEarlyEnds(env, monitor, delay) if options.env_wrapper else env
+
+
+def wrap(env: Any, wrappers: Iterable[Component], base: type, importer: Importer) -> Any:
+    """`env` in the user's wrappers, except those that would replace the raw returns."""
+    for wrapper in wrappers:
+        cls, kwargs = wrapper.resolve(base, importer)
+        if cls in (Monitor, VecMonitor, RecordEpisodeStatistics) and "stats_key" not in kwargs:
+            logger.warning("%s is left out: raw returns are recorded without it.", cls.__name__)
+        else:
+            env = wrapper.build(base, importer, env)
+    return env
 
 
 def _with_observations(env: gymnasium.Env, options: EnvOptions, index: int) -> gymnasium.Env:

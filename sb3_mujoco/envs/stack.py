@@ -12,10 +12,11 @@ from stable_baselines3.common.vec_env import (
 )
 
 from sb3_mujoco.config.arguments import blame
-from sb3_mujoco.config.env_options import VecEnvOptions
+from sb3_mujoco.config.env_options import Normalize, VecEnvOptions
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.schema import RunOptions
 from sb3_mujoco.envs.back_ends import build_back_end, choose_back_end
+from sb3_mujoco.envs.single import wrap
 from sb3_mujoco.envs.tasks import Task, find_spec
 from sb3_mujoco.envs.vec.encode import VecEncode, build_encoder
 from sb3_mujoco.envs.vec.frame_stack import FrameStack
@@ -41,6 +42,7 @@ def make_vec_env(
     """
     run = RunOptions.parse({"seed": seed, "vec_env": vec_env})
     parsed = VecEnvOptions.parse({"n_envs": n_envs, **options})
+    Normalize.parse({"gamma": gamma})
     importer = Importer()
     spec = find_spec(env, importer)
     venv = build_stack(spec, parsed, importer, run.vec_env, gamma=gamma, render_mode=render_mode)
@@ -65,8 +67,7 @@ def build_stack(
     venv = build_back_end(name, spec, options, importer, render_mode)
     try:
         with blame("vec_env_wrapper"):
-            for wrapper in options.vec_env_wrapper:
-                venv = wrapper.build(VecEnvWrapper, importer, venv)
+            venv = wrap(venv, options.vec_env_wrapper, VecEnvWrapper, importer)
         if options.encoder is not None:
             with blame("encoder"):
                 venv = VecEncode(venv, build_encoder(options.encoder, importer))

@@ -95,14 +95,17 @@ def _build_dmc(spec: EnvSpec, kwargs: dict[str, Any], importer: Importer) -> gym
 def _build_gymnasium(
     spec: EnvSpec, episode_length: int | None, kwargs: dict[str, Any], render_mode: str | None
 ) -> gymnasium.Env:
+    if episode_length and "max_episode_steps" in kwargs:
+        raise ConfigError("episode_length and env_kwargs.max_episode_steps say the same. Keep one.")
     kwargs = {"max_episode_steps": episode_length, **kwargs}
     env = _make(spec, kwargs)
-    if _is_mujoco(env) and render_mode in (None, "human", "rgb_array"):
+    has_scene = env.has_wrapper_attr("scene")  # A factory may return one of our own envs.
+    if (has_scene or _is_mujoco(env)) and render_mode in (None, "human", "rgb_array"):
         render_mode = None  # The adapter draws these.
     if render_mode is not None:
         env.close()
         env = _make(spec, {**kwargs, "render_mode": render_mode})
-    if _is_mujoco(env):
+    if _is_mujoco(env) and not has_scene:
         from sb3_mujoco.envs.adapters.gym_mujoco import GymMujoco
 
         env = GymMujoco(env)

@@ -9,9 +9,10 @@ from stable_baselines3.common.utils import set_random_seed
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3_mujoco.config.schema import MAX_SEED
-from sb3_mujoco.errors import DivergedError
+from sb3_mujoco.errors import ConfigError, DivergedError
 from sb3_mujoco.evaluation.isolation import preserved_random_state, torch_threads
 
+_LONGEST_EPISODE = 200_000  # An env without a time limit would otherwise be played for ever.
 _EVALUATION_SEED_OFFSET = 1_000_000  # Training's envs take the seeds right after the run's own.
 
 
@@ -56,15 +57,20 @@ def play_episodes(
             set_random_seed(episode_seed)
             env.seed(episode_seed)
             observation, state, starts = env.reset(), None, np.ones(1, dtype=bool)
-            summary = None
-            while summary is None:
+            for _ in range(_LONGEST_EPISODE):
                 if not watch():
                     return scores
                 action, state = model.predict(observation, state, starts, deterministic)  # type: ignore[arg-type]
                 if np.isnan(action).any():
                     raise DivergedError("The agent's action is not a number.")
                 observation, _, starts, infos = env.step(action)
-                summary = infos[0].get("episode")
+                if summary := infos[0].get("episode"):
+                    break
+            else:
+                raise ConfigError(
+                    f"An episode did not end within {_LONGEST_EPISODE:,} timesteps. "
+                    "Give the env a time limit with `episode_length`."
+                )
             scores.returns.append(float(summary["r"]))
             scores.lengths.append(int(summary["l"]))
     return scores

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import cast
 
+import gymnasium
 import imageio_ffmpeg
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
@@ -27,6 +28,16 @@ def check_video_path(path: Path) -> None:
         raise InputError(f"Cannot write a video to '{path}'. End its name with .mp4 or .gif.")
 
 
+def draw(env: VecEnv) -> np.ndarray:
+    try:
+        image = env.get_images()[0]
+    except gymnasium.error.DependencyNotInstalled as error:
+        raise RenderError(f"This env cannot be recorded: {error}") from None
+    if image is None:
+        raise RenderError("This env draws no images, so it cannot be recorded.")
+    return image
+
+
 @contextmanager
 def recording(env: VecEnv, path: Path) -> Iterator[Callable[[], bool]]:
     """Yields a function to call before each step of `env`. The file appears when the block ends.
@@ -43,9 +54,7 @@ def recording(env: VecEnv, path: Path) -> Iterator[Callable[[], bool]]:
         def capture() -> bool:
             nonlocal encoder, timesteps
             if timesteps % stride == 0:
-                image = env.get_images()[0]
-                if image is None:
-                    raise RenderError("This env draws no images, so it cannot be recorded.")
+                image = draw(env)
                 if encoder is None:
                     encoder = _Encoder(draft, image.shape, timesteps_per_second / stride)
                     cleanup.callback(encoder.close)

@@ -1,6 +1,7 @@
 """Keeping some number of jobs running, wherever they run."""
 
 import logging
+import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -24,17 +25,20 @@ class Launcher(ABC):
         self.started: dict[str, float] = {}
 
     def run(
-        self, jobs: Iterator[Job], keep_going: Callable[[], bool]
+        self, jobs: Iterator[Job], keep_going: Callable[[], bool], patience: float = math.inf
     ) -> Iterator[tuple[Job, Outcome]]:
         """Yields jobs as they end. The next is taken only after that, and only into a free slot.
 
-        `keep_going` is called twice a second. Once it is False, the running jobs are stopped.
+        `keep_going` is called twice a second. Once it is False, the running jobs are asked to stop,
+        and after `patience` seconds they are killed.
         """
-        is_stopping = False
+        stop_time = None
         while True:
-            if is_stopping := not keep_going() or is_stopping:
+            if not keep_going() and stop_time is None:
+                stop_time = time.monotonic()
+            if is_stopping := stop_time is not None:
                 for handle in self._running:  # again and again: a job that is starting may miss it
-                    self._stop(handle)
+                    self._stop(handle, force=time.monotonic() - (stop_time or 0) > patience)
             has_room = not is_stopping and len(self._running) < self.n_jobs
             if has_room and (job := next(jobs, None)):
                 self.started[job.name] = time.monotonic()
@@ -53,7 +57,10 @@ class Launcher(ABC):
                     self._running[self._start(job, is_retry=True)] = (job, tries + 1)
                 else:
                     del self.started[job.name]
-                    yield job, outcome
+                    yield (
+                        job,
+                        Outcome("stopped") if outcome.ending == "lost" and is_stopping else outcome,
+                    )
 
     @abstractmethod
     def _start(self, job: Job, *, is_retry: bool) -> Any:
@@ -64,7 +71,7 @@ class Launcher(ABC):
         """The jobs that have ended, as soon as there is one or the time is up."""
 
     @abstractmethod
-    def _stop(self, handle: Any) -> None: ...
+    def _stop(self, handle: Any, *, force: bool) -> None: ...
 
     @abstractmethod
     def close(self) -> None: ...

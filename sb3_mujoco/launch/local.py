@@ -47,8 +47,8 @@ class LocalLauncher(Launcher):
             self._idle.append(worker)
         return outcome
 
-    def _stop(self, handle: Worker) -> None:
-        handle.process.send_signal(signal.SIGTERM)
+    def _stop(self, handle: Worker, *, force: bool) -> None:
+        handle.process.send_signal(signal.SIGKILL if force else signal.SIGTERM)
 
     def close(self) -> None:
         for worker in self._running:

@@ -91,8 +91,8 @@ class RayLauncher(Launcher):
     def _wait(self, handles: list[Any], seconds: float) -> list[tuple[Any, Outcome]]:
         return [(handle, _outcome(handle)) for handle in ray.wait(handles, timeout=seconds)[0]]
 
-    def _stop(self, handle: Any) -> None:
-        ray.cancel(handle)  # It arrives as SIGINT, on which a run saves.
+    def _stop(self, handle: Any, *, force: bool) -> None:
+        ray.cancel(handle, force=force)  # Without force it arrives as SIGINT, on which a run saves.
 
     def close(self) -> None:
         self._cleanup.close()

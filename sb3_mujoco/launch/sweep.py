@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import partial
@@ -24,6 +24,7 @@ from sb3_mujoco.launch.options import LaunchOptions
 from sb3_mujoco.training.api import train
 from sb3_mujoco.training.resume import check_changes, find_run_of, with_stored_options
 from sb3_mujoco.training.signals import stop_on_signals
+from sb3_mujoco.training.start import with_choices_made
 
 
 @dataclass
@@ -84,6 +85,10 @@ def run_sweep(sweep: Sweep, options: LaunchOptions) -> int | None:
     ]
     if not jobs:
         return None
+    for config in (job.config for job in jobs if job.config.vec_env == "auto"):
+        with suppress(InputError):  # The workers are quiet, so EnvPool is announced here, once.
+            if with_choices_made(config).vec_env == "envpool":
+                break
     with (
         closing(options.open()) as launcher,
         stop_on_signals() as stop,

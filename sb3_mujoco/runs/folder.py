@@ -16,7 +16,14 @@ from sb3_mujoco.runs.tables import read_table
 FORMAT = 1
 _METADATA = "run.json"
 _CONFIG = "config.yml"
-_REQUIRED = {"format": int, "algo": str, "env": str, "seed": int, "status": str}
+_REQUIRED = {
+    "format": int,
+    "algo": str,
+    "env": str,
+    "seed": int,
+    "status": str,
+    "hyperparameters": dict,
+}
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ from sb3_mujoco.assembly.loading import stored_options
 from sb3_mujoco.config.arguments import blame
 from sb3_mujoco.config.schema import Config, Hyperparameters
 from sb3_mujoco.config.values import to_plain
-from sb3_mujoco.config.yaml_file import read_yaml
 from sb3_mujoco.errors import ConfigError, RunError
 from sb3_mujoco.evaluation.isolation import torch_threads
 from sb3_mujoco.runs.files import write_file
@@ -57,13 +56,10 @@ def _was_asked_for_as(run: Run, config: Config) -> bool:
 
 
 def _stored_hyperparameters(run: Run) -> dict[str, Any]:
-    """config.yml as it stands. Unlike resolving it, this imports nothing."""
-    entries = read_yaml(run.config_file)
-    entry = entries.get(run.metadata["env"]) if isinstance(entries, dict) else None
-    if not isinstance(entry, dict) or "n_timesteps" not in entry:
-        raise RunError(f"{run.config_file} is damaged: it has no whole entry for the run's env.")
+    """From run.json, since config.yml invites edits. Nothing that they name is imported."""
+    entry = run.metadata["hyperparameters"]
     own = {key: value for key, value in entry.items() if key in Hyperparameters.model_fields}
-    with blame(str(run.config_file)):
+    with blame(str(run.path / "run.json")):
         spelled = Hyperparameters.parse(own).hyperparameters()
     return {**{key: value for key, value in entry.items() if key not in own}, **spelled}
 
@@ -74,7 +70,6 @@ def _changed_hyperparameters(run: Run, config: Config) -> dict[str, tuple[Any, A
         key: (stored.get(key), asked.get(key))
         for key in sorted({*stored, *asked} - {"n_timesteps", "search"})
         if stored.get(key) != asked.get(key)
-        and not config.origins.get(key, "").startswith(str(run.config_file))
     }
 
 
@@ -97,7 +92,13 @@ def resume_as(run: Run, config: Config, observer: Observer | None = None) -> Run
                     ", ".join(differing),
                 )
             discard_after(run, timesteps)
-            update_metadata(run, **now, status="running", timesteps=timesteps)
+            update_metadata(
+                run,
+                **now,
+                hyperparameters=config.hyperparameters(),
+                status="running",
+                timesteps=timesteps,
+            )
             write_file(run.config_file, config.to_yaml().encode())
             logger.info(
                 "Resuming %s at %s of %s timesteps",
@@ -118,7 +119,10 @@ def with_stored_options(run: Run, config: Config) -> Config:
         for key in stored
         if key not in config.model_fields_set or getattr(config, key) in (None, "auto")
     ]
-    return config.model_copy(update={key: stored[key] for key in open_keys})
+    kept = {key: stored[key] for key in open_keys}
+    if config.device == "auto" and run.metadata.get("device") == "cpu":
+        kept["device"] = "cpu"
+    return config.model_copy(update=kept)
 
 
 def check_changes(run: Run, config: Config) -> bool:
@@ -134,10 +138,13 @@ def check_changes(run: Run, config: Config) -> bool:
     )
     if config.n_timesteps < budget and not is_finished:
         changes["n_timesteps"] = (budget, config.n_timesteps)
+    back_ends = (metadata.get("vec_env"), config.vec_env)
+    if len(set(back_ends)) > 1 and set(back_ends) & {"envpool", "playground"}:
+        changes["vec_env"] = back_ends
     if changes:
         listed = "; ".join(f"{key} is {old}, not {new}" for key, (old, new) in changes.items())
         raise ConfigError(
-            f"Cannot resume {run.path} with other settings: its {listed}. Resume with "
-            f"`--resume {run.path}` alone, or start a new run from it with --trained-agent."
+            f"Cannot resume {run.path} with other settings: its {listed}. Undo the change, "
+            "or start a new run from it with --trained-agent."
         )
     return config.n_timesteps > budget or not is_finished

@@ -10,7 +10,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 
 from sb3_mujoco.assembly.learner import Learner
-from sb3_mujoco.errors import Error, Interrupted
+from sb3_mujoco.errors import ConfigError, Error, Interrupted
 from sb3_mujoco.evaluation.episodes import evaluation_seed, play_episodes
 from sb3_mujoco.evaluation.video import recording
 from sb3_mujoco.runs.checkpoints import best_timesteps, save_checkpoint, summaries
@@ -140,9 +140,13 @@ class _Session:
         config = self._config
         health.check_weights(self._model)
         seed = evaluation_seed(config.seed or 0)
-        scores = play_episodes(
-            self._model, self._learner.evaluation_env, config.eval_episodes, seed
-        )
+        try:
+            scores = play_episodes(
+                self._model, self._learner.evaluation_env, config.eval_episodes, seed
+            )
+        except ConfigError:  # The training itself is sound.
+            self._save(None, periodic=False)
+            raise
         mean, std = scores.mean_return, scores.std_return
         self._metrics.add_evaluation(
             {**self._clocks.read(), "mean_return": mean, "std_return": std}

@@ -16,7 +16,8 @@ from sb3_mujoco.config.sections import OVERRIDE
 from sb3_mujoco.config.values import to_plain
 from sb3_mujoco.envs.back_ends import choose_back_end
 from sb3_mujoco.envs.tasks import find_spec
-from sb3_mujoco.evaluation.isolation import torch_threads
+from sb3_mujoco.evaluation.isolation import preserved_random_state, torch_threads
+from sb3_mujoco.evaluation.video import draw
 from sb3_mujoco.machine import versions
 from sb3_mujoco.runs.folder import Run, create_run
 from sb3_mujoco.training.fine_tuning import load_trained_agent
@@ -31,8 +32,9 @@ def start(config: Config, observer: Observer | None = None) -> Run:
     config_yaml = config.to_yaml()
     decided = with_choices_made(config)
     with stop_on_signals() as stop, build_learner(decided) as learner:
-        load_trained_agent(learner)
+        _prepare(learner)
         metadata = {**identity(config), **describe(learner), "status": "running", "timesteps": 0}
+        metadata["hyperparameters"] = config.hyperparameters()
         run, lock = create_run(config.log_folder, config_yaml, metadata)
         with lock, torch_threads(decided.num_threads or 1):
             _announce(run, learner, metadata)
@@ -45,7 +47,15 @@ def check(config: Config) -> None:
     config.to_yaml()
     with_choices_made(config)
     with build_learner(config.model_copy(update={"vec_env": "dummy"})) as learner:
-        load_trained_agent(learner)
+        _prepare(learner)
+
+
+def _prepare(learner: Learner) -> None:
+    load_trained_agent(learner)
+    if learner.config.video_freq > 0:  # Fail now, and not after the first stretch of training.
+        with preserved_random_state():
+            learner.evaluation_env.reset()
+            draw(learner.evaluation_env)
 
 
 def identity(config: Config) -> dict[str, Any]:

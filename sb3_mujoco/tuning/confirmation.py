@@ -44,12 +44,15 @@ class Candidate:
 
 
 def rank(candidates: list[Candidate]) -> list[Candidate]:
-    """The best first, by the mean over the seeds that all have done. The preset wins a tie."""
-    shared = min((len(candidate.scores) for candidate in candidates), default=0)
-    if not shared:
+    """The best first, by the mean over the same seeds. The preset comes first, and wins a tie.
+
+    A rival whose confirmation was cut short is left out if another got further.
+    """
+    counts = [len(candidate.scores) for candidate in candidates]
+    if not (shared := min(max(counts[:1], default=0), max(counts[1:], default=0))):
         return []
-    cut = [Candidate(candidate.trial, candidate.scores[:shared]) for candidate in candidates]
-    return sorted(cut, key=lambda candidate: (-candidate.mean, not candidate.is_preset))
+    cut = [Candidate(c.trial, c.scores[:shared]) for c in candidates if len(c.scores) >= shared]
+    return sorted(cut, key=lambda candidate: -candidate.mean)
 
 
 class Confirmation:
@@ -57,22 +60,25 @@ class Confirmation:
 
     def __init__(self, study: Study, options: StudyOptions) -> None:
         self._study, self._options = study, options
-        first = study.first_seed + _SEED_OFFSET
-        self._seeds = [first + _SEED_SPACING * index for index in range(options.confirm_seeds)]
+
+    def _seeds(self) -> Iterator[int]:
+        return itertools.count(self._study.first_seed + _SEED_OFFSET, _SEED_SPACING)
 
     def trials(self) -> list[FrozenTrial]:
-        """The preset and its rivals, or none if it has no rival."""
+        """The preset and its rivals, or none if it has no rival. Earlier rivals stay in."""
         preset, complete = self._study.preset, self._study.in_state(TrialState.COMPLETE)
         rivals = [trial for trial in complete if not trial.user_attrs["is_preset"]]
         rivals.sort(key=lambda trial: -trial.values[0])
         if preset is None or "hyperparameters" not in preset.user_attrs or not rivals:
             return []
-        return [preset, *rivals[: self._options.confirm_trials]]
+        top, rest = rivals[: self._options.confirm_trials], rivals[self._options.confirm_trials :]
+        done, seed = self._study.optuna.user_attrs, next(self._seeds())
+        return [preset, *top, *(trial for trial in rest if _name(trial, seed) in done)]
 
     def jobs(self, space: SearchSpace) -> Iterator[Job]:
         """Seed by seed, so that a confirmation that is cut short still compares like with like."""
         done, trials = self._study.optuna.user_attrs, self.trials()
-        for seed in self._seeds:
+        for seed in itertools.islice(self._seeds(), self._options.confirm_seeds):
             for trial in trials:
                 if (name := _name(trial, seed)) not in done:
                     timesteps = trial.user_attrs["hyperparameters"]["n_timesteps"]
@@ -91,7 +97,7 @@ class Confirmation:
     def ranking(self) -> list[Candidate]:
         done, candidates = self._study.optuna.user_attrs, []
         for trial in self.trials():
-            names = itertools.takewhile(done.__contains__, (_name(trial, s) for s in self._seeds))
+            names = itertools.takewhile(done.__contains__, (_name(trial, s) for s in self._seeds()))
             candidates.append(Candidate(trial, [done[name] for name in names]))
         return rank(candidates)
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+import shlex
 import warnings
 from typing import Any
 
@@ -24,8 +25,9 @@ def write_outputs(study: Study, config: Config, ranking: list[Candidate]) -> str
     notes = list(lines)
     if winner is not None:
         entry = dict(sorted(winner.user_attrs["hyperparameters"].items()))
-        flags = (f"--{k.replace('_', '-')} {v}" for k, v in winner.user_attrs["options"].items())
-        notes += ["", f"These flags repeat the trial's own run: {' '.join(flags)}"]
+        options = {key.replace("_", "-"): v for key, v in winner.user_attrs["options"].items()}
+        flags = [f"--{key} {shlex.quote(str(v))}" for key, v in options.items() if v is not None]
+        notes += ["", *f"These flags repeat the trial's own run: {' '.join(flags)}".splitlines()]
     comment = "".join(f"# {line}".rstrip() + "\n" for line in notes)
     write_file(folder / "best.yml", (comment + dump_yaml({config.env: entry})).encode())
     _write_trials(study)

@@ -1,7 +1,6 @@
 """Choosing the next parameters, and never the same ones twice."""
 
 import warnings
-import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -24,11 +23,9 @@ def new_params(
 ) -> dict[str, Any] | None:
     """None once every combination has been tried.
 
-    Draws are made in a copy of the study, so that a repeat leaves no trial behind. Their seed
-    depends on the number of trials, so a study that is continued does not start its draws again.
+    Draws are made in a copy of the study, so that a repeat leaves no trial behind.
     """
     tried = [trial.params for trial in trials]
-    seed = zlib.crc32(f"{seed} {len(trials)}".encode())
     whole = [trial for trial in trials if trial.params.keys() == distributions.keys()]
     attempts: list[tuple[BaseSampler, Sequence[FrozenTrial], int]] = [
         (RandomSampler(seed), [], _RANDOM_DRAWS)

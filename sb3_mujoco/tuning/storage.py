@@ -4,10 +4,10 @@ import contextlib
 import fcntl
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 from urllib.parse import quote, unquote
 
 import optuna
@@ -17,11 +17,15 @@ from optuna.storages.journal import JournalFileBackend
 from optuna.storages.journal._file import BaseJournalFileLock
 
 from sb3_mujoco.config.extras import require_extra
-from sb3_mujoco.config.passwords import without_passwords
-from sb3_mujoco.errors import InputError, StorageError
+from sb3_mujoco.config.passwords import PASSWORD, without_passwords
+from sb3_mujoco.errors import InputError, RunError, StorageError
 from sb3_mujoco.runs.files import writing
 
 JOURNAL = "journal.log"
+_JOURNAL_START = b'{"op_code"'
+_BAD_ADDRESS = (
+    "--storage is neither a file nor of the form postgresql://user:password@host:port/name."
+)
 _LOCK_KEY = zlib.crc32(b"sb3_mujoco")
 
 
@@ -55,6 +59,34 @@ class _JournalLock(_FileLock):
         return True
 
 
+class _Journal(JournalFileBackend):
+    """Optuna's journal, which says what is wrong with its file, and changes no other file."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            super().__init__(str(path), _JournalLock(path))
+            with path.open("rb") as file:
+                start = file.read(len(_JOURNAL_START))
+        if not _JOURNAL_START.startswith(start):
+            raise InputError(
+                f"{path} is not an Optuna journal. For SQLite, write sqlite:///{path}."
+            )
+
+    def read_logs(self, log_number_from: int) -> Generator[dict[str, Any], None, None]:
+        try:
+            yield from super().read_logs(log_number_from)
+        except ValueError as error:
+            raise RunError(
+                f"{self._path} has a damaged line ({error}). Delete that line."
+            ) from None
+
+    def append_logs(self, logs: list[dict[str, Any]]) -> None:
+        with writing(self._path):
+            super().append_logs(logs)
+
+
 @dataclass(frozen=True)
 class Storage:
     """A study's address. It goes to workers, and never into a file or a message."""
@@ -62,6 +94,16 @@ class Storage:
     name: str
     folder: Path
     url: str | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        """The address is not repeated, since it is not clear which part of it is a password."""
+        if self.is_database:
+            try:
+                sqlalchemy.make_url(self._driver_url())
+            except (ValueError, sqlalchemy.exc.ArgumentError):
+                raise InputError(_BAD_ADDRESS) from None
+        elif re.search("@|password=|^(postgres(ql)?|sqlite|mysql):", self.url or ""):
+            raise InputError(_BAD_ADDRESS)
 
     def __str__(self) -> str:
         return without_passwords(self.url or str(self.folder / JOURNAL))
@@ -78,11 +120,7 @@ class Storage:
     def connect(self) -> Iterator[BaseStorage]:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         if not self.is_database:
-            path = Path(str(self)).expanduser()
-            with writing(path):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                journal = JournalStorage(JournalFileBackend(str(path), _JournalLock(path)))
-            yield journal
+            yield JournalStorage(_Journal(Path(str(self)).expanduser()))
             return
         with self._database_errors():
             with self.exclusive():  # Two processes must not create the tables at once.
@@ -120,9 +158,7 @@ class Storage:
             require_extra("postgres")
             url = re.sub(r"^postgres(ql)?://", "postgresql+psycopg://", url)
         # An @ in a password would make the rest of it a host's name, which errors repeat.
-        return re.sub(
-            r"(://[^:/]*:)(.*)@", lambda m: f"{m[1]}{quote(unquote(m[2]), safe='')}@", url
-        )
+        return PASSWORD.sub(lambda found: found[1] + quote(unquote(found[2]), safe=""), url)
 
     @contextlib.contextmanager
     def _database_errors(self) -> Iterator[None]:

@@ -2,6 +2,7 @@
 
 import logging
 import secrets
+import zlib
 from contextlib import suppress
 from typing import Any
 
@@ -12,7 +13,9 @@ from optuna.storages import BaseStorage
 from optuna.trial import FrozenTrial, TrialState
 
 from sb3_mujoco.config.schema import Config
+from sb3_mujoco.config.values import to_plain
 from sb3_mujoco.errors import ConfigError, RunError
+from sb3_mujoco.runs.files import write_file
 from sb3_mujoco.tuning import liveness
 from sb3_mujoco.tuning.options import StudyOptions
 from sb3_mujoco.tuning.sampling import new_params
@@ -46,6 +49,7 @@ def define(config: Config, space: SearchSpace, options: StudyOptions) -> dict[st
         "n_seconds": options.n_seconds,
         "n_evaluations": options.n_evaluations,
         "eval_episodes": config.eval_episodes,
+        "trained_agent": to_plain(config.trained_agent),
     }
 
 
@@ -77,15 +81,27 @@ class Study:
                 load_if_exists=True,
             )
             if not (self.optuna.user_attrs or self.trials):
+                self._claim_folder(None)
                 drawn = secrets.randbits(30) if seed is None else seed
-                self.optuna.set_user_attr(
-                    "sb3_mujoco", {"format": FORMAT, "seed": drawn, "definition": definition}
-                )
-        header = read_header(self.optuna)
-        self._refuse_changes(header["definition"], definition)
+                header = {"format": FORMAT, "id": secrets.token_hex(8), "seed": drawn}
+                self.optuna.set_user_attr("sb3_mujoco", {**header, "definition": definition})
+            header = read_header(self.optuna)
+            self._refuse_changes(header["definition"], definition)
+            self._claim_folder(header["id"])
         #: The seed that the study began with, and the one for the trials of this process.
         self.first_seed = header["seed"]
         self.seed = self.first_seed if seed is None else seed
+
+    def _claim_folder(self, study_id: str | None) -> None:
+        """Another study's finished runs would pass for this one's trials."""
+        file = self.storage.folder / "study.id"
+        if file.exists() and file.read_text().strip() != study_id:
+            raise RunError(
+                f"{file.parent} belongs to a study in another storage. Name that storage, move "
+                "the folder, or choose another --study-name."
+            )
+        if study_id:
+            write_file(file, f"{study_id}\n".encode())
 
     def _refuse_changes(self, stored: dict[str, Any], asked: dict[str, Any]) -> None:
         for key in dict.fromkeys([*stored, *asked]):
@@ -121,7 +137,7 @@ class Study:
             params = (
                 space.preset_params()
                 if is_preset
-                else new_params(self.trials, space.distributions, options, self.seed)
+                else new_params(self.counted, space.distributions, options, self._next_seed())
             )
             if params is None:
                 logger.info("Every combination of the search space has been tried.")
@@ -136,6 +152,10 @@ class Study:
             return self._connection.get_trial(
                 self._connection.create_new_trial(self.optuna._study_id, trial)
             )
+
+    def _next_seed(self) -> int:
+        """A study that is continued must not start its draws again."""
+        return zlib.crc32(f"{self.seed} {len(self.trials)}".encode())
 
     def beat(self, trial: FrozenTrial) -> None:
         with suppress(UpdateFinishedTrialError):

@@ -12,8 +12,8 @@ from optuna.trial import FrozenTrial
 
 from sb3_mujoco.assembly.loading import changed_config
 from sb3_mujoco.config.schema import MAX_SEED, Config
+from sb3_mujoco.config.values import to_plain
 from sb3_mujoco.errors import DivergedError
-from sb3_mujoco.runs.files import remove
 from sb3_mujoco.runs.folder import Run
 from sb3_mujoco.training.api import train
 from sb3_mujoco.training.session import Evaluation
@@ -23,7 +23,7 @@ from sb3_mujoco.tuning.options import StudyOptions
 from sb3_mujoco.tuning.storage import Storage
 
 #: With these, the trial's hyperparameters give its score again.
-OPTIONS_THAT_REPEAT = ("seed", "eval_episodes", "num_threads", "vec_env")
+OPTIONS_THAT_REPEAT = ("seed", "eval_episodes", "num_threads", "vec_env", "trained_agent")
 
 
 class TrialResult(NamedTuple):
@@ -55,8 +55,6 @@ def run_trial(
 
 
 def final_score(run: Run) -> float:
-    """Also frees the run's replay buffer, which over many trials would fill a disk."""
-    remove(run.path / "resume")
     score = run.evaluations[-1]["mean_return"]
     if not abs(score) < float("inf"):
         raise DivergedError(f"The score of {run.path} is {score}.")
@@ -69,7 +67,9 @@ def _settled(trial: optuna.Trial, config: Config, options: StudyOptions) -> Conf
     timesteps = stored.get("n_timesteps") or timesteps_within(config, options)
     config = with_choices_made(changed_config(config, {"n_timesteps": timesteps}))
     if not stored:
-        trial.set_user_attr("options", {key: getattr(config, key) for key in OPTIONS_THAT_REPEAT})
+        trial.set_user_attr(
+            "options", {key: to_plain(getattr(config, key)) for key in OPTIONS_THAT_REPEAT}
+        )
         trial.set_user_attr("hyperparameters", config.hyperparameters())
     return config.model_copy(update={"eval_freq": -(-timesteps // options.n_evaluations)})
 

@@ -19,7 +19,8 @@ from sb3_mujoco.launch.display import JobsDisplay
 from sb3_mujoco.launch.jobs import Job, Outcome
 from sb3_mujoco.launch.launcher import Launcher
 from sb3_mujoco.launch.options import LaunchOptions
-from sb3_mujoco.runs.folder import folder_name
+from sb3_mujoco.runs.files import remove
+from sb3_mujoco.runs.folder import folder_name, runs_of
 from sb3_mujoco.runs.lock import acquire_lock
 from sb3_mujoco.training.signals import StopRequest, stop_on_signals
 from sb3_mujoco.training.start import check
@@ -34,6 +35,7 @@ from sb3_mujoco.tuning.trial import placed, run_trial
 
 logger = logging.getLogger(__name__)
 
+_SECONDS_TO_STOP = 2  # A stopped trial is not resumed, so its save is not worth waiting for.
 _FAILURES_IN_A_ROW = 3  # of those that are no divergence: then the fault is not in the parameters
 _SEED_SPACING = 100  # Env i of a run takes its seed + i.
 
@@ -55,8 +57,8 @@ def storage_for(log_folder: Path, algo: str, env: str, options: StudyOptions) ->
 def check_study(config: Config) -> SearchSpace:
     """Refuse all that can be known before a folder is made."""
     space = SearchSpace(config)
-    if config.eval_freq <= 0:
-        raise ConfigError("A trial is scored by its evaluations. Leave out --eval-freq.")
+    if "eval_freq" in config.model_fields_set:
+        logger.warning("--eval-freq is not used: --n-evaluations says how often a trial is scored.")
     check(config)
     return space
 
@@ -138,7 +140,7 @@ class _Session:
                 self._beat()
                 return self._may_go_on()
 
-            for job, outcome in self._launcher.run(jobs, keep_going):
+            for job, outcome in self._launcher.run(jobs, keep_going, _SECONDS_TO_STOP):
                 display.job_ended(f"{job.name.capitalize()}: {ended(job, outcome)}")
                 self._note_failure(job, outcome)
 
@@ -188,6 +190,7 @@ class _Session:
 
     def _trial_ended(self, job: Job, outcome: Outcome) -> str:
         trial = self._running.pop(job.name)
+        _free_replay_buffers(job)
         if outcome.ending != "done":
             self._study.end_trial(trial, outcome.ending, message=outcome.message)
             return f"{outcome.ending}. {outcome.message}".strip()
@@ -204,6 +207,7 @@ class _Session:
     def _confirmation_ended(self, job: Job, outcome: Outcome) -> str:
         if outcome.ending in ("done", "diverged"):
             self.confirmation.record(job, outcome.result)
+            _free_replay_buffers(job)
         return (
             f"{outcome.result:.1f}"
             if outcome.ending == "done"
@@ -220,3 +224,9 @@ class _Session:
             self.error = WorkerError(
                 f"The study stops, since {self._failures} runs in a row failed."
             )
+
+
+def _free_replay_buffers(job: Job) -> None:
+    """Those of many trials would fill a disk."""
+    for run in runs_of(job.config.log_folder, job.config.algo, job.config.env):
+        remove(run.path / "resume")

@@ -3,11 +3,12 @@ import itertools
 import gymnasium
 import numpy as np
 import pytest
+from stable_baselines3.common.vec_env import VecMonitor
 
 import sb3_mujoco as sm
 from sb3_mujoco.errors import ConfigError, InputError
 from tests.support import assert_equal, table, tiny
-from tests.user_code import COUNTER, HOOK
+from tests.user_code import COUNTER, HOOK, AddReward, Explode
 
 
 def decoded(env, action):
@@ -108,3 +109,30 @@ def test_evaluation_can_have_another_noise_scale_and_other_env_kwargs():
     )
     assert (table(run, "episodes")[0]["return"], run.evaluations[0]["mean_return"]) == ("4.0", 8)
     assert sm.load_agent(run, trust=True).make_env().reset().tolist() == [[1, 0, 0, 0]]
+
+
+def test_an_episode_that_a_wrapper_ends_still_pays_what_is_owed():
+    limit = {"gymnasium.wrappers.TimeLimit": {"max_episode_steps": 5}}
+    env = sm.make_env(COUNTER, seed=0, delay_reward=3, env_wrapper=limit)
+    assert [env.step(np.zeros(1))[1] for _ in range(5)] == [0, 0, 3, 0, 2]
+
+
+def test_a_second_monitor_does_not_replace_the_raw_returns():
+    wrappers = [AddReward, gymnasium.wrappers.RecordEpisodeStatistics]
+    env = sm.make_vec_env(COUNTER, env_wrapper=wrappers, vec_env_wrapper=VecMonitor)
+    env.reset()
+    assert [env.step(np.zeros((1, 1))) for _ in range(10)][-1][3][0]["episode"]["r"] == 10
+
+
+def test_a_logged_info_key_is_nan_after_a_divergence_and_named_if_unknown():
+    def last_info(key, **options):
+        env = sm.make_env(
+            "HalfCheetah-v5", seed=0, monitor_kwargs={"info_keywords": [key]}, **options
+        )
+        return env.step(np.zeros(6))[4]
+
+    assert np.isnan(
+        last_info("x_position", env_wrapper={Explode: {"every": 1}})["episode"]["x_position"]
+    )
+    with pytest.raises(ConfigError, match="no 'is_success'"):
+        last_info("is_success", episode_length=1)

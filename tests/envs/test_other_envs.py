@@ -1,6 +1,7 @@
 """Envs of other packages, and the user's own."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -65,3 +66,20 @@ def test_atari_trains_through_sb3s_wrapper():
     agent = sm.load_agent(run, gym_packages=["ale_py"])
     assert agent.model.observation_space.shape == (4, 84, 84)
     assert agent.evaluate().mean_return == run.evaluations[-1]["mean_return"]
+
+
+def test_an_endless_episode_stops_evaluation_and_the_training_is_saved(monkeypatch):
+    monkeypatch.setattr("sb3_mujoco.evaluation.episodes._LONGEST_EPISODE", 50)
+    with pytest.raises(ConfigError, match="episode_length"):
+        sm.train(tiny("ppo", Counter, episode_length=None, env_kwargs={"length": 10**9}))
+    assert sm.Run(Path("logs/ppo/Counter_1")).checkpoints == [64]
+
+
+def test_zoos_atari_entry_serves_every_game():
+    needs("ale_py")
+    Path("zoo.yml").write_text("atari: {n_timesteps: 7}\ndefault: {n_timesteps: 9}")
+    budgets = [
+        sm.load_config("dqn", env, "zoo.yml").n_timesteps
+        for env in ("ale_py:PongNoFrameskip-v4", "CartPole-v1")
+    ]
+    assert budgets == [7, 9]

@@ -165,6 +165,12 @@ def test_a_video_plays_one_frame_per_timestep_in_a_loop():
         ("pixels:true distractors.noise_dims:2", "needs states"),
         ("pixels:true eval_env_kwargs.pixels.size:40", "the agent needs"),
         ("encoder:tests.user_code.Encoder", "pixels: true"),
+        ("pixels.size:32", "too small for the CNN"),
+        ("pixels.size:16 frame_stack:6", "number of channels"),
+        ("n_timesteps:20.000", "ambiguous"),
+        ("n_envs:2 train_freq:[1,'episode']", "n_envs: 1"),
+        ("policy_kwargs.net_arch:{'pi':[8],'vf':[8]}", "qf"),
+        ("env_kwargs.width:0", "above 0"),
         ("discretize:1", "discretize"),
         ("discretize:3", "sac needs continuous actions"),
         ("delay_reward:0", "delay_reward"),
@@ -174,9 +180,7 @@ def test_what_cannot_be_exits_with_2_and_the_cause(cli, params, cause):
     for folder in ("empty", "broken"):
         Path(folder).mkdir()
     Path("broken/a.mp4").write_text("no video")
-    status, _, err = cli(
-        f"train --algo sac --env cheetah-run --vec-env dummy -params n_envs:1 {params}"
-    )
+    status, _, err = cli(f"train --algo sac --env cheetah-run --vec-env dummy -params {params}")
     assert (status, Path("logs").exists()) == (2, False)
     assert cause in err
 
@@ -224,3 +228,23 @@ def test_a_pixel_agent_acts_on_raw_images_and_is_scored_under_other_modes(encode
             observation, reward, *_ = env.step(action)
             total += reward
     assert total == pytest.approx(scores["none"], abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("env_id", "camera"), [("dmc-walker-walk", {"camera": 1}), ("Hopper-v5", {"camera_id": -1})]
+)
+def test_the_videos_camera_leaves_the_observations_alone(env_id, camera):
+    assert_equal(first_image(env_id, env_kwargs=camera), first_image(env_id))
+
+
+def test_colours_and_folders_are_stored_as_they_were_meant(cli, messages):
+    Path("clips").mkdir()
+    Path("clips/junk.png").write_text("no image")
+    imageio.imwrite("clips/red.png", np.full((8, 8, 3), [255, 0, 0], np.uint8))
+    distractors = {"mode": "video_easy", "folder": "clips"}
+    for seed in range(4):
+        assert first_image(seed=seed, distractors=distractors)[0, 0].tolist() == [255, 0, 0]
+    assert ["junk.png" in text for text in messages()] == [True]
+    assert tiny(pixels=True, distractors=distractors).distractors.folder == Path.cwd() / "clips"
+    words = "train --algo ppo --env walker-walk --dry-run -params n_envs:1 pixels:true"
+    assert "- 171\n" in cli(words, "distractors.background:#ab0000").out

@@ -14,7 +14,9 @@ import pytest
 import torch
 
 import sb3_mujoco as sm
-from sb3_mujoco.errors import RunError, UntrustedError
+from sb3_mujoco.assembly.loading import stored_config
+from sb3_mujoco.config.layering import preset_file
+from sb3_mujoco.errors import InputError, RunError, UntrustedError
 from tests.support import tiny, tiny_words
 
 
@@ -84,9 +86,13 @@ def test_no_import_that_a_run_names_happens(file, old, new):
     text = (run.path / file).read_text()
     assert old in text
     (run.path / file).write_text(text.replace(old, new))
-    for use in (sm.load_agent, lambda run: sm.resume(run, n_timesteps=4)):
-        with pytest.raises(UntrustedError, match=r"'mine'.*--trust"):
-            use(run)
+    with pytest.raises(UntrustedError, match=r"'mine'.*--trust"):
+        sm.load_agent(run)
+    with pytest.raises(InputError, match="mine"):  # as untrusted, or as a changed setting
+        sm.resume(run, n_timesteps=4)
+    if file == "run.json":
+        with pytest.raises(UntrustedError):
+            stored_config(run, {}, {}, trust=False, conf_file=preset_file("sac"))
     assert not Path("ran").exists()
 
 

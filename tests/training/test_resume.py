@@ -171,12 +171,22 @@ def test_a_worse_score_after_a_resume_does_not_replace_the_best(monkeypatch):
     assert sm.load_agent(run, "best", trust=True).timesteps == 64
 
 
-@pytest.mark.parametrize("change", [{"gamma": 0.5}, {"seed": 4}, {"n_envs": 2}, {"n_timesteps": 9}])
+@pytest.mark.parametrize(
+    "change",
+    [{"gamma": 0.5}, {"seed": 4}, {"n_envs": 2}, {"n_timesteps": 9}, {"vec_env": "envpool"}],
+)
 def test_a_setting_that_cannot_apply_is_refused_by_name(change, hook):
     run = interrupt(tiny(callback=HOOK), hook, 50)
     with pytest.raises(ConfigError, match=f"its {next(iter(change))} is"):
         sm.resume(run, trust=True, **change)
     assert (run.status, run.checkpoints) == ("interrupted", [50])
+
+
+def test_so_is_an_edit_of_the_stored_config():
+    run = sm.train(tiny(n_timesteps=2))
+    run.config_file.write_text(run.config_file.read_text().replace("n_envs: 1", "n_envs: 2"))
+    with pytest.raises(ConfigError, match="its n_envs is 1, not 2"):
+        sm.resume(run, n_timesteps=4)
 
 
 def test_a_bare_resume_finds_its_own_run_among_others(hook):

@@ -128,6 +128,6 @@ def test_a_process_on_another_machine_lives_while_its_heartbeat_is_fresh():
 def test_the_timeout_bounds_a_trial_that_would_go_on(cli):
     Path("slow").touch()
     start_time = time.monotonic()
-    status, out, _ = cli(command(n_timesteps=4000), "--timeout 3")
-    assert time.monotonic() - start_time < 40  # Most of that is a worker's imports.
+    status, out, _ = cli(command(n_timesteps=4000, n_steps=4000), "--timeout 12")
+    assert time.monotonic() - start_time < 25
     assert (status, states(), "No trial was completed" in out) == (0, ["FAIL"], True)

@@ -7,6 +7,7 @@ import imageio.v3 as imageio
 import pytest
 
 import sb3_mujoco as sm
+from sb3_mujoco.tuning.storage import Storage
 from tests.support import ROOT, TINY, needs, tiny_words
 from tests.tuning.studies import FOLDER, best, command, states, trials
 from tests.user_code import SCORED
@@ -106,3 +107,38 @@ def test_a_study_of_format_1_opens_and_goes_on(cli):
     replay = f"train --algo ppo --env {SCORED} --study-name s --trial-id 2 --dry-run"
     assert "--trust" in cli(replay).err
     assert f"x: {before[2].params['env_kwargs.x']}" in cli(replay, "--trust").out
+
+
+def test_a_confirmed_winner_outlasts_a_luckier_trial(cli):
+    search = {"env_kwargs.luck": [[5, 5, 5], [-40, 10, 0]]}
+    words = command(search, confirm="--confirm-trials 1 --pruner none", env_kwargs={"luck": [1]})
+    cli(words, "--n-trials 2 --seed 3")
+    assert [trial.value for trial in trials()] == [1, 5], "Choose a seed that draws this one first."
+    for more in ("--n-trials 1 --confirm-seeds 0", "--n-trials 0"):
+        assert "Trial 1 beats the preset" in cli(words, more).out
+    assert (trials()[2].value, best()["env_kwargs"]["luck"]) == (10, [5, 5, 5])
+    status, _, err = cli(words, "--storage other.log")
+    assert (status, "belongs to a study in another storage" in err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    "storage",
+    [
+        "notes.json",
+        "postgresql:/me:hunter2@127.0.0.1/db",
+        "me:hunter2@127.0.0.1/db",
+        "postgresql://me:hunter2/db",
+        "postgresql://me:hunter2@127.0.0.1:abc/db",
+    ],
+)
+def test_a_wrong_storage_is_refused_unharmed_and_without_its_password(cli, storage):
+    Path("notes.json").write_text('{"precious": 1}')
+    status, out, err = cli(command(), "--storage", storage)
+    assert (status, "hunter2" in out + err) == (2, False)
+    assert Path("notes.json").read_text() == '{"precious": 1}'
+
+
+def test_a_password_in_the_query_is_hidden_and_left_as_it_is():
+    storage = Storage("s", FOLDER, "postgresql://me@127.0.0.1:1/db?password=a@b")
+    assert str(storage).endswith("me@127.0.0.1:1/db?password=***")
+    assert storage._driver_url().endswith("me@127.0.0.1:1/db?password=a@b")

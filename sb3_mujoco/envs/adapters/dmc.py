@@ -51,6 +51,10 @@ class DMCEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         camera: int | str | None = None,
         dtype: str = "float32",
     ) -> None:
+        if min(width, height) < 1 or (time_limit is not None and time_limit <= 0):
+            raise ValueError("width, height and time_limit must be above 0")
+        if episode_length and time_limit is not None:
+            raise ValueError("episode_length and time_limit both end an episode. Keep one")
         self._dtype = np.dtype(dtype)
         self.domain = domain
         self._task_name = task
@@ -81,8 +85,10 @@ class DMCEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         self.render_mode = render_mode
         self.metadata = {**self.metadata, "render_fps": 1 / self._env.control_timestep()}
         self._size = (width, height)
-        camera = _DEFAULT_CAMERAS.get(domain, 0) if camera is None else camera
-        self.scene = Scene(self._model, self._data, find_camera(self._model, camera))
+        own_camera = find_camera(self._model, _DEFAULT_CAMERAS.get(domain, 0))
+        self.scene = Scene(self._model, self._data, own_camera)
+        if camera is not None:
+            self.scene.camera = find_camera(self._model, camera)
 
     def _load(self, seed: int) -> None:
         self._model_seed = seed

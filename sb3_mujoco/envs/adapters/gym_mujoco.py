@@ -22,6 +22,9 @@ class GymMujoco(gymnasium.Wrapper):
         self._warnings = self._task.data.warning.number
         self._observation: Any = None
         self.scene = Scene(self._task.model, self._task.data, _default_camera(self._task))
+        for named in (self._task.camera_id, self._task.camera_name):
+            if named is not None:
+                self.scene.camera = find_camera(self._task.model, named)
         self.metadata = {**env.metadata, "render_fps": 1 / self._task.dt}
 
     @property
@@ -58,10 +61,7 @@ class GymMujoco(gymnasium.Wrapper):
 
 
 def _default_camera(task: MujocoEnv) -> mujoco.MjvCamera:
-    """The camera that the user named, else the model's tracking camera, else Gymnasium's view."""
-    for named in (task.camera_id, task.camera_name):
-        if named is not None:
-            return find_camera(task.model, named)
+    """The model's tracking camera, else Gymnasium's view."""
     if mujoco.mj_name2id(task.model, mujoco.mjtObj.mjOBJ_CAMERA, "track") >= 0:
         return find_camera(task.model, "track")
     camera = find_camera(task.model, -1)

@@ -1,6 +1,7 @@
 """Moving backgrounds. A clip is a function from a timestep to an RGB image."""
 
 import functools
+import logging
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
@@ -9,6 +10,8 @@ import imageio_ffmpeg
 import numpy as np
 
 from sb3_mujoco.errors import ConfigError
+
+logger = logging.getLogger(__name__)
 
 Clip = Callable[[int], np.ndarray]
 
@@ -40,7 +43,6 @@ def procedural_clip(height: int, width: int, stream: np.random.Generator) -> Cli
 
 def find_media(folder: Path) -> list[Path]:
     """The videos and images in `folder` and below it, in one order on every machine."""
-    folder = folder.expanduser().absolute()
     if not folder.is_dir():
         raise ConfigError(f"There is no folder {folder}. Name one that holds videos or images.")
     files = sorted(
@@ -60,8 +62,13 @@ def find_media(folder: Path) -> list[Path]:
 
 def file_clip(files: list[Path], height: int, width: int, stream: np.random.Generator) -> Clip:
     """One of `files`, from a random frame on and in a loop. An image stands still."""
-    file = files[stream.integers(len(files))]
-    frames = _decode(file, file.stat().st_mtime_ns, height, width)
+    first = int(stream.integers(len(files)))
+    decoded = (
+        _decode(file, file.stat().st_mtime_ns, height, width)
+        for file in files[first:] + files[:first]
+    )
+    if (frames := next((found for found in decoded if len(found)), None)) is None:
+        raise ConfigError(f"{files[0]} is not a readable video or image, and no other file is.")
     start = stream.integers(len(frames))
     return lambda timestep: frames[(start + timestep) % len(frames)]
 
@@ -82,5 +89,6 @@ def _decode(file: Path, _modified: int, height: int, width: int) -> np.ndarray:
         process_group=0,  # Ctrl-C is for the training, which stops when it is safe to.
     )
     if ffmpeg.returncode or not ffmpeg.stdout:
-        raise ConfigError(f"{file} is not a readable video or image. Remove it from the folder.")
+        logger.warning("%s is not a readable video or image, and is left out.", file)
+        return np.empty(0)
     return np.frombuffer(ffmpeg.stdout, np.uint8).reshape(-1, height, width, 3)

@@ -26,7 +26,7 @@ class VisualDistractors(gymnasium.Wrapper):
         self._files = find_media(options.folder) if options.folder else None
         self._stream = own_stream(None, "look")
         self._look_seed = self._timestep = 0
-        self._scene.look = self._draw_look()  # so that an unreadable file is found at once
+        self._scene.look = self._draw_look()  # so that a folder that is of no use is found at once
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         result = self.env.reset(seed=seed, options=options)

@@ -45,6 +45,8 @@ class Scene:
         self.data = data
         #: The camera for videos and the window. It follows the body wherever that moves away.
         self.camera = camera
+        #: The default for pixel observations, which the choice of `camera` must not change.
+        self.task_camera = camera
         self.look = PLAIN
         #: Counts changes to the model's assets, after which they must be uploaded again.
         self.revision = 0

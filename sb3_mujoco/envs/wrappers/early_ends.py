@@ -6,16 +6,21 @@ from typing import Any, SupportsFloat
 import gymnasium
 from stable_baselines3.common.monitor import Monitor
 
+from sb3_mujoco.envs.wrappers.rewards import DelayReward
+
 
 class ReportEarlyEnds(gymnasium.Wrapper):
-    """Adds `info["episode"]` when a wrapper, such as TimeLimit, ends one outside `monitor`."""
+    """Adds `info["episode"]` and the delayed reward when a wrapper, such as TimeLimit, ends one."""
 
-    def __init__(self, env: gymnasium.Env, monitor: Monitor) -> None:
+    def __init__(self, env: gymnasium.Env, monitor: Monitor, delay: DelayReward | None) -> None:
         super().__init__(env)
         self._monitor = monitor
+        self._settle = delay.settle if delay else lambda: 0.0
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
+        if terminated or truncated:
+            reward = float(reward) + self._settle()
         # Atari wrappers report a lost life as an end, while the game and its return go on.
         is_over = truncated or (terminated and not info.get("lives"))
         if is_over and "episode" not in info:

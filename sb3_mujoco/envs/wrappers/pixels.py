@@ -20,7 +20,9 @@ class PixelObservations(gymnasium.ObservationWrapper):
         self._options = options
         self._scene: Scene = env.get_wrapper_attr("scene")
         camera = options.camera
-        self._camera = None if camera is None else find_camera(self._scene.model, camera)
+        self._camera = (
+            self._scene.task_camera if camera is None else find_camera(self._scene.model, camera)
+        )
         #: The observation that the latest image stands for.
         self.hidden_state: Any = None
         shape = (3, *options.size) if options.channels_first else (*options.size, 3)

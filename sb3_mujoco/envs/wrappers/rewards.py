@@ -13,15 +13,18 @@ class DelayReward(gymnasium.Wrapper):
         self._period = period
         self._owed, self._waited = 0.0, 0
 
+    def settle(self) -> float:
+        """What is owed, which from now on counts as paid."""
+        owed, self._owed, self._waited = self._owed, 0.0, 0
+        return owed
+
     def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
-        self._owed, self._waited = 0.0, 0
+        self.settle()
         return self.env.reset(**kwargs)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
         self._owed += float(reward)
         self._waited += 1
-        paid = 0.0
-        if self._waited == self._period or terminated or truncated:
-            paid, self._owed, self._waited = self._owed, 0.0, 0
-        return observation, paid, terminated, truncated, info
+        is_due = self._waited == self._period or terminated or truncated
+        return observation, self.settle() if is_due else 0.0, terminated, truncated, info
