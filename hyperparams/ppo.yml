@@ -11,17 +11,24 @@ dmc-*:
   action_repeat: 2
   policy_kwargs: {log_std_init: -0.5}
 
-# MuJoCo Playground, which steps many envs for the price of few.
-# Measured on CartpoleSwingup: see docs/performance.md.
+# MuJoCo Playground, which steps many envs for the price of few. Not measured.
 playground-*:
   n_timesteps: 1e6
   n_envs: 64
-  action_repeat: 2
+  action_repeat: 4
+  gamma: 0.98
   normalize: true
   n_steps: 64
   batch_size: 256
   learning_rate: lin_1e-3
   policy_kwargs: {log_std_init: -0.5}
+
+# Measured: see docs/performance.md. With a repeat of 2, the swing-up came late and unreliably.
+playground-CartpoleSwingup:
+  n_timesteps: 1e5
+  n_envs: 16
+  action_repeat: 8
+  gamma: 0.97
 
 # Gymnasium's MuJoCo tasks. Not measured.
 _gymnasium: &gymnasium

@@ -83,8 +83,8 @@ class Study:
             if not (self.optuna.user_attrs or self.trials):
                 self._claim_folder(None)
                 drawn = secrets.randbits(30) if seed is None else seed
-                header = {"format": FORMAT, "id": secrets.token_hex(8), "seed": drawn}
-                self.optuna.set_user_attr("sb3_mujoco", {**header, "definition": definition})
+                fresh = {"format": FORMAT, "id": secrets.token_hex(8), "seed": drawn}
+                self.optuna.set_user_attr("sb3_mujoco", {**fresh, "definition": definition})
             header = read_header(self.optuna)
             self._refuse_changes(header["definition"], definition)
             self._claim_folder(header["id"])
