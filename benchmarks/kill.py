@@ -1,6 +1,6 @@
 """Kill a training with SIGKILL at random moments, resume it each time, and compare the result.
 
-Half of the kills are aimed at a save: they come within milliseconds of a new unfinished file.
+Half of the kills are aimed at a save: they come while a file or folder is half written.
 """
 
 import argparse
@@ -17,7 +17,7 @@ import torch
 import sb3_mujoco as sm
 
 TIMESTEPS_PER_SAVE = 100
-TIMESTEPS_PER_KILL = 400  # enough that the run cannot finish before the last kill
+TIMESTEPS_PER_KILL = 500  # enough that the run cannot finish before the last kill
 SETTINGS = f"""
     --algo sac --env dmc-walker-walk --seed 1 --verbose 0 --num-threads 1 --resume
     --save-freq {TIMESTEPS_PER_SAVE} --keep-checkpoints 2 --eval-freq 300 --eval-episodes 1
@@ -36,6 +36,18 @@ def drafts(run: sm.Run) -> set[Path]:
     return {path for folder in folders for path in (run.path / folder).glob(".unfinished-*")}
 
 
+def stop_in_a_save(run: sm.Run, process: subprocess.Popen[bytes]) -> None:
+    """A draft lives for a millisecond or so, so the process is held still to look again."""
+    while process.poll() is None:
+        if drafts(run):
+            process.send_signal(signal.SIGSTOP)
+            time.sleep(0.01)
+            if drafts(run):
+                return
+            process.send_signal(signal.SIGCONT)
+        time.sleep(0.0002)
+
+
 def kill_once(run: sm.Run, timesteps: int, chance: random.Random) -> bool:
     """Resume, wait for a new checkpoint, and kill soon after. True if a save was under way."""
     newest = run.checkpoints[-1:]
@@ -45,10 +57,8 @@ def kill_once(run: sm.Run, timesteps: int, chance: random.Random) -> bool:
         if chance.random() < 0.5:
             time.sleep(chance.uniform(0, 0.2))
         else:
-            time.sleep(0.03)  # for the rest of the save that was just seen
-            while not drafts(run) and process.poll() is None:
-                pass
-            time.sleep(chance.uniform(0, 0.004))
+            time.sleep(chance.uniform(0.03, 0.06))  # past some of the save that was just seen
+            stop_in_a_save(run, process)
         process.kill()
     if process.returncode != -signal.SIGKILL:
         sys.exit(f"A resume ended by itself, with exit status {process.returncode}.")
