@@ -13,12 +13,13 @@ Workload = Callable[[], Callable[[], int]]
 
 class Result(NamedTuple):
     rates: list[float]  # units per second, one for each round
-    megabytes: float  # of the process and its children, with shared pages counted once
+    megabytes: float  # of the process and its children
 
 
 def race(workloads: Mapping[Any, Workload], rounds: int, seconds: float) -> dict[Any, Result]:
     """A first round, which compiles and warms up, is not counted."""
-    context = multiprocessing.get_context("spawn")
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["workloads", "torch._dynamo", "sb3_mujoco.envs.stack"])
     pipes, processes = {}, {}
     for name, workload in workloads.items():
         pipes[name], theirs = context.Pipe()
@@ -53,6 +54,6 @@ def _serve(workload: Workload, pipe: Connection) -> None:
 def _megabytes(pid: int | None) -> float:
     """Private memory only: what libraries map is shared with the other contestants."""
     lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
-    own = sum(int(line.split()[1]) for line in lines if line.startswith(("Pss_Anon", "Pss_Shmem")))
+    own = sum(int(line.split()[1]) for line in lines if line.startswith(("Anonymous", "Pss_Shmem")))
     children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
     return own / 1000 + sum(_megabytes(int(child)) for child in children)

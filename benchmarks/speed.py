@@ -30,7 +30,7 @@ def fastest(results: dict[Any, Result], name: str) -> list[float]:
     return max((r.rates for key, r in results.items() if key[0] == name), key=statistics.median)
 
 
-def algorithms(run: Race) -> None:
+def algorithms(run: Race, *algos: str) -> None:
     def rows(algo: str) -> Iterator[list[str]]:
         train = partial(partial, workloads.training)
         entries: dict[Any, Workload] = {("sbx", 0): train("sbx", algo, 1)}
@@ -60,7 +60,7 @@ def algorithms(run: Race) -> None:
             ]
 
     header = ["timesteps/s", "ours", "SB3", "SBX", "to SB3", "to SBX", "of the product limit"]
-    print_table(header, itertools.chain.from_iterable(map(rows, ("SAC", "TD3", "TQC", "PPO"))))
+    print_table(header, itertools.chain.from_iterable(map(rows, algos)))
 
 
 def _stacks(run: Race, env_id: str, n_envs: int, *back_ends: str) -> list[Result]:
@@ -153,13 +153,17 @@ def adapters(run: Race) -> None:
     print_table(header, map(row, ("dmc-cheetah-run", "dmc-walker-walk")))
 
 
-SECTIONS = {f.__name__: f for f in (algorithms, shmem, envpool, scaling, adapters)}
+SECTIONS: dict[str, Callable[[Race], None]] = {
+    "off-policy": lambda run: algorithms(run, "SAC", "TD3", "TQC"),
+    "ppo": lambda run: algorithms(run, "PPO"),
+    **{section.__name__: section for section in (shmem, envpool, scaling, adapters)},
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", default=[*SECTIONS], help=", ".join(SECTIONS))
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=1.5, help="of each turn")
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--seconds", type=float, default=0.7, help="of each turn")
     arguments = parser.parse_args()
     print(hardware())
     for section in arguments.sections:

@@ -74,7 +74,7 @@ def stack(env_id: str, n_envs: int, back_end: str) -> Work:
     """Random actions. `sb3-subproc` is SB3's own SubprocVecEnv."""
     env: Any
     if back_end == "sb3-subproc":
-        env = SubprocVecEnv([lambda: sm.make_env(env_id)] * n_envs)
+        env = SubprocVecEnv([lambda: sm.make_env(env_id)] * n_envs, start_method="fork")
     elif back_end == "bare-envpool":
         import envpool
 

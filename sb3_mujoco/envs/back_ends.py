@@ -76,10 +76,14 @@ def _workers_pay(spec: EnvSpec, options: VecEnvOptions) -> bool:
     is_mujoco = spec.id in DMC_TASKS or "gymnasium.envs.mujoco." in str(spec.entry_point)
     if not is_mujoco or min(options.n_envs, usable_cores()) < 2:
         return False
+    return bool(options.pixels) or _is_worth_waking(spec, options.n_envs * options.action_repeat)
+
+
+def _is_worth_waking(spec: EnvSpec, frames: int) -> bool:
+    """Whether so many frames in one call pay for handing them to other cores."""
     family = DMC_TASKS[spec.id][0] if spec.id in DMC_TASKS else spec.name
     per_frame = _MICROSECONDS_PER_FRAME["light" if family in _LIGHT_TASKS else "heavy"]
-    per_step = options.n_envs * options.action_repeat * per_frame
-    return bool(options.pixels) or per_step >= _MICROSECONDS_THAT_PAY
+    return frames * per_frame >= _MICROSECONDS_THAT_PAY
 
 
 def build_back_end(
@@ -90,8 +94,9 @@ def build_back_end(
         batch = playground_batch(spec, n_envs, options)
         return BatchedVecEnv(batch, options.action_repeat, options.episode_length)
     if name == "envpool":
+        n_threads = min(usable_cores(), n_envs) if _is_worth_waking(spec, n_envs) else 1
         with build_task(spec, EnvOptions(), importer, None) as reference:
-            pool = EnvPoolBatch(spec, n_envs, reference)
+            pool = EnvPoolBatch(spec, n_envs, n_threads, reference)
         return BatchedVecEnv(pool, options.action_repeat, options.episode_length)
     back_end = {"dummy": DummyVecEnv, "shmem": ShmemVecEnv, "subproc": SubprocVecEnv}[name]
     factory = partial(build_env, spec, options, importer, render_mode)

@@ -9,7 +9,6 @@ from gymnasium.envs.registration import EnvSpec
 
 from sb3_mujoco.config.dmc_tasks import DMC_TASKS
 from sb3_mujoco.errors import SnapshotError
-from sb3_mujoco.machine import usable_cores
 
 _NO_TIME_LIMIT = 2**31 - 1
 
@@ -27,8 +26,10 @@ def envpool_id(spec: EnvSpec) -> str | None:
 class EnvPoolBatch:
     """Takes its spaces, time limit and order of observations from `reference`, our own task."""
 
-    def __init__(self, spec: EnvSpec, n_envs: int, reference: gymnasium.Env) -> None:
-        self.n_envs = n_envs
+    def __init__(
+        self, spec: EnvSpec, n_envs: int, n_threads: int, reference: gymnasium.Env
+    ) -> None:
+        self.n_envs, self._n_threads = n_envs, n_threads
         self.observation_space = cast("gymnasium.spaces.Box", reference.observation_space)
         self.action_space = cast("gymnasium.spaces.Box", reference.action_space)
         self._id = envpool_id(spec)
@@ -53,7 +54,7 @@ class EnvPoolBatch:
             self._pool = envpool.make_gymnasium(
                 self._id,
                 num_envs=self.n_envs,
-                num_threads=min(usable_cores(), self.n_envs),
+                num_threads=self._n_threads,
                 seed=seed % (_NO_TIME_LIMIT - self.n_envs),
                 max_episode_steps=_NO_TIME_LIMIT,
             )

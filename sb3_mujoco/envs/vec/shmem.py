@@ -1,5 +1,8 @@
 """Several envs per worker, one worker per core, and the arrays of a step in shared memory."""
 
+import os
+import select
+import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain
@@ -17,6 +20,7 @@ from sb3_mujoco.envs.vec.shared_arrays import SharedArrays, nameless_file
 from sb3_mujoco.machine import usable_cores
 from sb3_mujoco.workers import start_workers, stop_workers
 
+_SECONDS_AWAKE = 0.001
 Factory = Callable[[], gymnasium.Env]
 
 
@@ -128,10 +132,20 @@ def _call_method(env: gymnasium.Env, name: str, args: Any, kwargs: Any) -> Any:
 def _serve(factories: dict[int, Factory], n_envs: int, descriptor: int, pipe: Connection) -> None:
     host = _Host({index: make() for index, make in factories.items()}, n_envs, descriptor)
     pipe.send(host.spaces)
-    while (message := pipe.recv())[0] != "close":
+    while (message := _next_message(pipe))[0] != "close":
         pipe.send(getattr(host, message[0])(*message[1:]))
     for env in host.envs.values():
         env.close()
+
+
+def _next_message(pipe: Connection) -> Any:
+    """Stay awake for a moment: waking a core that has gone idle can take as long as a step."""
+    deadline = time.perf_counter() + _SECONDS_AWAKE
+    watcher = select.poll()
+    watcher.register(pipe, select.POLLIN)
+    while not watcher.poll(0) and time.perf_counter() < deadline:
+        os.sched_yield()
+    return pipe.recv()
 
 
 class _Host:
