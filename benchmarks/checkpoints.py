@@ -11,7 +11,7 @@ from sb3_mujoco.training.session import Evaluation, _Session
 from tables import hardware, print_table
 
 BUFFER = 1_000_000
-AFTERWARDS = 250_000
+AFTERWARDS = 200_000
 
 
 def resident_megabytes() -> int:

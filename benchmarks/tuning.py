@@ -16,7 +16,7 @@ from tables import hardware, print_table
 CONFIG = """
 HalfCheetah-v5:
   policy: MlpPolicy
-  n_timesteps: 20480
+  n_timesteps: 8192
   n_envs: 1
 """
 SEARCH = "  search: {vf_coef: {low: 0.4, high: 0.6}}\n"
@@ -46,7 +46,7 @@ def trials_per_minute(program: list[str], config: str, n_trials: int, flags: str
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=16, help="for ours; Zoo gets a quarter")
+    parser.add_argument("--trials", type=int, default=32, help="for ours; Zoo gets an eighth")
     n_trials = parser.parse_args().trials
     one, two = (
         trials_per_minute(
@@ -58,7 +58,7 @@ def main() -> None:
         for n in (1, 2)
     )
     zoo = trials_per_minute(
-        ["-c", ZOO], CONFIG, n_trials // 4, "-optimize --n-jobs 2 --no-optim-plots --num-threads 1"
+        ["-c", ZOO], CONFIG, n_trials // 8, "-optimize --n-jobs 2 --no-optim-plots --num-threads 1"
     )
     print(hardware())
     print_table(

@@ -89,7 +89,7 @@ class PPO(FastPath, sb3.PPO):
             if not callback.on_step():
                 return False
             self._update_info_buffer(infos, dones)
-            for index in np.flatnonzero(dones).tolist():
+            for index in dones.nonzero()[0].tolist():
                 last = infos[index].get("terminal_observation")
                 if last is not None and infos[index].get("TimeLimit.truncated"):
                     cut_short[n_steps, index] = last

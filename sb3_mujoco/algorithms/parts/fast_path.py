@@ -1,6 +1,7 @@
 """What makes an SB3 algorithm one of ours: a fast update that stands in where it can."""
 
 import logging
+import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -97,7 +98,7 @@ class FastPath(BaseAlgorithm):
 
     def _as_rows(self, observations: Any) -> Tensor:
         rows = np.array(observations, dtype=np.float32)
-        n_features = int(np.prod(self.observation_space.shape or ()))
+        n_features = math.prod(self.observation_space.shape or ())
         return torch.from_numpy(rows.reshape(-1, n_features)).to(self.device)
 
     def predict(

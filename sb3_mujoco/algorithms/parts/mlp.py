@@ -9,6 +9,7 @@ import copy
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -25,13 +26,20 @@ class Activation(NamedTuple):
     backward: Callable[[Tensor, Tensor], Tensor]
 
 
+def _tanh_(x: Tensor) -> Tensor:
+    """On a CPU, NumPy's is the faster for the few thousand numbers of a PPO layer."""
+    if not (x.is_cpu and x.dtype == torch.float32):
+        return x.tanh_()
+    array = x.numpy()
+    np.tanh(array, out=array)
+    return x
+
+
 ACTIVATIONS: dict[type[nn.Module], Activation] = {
     nn.ReLU: Activation(
         torch.relu_, lambda g, y: _aten.threshold_backward.grad_input(g, y, 0, grad_input=g)
     ),
-    nn.Tanh: Activation(
-        torch.tanh_, lambda g, y: _aten.tanh_backward.grad_input(g, y, grad_input=g)
-    ),
+    nn.Tanh: Activation(_tanh_, lambda g, y: _aten.tanh_backward.grad_input(g, y, grad_input=g)),
     nn.ELU: Activation(
         nn.functional.elu_,
         lambda g, y: _aten.elu_backward.grad_input(g, 1, 1, 1, True, y, grad_input=g),

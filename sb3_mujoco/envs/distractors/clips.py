@@ -23,20 +23,27 @@ _N_WAVES, _N_DISCS = 3, 6
 
 def procedural_clip(height: int, width: int, stream: np.random.Generator) -> Clip:
     """Waves of colour that travel, with discs that drift over them."""
-    y, x = np.mgrid[0 : 1 : height * 1j, 0 : 1 : width * 1j].astype(np.float32)
+    y, x = np.linspace(0, 1, height), np.linspace(0, 1, width)
     directions, speeds = stream.normal(0, 8, (_N_WAVES, 2)), stream.uniform(0.05, 0.3, _N_WAVES)
-    phases = np.stack([(a * y + b * x).ravel() for a, b in directions], axis=1).astype(np.float32)
+    phases = np.stack([(a * y[:, None] + b * x).ravel() for a, b in directions], axis=1)
     mean, palette = stream.uniform(70, 185, 3), stream.normal(0, 40, (_N_WAVES, 3))
     starts, velocities = stream.random((_N_DISCS, 2)), stream.normal(0, 0.015, (_N_DISCS, 2))
     radii, colors = stream.uniform(0.04, 0.14, _N_DISCS), stream.integers(0, 256, (_N_DISCS, 3))
+    # sin(p + t) = sin p cos t + cos p sin t, so that a frame is one small matrix product.
+    basis = np.hstack((np.sin(phases), np.cos(phases), np.ones((len(phases), 1))), dtype=np.float32)
 
     def frame(timestep: int) -> np.ndarray:
-        waves = np.sin(phases + (speeds * timestep).astype(np.float32))
-        image = np.clip(mean + waves @ palette, 0, 255).astype(np.uint8).reshape(height, width, 3)
+        angles = speeds[:, None] * timestep
+        mix = np.vstack(
+            (np.cos(angles) * palette, np.sin(angles) * palette, mean), dtype=np.float32
+        )
+        image = (basis @ mix).clip(0, 255).astype(np.uint8)
         centers = np.abs((starts + velocities * timestep) % 2 - 1)  # They bounce off the edges.
-        for (row, column), radius, color in zip(centers, radii, colors, strict=True):
-            image[(y[:, :1] - row) ** 2 + (x[:1] - column) ** 2 < radius**2] = color
-        return image
+        rooms = (radii[:, None] ** 2 - (y - centers[:, :1]) ** 2).astype(np.float32)
+        offsets = ((x - centers[:, 1:]) ** 2).astype(np.float32)
+        for room, offset, color in zip(rooms, offsets, colors, strict=True):
+            image[(offset < room[:, None]).ravel().nonzero()[0]] = color
+        return image.reshape(height, width, 3)
 
     return frame
 

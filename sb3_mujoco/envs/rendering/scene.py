@@ -79,8 +79,10 @@ class Scene:
             mujoco.mjr_readPixels(image, depth, viewport, canvas.resources)
         if look.sky is None or depth is None:
             return image[::-1].copy()
-        is_sky = depth[::-1, :, None] >= self._depth_of_sky()
-        return np.where(is_sky, look.sky(image[::-1]), image[::-1])
+        is_sky = (depth[::-1] >= self._depth_of_sky()).repeat(3, axis=1)  # Broadcasting is slower.
+        upright = image[::-1].copy()
+        np.copyto(upright, look.sky(upright), where=is_sky.reshape(image.shape))
+        return upright
 
     def _depth_of_sky(self) -> float:
         """The depth buffer's value for `_SKY_DISTANCE`. It is linear in 1 / distance."""

@@ -77,7 +77,7 @@ class BatchedVecEnv(VecEnv):
             np.add(rewards, frame_rewards, out=rewards, where=is_sound & ~dones)
             self._frames += 1
             ended = terminated | ~is_sound | (self._frames >= self._episode_length)
-            for index in np.flatnonzero(ended & ~dones).tolist():
+            for index in (ended & ~dones).nonzero()[0].tolist():
                 last = observations if is_sound[index] else self._observations
                 infos[index] = self._last_info(index, last[index], rewards[index])
                 infos[index]["TimeLimit.truncated"] = not (terminated[index] and is_sound[index])
@@ -87,7 +87,7 @@ class BatchedVecEnv(VecEnv):
             dones |= ended
             self._observations = observations
         self._returns += rewards
-        if len(indices := np.flatnonzero(dones)):
+        if len(indices := dones.nonzero()[0]):
             self._observations[indices] = self.batch.reset(indices)
             self._frames[indices] = self._returns[indices] = 0
         return self._observations.copy(), rewards.astype(np.float32), dones, infos
