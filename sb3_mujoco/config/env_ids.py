@@ -24,12 +24,10 @@ def resolve_env_id(spelling: str, importer: Importer) -> str:
     if dmc_id := find_dmc_id(spelling):
         return dmc_id
     module, colon, name = spelling.rpartition(":")
-    if module:
-        importer.import_module(module)
+    if module and callable(getattr(importer.import_module(module), name, None)):
+        return spelling  # The class that was named, and not a registered env of a similar name.
     if registered := _find_registered(name):
         return module + colon + registered
-    if module and callable(getattr(importer.import_module(module), name, None)):
-        return spelling
     hint = suggestion(name, [*gymnasium.registry, *DMC_TASKS])
     raise ConfigError(
         f"Unknown env '{spelling}'.{hint} `sb3-mujoco list envs` shows the MuJoCo tasks; "

@@ -110,7 +110,7 @@ def test_a_study_of_format_1_opens_and_goes_on(cli):
 
 
 def test_a_confirmed_winner_outlasts_a_luckier_trial(cli):
-    search = {"env_kwargs.luck": [[5, 5, 5], [-40, 10, 0]]}
+    search = {"env_kwargs.luck": [[-40, 10, 0], [5, 5, 5]]}
     words = command(search, confirm="--confirm-trials 1 --pruner none", env_kwargs={"luck": [1]})
     cli(words, "--n-trials 2 --seed 3")
     assert [trial.value for trial in trials()] == [1, 5], "Choose a seed that draws this one first."
