@@ -11,8 +11,11 @@ from sb3_mujoco.envs.registration import register_when_gymnasium_loads
 
 if TYPE_CHECKING:
     from sb3_mujoco import dmc2gym
+    from sb3_mujoco.algorithms.drqv2 import DrQv2
+    from sb3_mujoco.algorithms.frames.buffer import FrameReplayBuffer
     from sb3_mujoco.algorithms.ppo import PPO
     from sb3_mujoco.algorithms.sac import SAC
+    from sb3_mujoco.algorithms.sac_ae import SACAE
     from sb3_mujoco.algorithms.td3 import DDPG, TD3
     from sb3_mujoco.algorithms.tqc import TQC
     from sb3_mujoco.assembly.loading import load_config
@@ -38,10 +41,13 @@ __all__ = [
     "DDPG",
     "PPO",
     "SAC",
+    "SACAE",
     "TD3",
     "TQC",
     "Agent",
     "Config",
+    "DrQv2",
+    "FrameReplayBuffer",
     "Run",
     "Scores",
     "ShmemVecEnv",
@@ -63,8 +69,11 @@ __all__ = [
 ]
 
 _NAMES_BY_MODULE = {
+    "algorithms.drqv2": ("DrQv2",),
+    "algorithms.frames.buffer": ("FrameReplayBuffer",),
     "algorithms.ppo": ("PPO",),
     "algorithms.sac": ("SAC",),
+    "algorithms.sac_ae": ("SACAE",),
     "algorithms.td3": ("DDPG", "TD3"),
     "algorithms.tqc": ("TQC",),
     "assembly.loading": ("load_config",),

@@ -16,18 +16,27 @@ import pytest
 import torch
 
 import sb3_mujoco as sm
+from sb3_mujoco.config.algorithms import ALGORITHMS
 
 ROOT = Path(__file__).parents[1]
 _SMALL = {"policy_kwargs": {"net_arch": [16, 16]}}
 _OFF_POLICY = {**_SMALL, "learning_starts": 40, "batch_size": 16, "buffer_size": 1000}
 _DISCRETE = {**_OFF_POLICY, "discretize": 3, "target_update_interval": 30}
 _ON_POLICY = {**_SMALL, "n_steps": 32, "batch_size": 32, "n_epochs": 2}
+_PIXELS = {
+    **_OFF_POLICY,
+    "policy_kwargs": {"net_arch": [16], "channels": 4, "strides": [2, 1]},
+    "pixels": {"size": 16, "quality": "fast"},
+    "batch_size": 8,
+}
 #: Hyperparameters under which each algorithm learns within a second.
 TINY = {
     "sac": _OFF_POLICY,
     "td3": _OFF_POLICY,
     "ddpg": _OFF_POLICY,
     "tqc": _OFF_POLICY,
+    "drqv2": _PIXELS,
+    "sac_ae": _PIXELS,
     "crossq": _OFF_POLICY,
     "dqn": _DISCRETE,
     "qrdqn": _DISCRETE,
@@ -37,6 +46,10 @@ TINY = {
     "trpo": {**_SMALL, "n_steps": 32, "batch_size": 32},
     "ars": {"n_delta": 2, "n_top": 1},
 }
+#: For `parametrize`.
+EVERY_ALGORITHM = [
+    pytest.param(name, marks=[pytest.mark.gl] * ("pixels" in TINY[name])) for name in ALGORITHMS
+]
 _SHORT = {"n_timesteps": 128, "n_envs": 1, "action_repeat": 1, "episode_length": 25}
 _OPTIONS = {"seed": 3, "eval_freq": 64, "eval_episodes": 1, "verbose": 0, "num_threads": 1}
 

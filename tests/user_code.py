@@ -50,6 +50,29 @@ COUNTER = "tests.user_code:Counter-v0"
 gymnasium.register("Counter-v0", Counter)
 
 
+class Flicker(gymnasium.Env):
+    """Random images that need no OpenGL. It pays for acting as bright as the last one was."""
+
+    def __init__(self, sides=(12, 16)):
+        self.observation_space = spaces.Box(0, 255, (*sides, 3), np.uint8)
+        self.action_space = spaces.Box(-1, 1, (2,))
+
+    def _observe(self):
+        self.brightness = self.np_random.integers(1, 257)
+        return self.np_random.integers(0, self.brightness, self.observation_space.shape, np.uint8)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return self._observe(), {}
+
+    def step(self, action):
+        reward = -abs(float(action[0]) - self.brightness / 256)
+        return self._observe(), reward, bool(self.np_random.random() < 0.1), False, {}
+
+
+FLICKER = "tests.user_code:Flicker"
+
+
 class AddReward(gymnasium.RewardWrapper):
     def __init__(self, env, amount: float = 1.0):
         super().__init__(env)

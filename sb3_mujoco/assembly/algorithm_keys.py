@@ -24,25 +24,18 @@ _SET_ELSEWHERE = {
     "tensorboard_log": "TensorBoard logs are written into the run's folder.",
     "_init_setup_model": "Remove it.",
 }
+_COUNTS = """
+    batch_size buffer_size channels features_dim n_critics n_delta n_epochs n_steps n_top net_arch
+    policy_delay stddev_timesteps strides target_update_interval train_freq
+""".split()
+_NOT_NEGATIVE = """
+    decoder_weight_decay ent_coef_learning_rate latent_penalty learning_starts shift stddev_clip
+    stddev_end stddev_start
+""".split()
 _RANGES = {
-    **dict.fromkeys(("gamma", "tau", "gae_lambda"), (0, 1)),
-    **dict.fromkeys(
-        (
-            "batch_size",
-            "buffer_size",
-            "n_critics",
-            "n_delta",
-            "n_epochs",
-            "n_steps",
-            "n_top",
-            "net_arch",
-            "policy_delay",
-            "target_update_interval",
-            "train_freq",
-        ),
-        (1, math.inf),
-    ),
-    "learning_starts": (0, math.inf),
+    **dict.fromkeys(("gamma", "tau", "encoder_tau", "gae_lambda"), (0, 1)),
+    **dict.fromkeys(_COUNTS, (1, math.inf)),
+    **dict.fromkeys(_NOT_NEGATIVE, (0, math.inf)),
     "gradient_steps": (-1, math.inf),
 }
 

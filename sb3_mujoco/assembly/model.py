@@ -17,7 +17,9 @@ from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.utils import get_device
 from stable_baselines3.common.vec_env import VecEnv
 
+from sb3_mujoco.algorithms.frames.choice import use_frame_buffer
 from sb3_mujoco.algorithms.parts.replay import NStepDictReplayBuffer
+from sb3_mujoco.algorithms.parts.replay_learner import ReplayLearner
 from sb3_mujoco.assembly.algorithm_keys import algorithm_class, algorithm_kwargs, policy_class
 from sb3_mujoco.assembly.envs import build_training_env, with_one_env
 from sb3_mujoco.config.arguments import parameters
@@ -44,7 +46,7 @@ def build_model(config: Config, env: VecEnv) -> BaseAlgorithm:
     policy = policy_class(config, config.policy or _default_policy(config, env.observation_space))
     device = _device(config.device)
     try:
-        return algorithm(policy, env, seed=config.seed, device=device, **kwargs)
+        return _construct(algorithm, policy, env, seed=config.seed, device=device, **kwargs)
     except Error:
         raise
     except RuntimeError as error:
@@ -59,6 +61,16 @@ def build_model(config: Config, env: VecEnv) -> BaseAlgorithm:
         ) from error
 
 
+def _construct(algorithm: Any, *arguments: Any, **kwargs: Any) -> BaseAlgorithm:
+    """SB3's own off-policy algorithms get the frame buffer here, and ours take it themselves."""
+    if not issubclass(algorithm, OffPolicyAlgorithm) or issubclass(algorithm, ReplayLearner):
+        return algorithm(*arguments, **kwargs)
+    model = algorithm(*arguments, _init_setup_model=False, **kwargs)
+    use_frame_buffer(model)
+    model._setup_model()
+    return model
+
+
 def build_model_for_replay(config: Config) -> BaseAlgorithm:
     """A new model on one env, and without the replay buffer's gigabytes."""
     lean = with_one_env(config)
@@ -71,6 +83,9 @@ def build_model_for_replay(config: Config) -> BaseAlgorithm:
 
 
 def _default_policy(config: Config, space: spaces.Space) -> str:
+    aliases = algorithm_class(config).policy_aliases
+    if len(aliases) == 1:  # It says itself what is wrong with observations that it cannot take.
+        return next(iter(aliases))
     kind = "Mlp"
     if isinstance(space, spaces.Dict):
         kind = "MultiInput"

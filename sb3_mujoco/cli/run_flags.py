@@ -23,6 +23,9 @@ def add_config_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup
         "-conf", "--conf-file", type=path, metavar="FILE", help="a YAML file to replace the presets"
     )
     group.add_argument(
+        "--preset", metavar="SET", help="drqv2 and sac_ae: cpu (the default) or paper"
+    )
+    group.add_argument(
         "-i",
         "--trained-agent",
         type=path,
@@ -62,6 +65,12 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--num-threads", help="torch's threads (by the networks' width)", **NUMBER)
     group.add_argument("--device", help="auto, cpu, cuda, cuda:1, ... (auto)")
+    group.add_argument(
+        "--scratch-folder",
+        type=path,
+        metavar="DIR",
+        help="keep a replay buffer of images in a file there (default: in memory if it fits)",
+    )
 
 
 def add_launch_flags(parser: argparse.ArgumentParser) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import gymnasium
 
+from sb3_mujoco.config.algorithms import ALGORITHMS
 from sb3_mujoco.config.dmc_tasks import DMC_TASKS, find_dmc_id
 from sb3_mujoco.config.env_ids import without_module
 from sb3_mujoco.config.env_options import SHORT_FORMS
@@ -50,11 +51,12 @@ def _with_field(key: str, old: Any, fields: list[str], value: Any) -> Any:
     return {**mapping, first: _with_field(first, mapping.get(first), fields[1:], value)}
 
 
-def preset_file(algo: str) -> Path:
+def preset_file(algo: str, preset: str | None = None) -> Path:
     """A wheel has the presets inside the package, and a checkout has them beside it."""
     package = Path(__file__).parents[1]
     folder = package / "hyperparams"
-    return (folder if folder.is_dir() else package.parent / "hyperparams") / f"{algo}.yml"
+    name = algo if preset in (None, *ALGORITHMS[algo].presets[:1]) else f"{algo}_{preset}"
+    return (folder if folder.is_dir() else package.parent / "hyperparams") / f"{name}.yml"
 
 
 def read_layers(path: Path, env_id: str) -> Layers:

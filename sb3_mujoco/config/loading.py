@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from sb3_mujoco.config.algorithms import resolve_algorithm
+from sb3_mujoco.config.algorithms import resolve_algorithm, resolve_preset
 from sb3_mujoco.config.env_ids import resolve_env_id
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.layering import Layers, preset_file, read_layers
@@ -26,9 +26,15 @@ def read_config(
     algo = resolve_algorithm(algo)
     options = RunOptions.parse(run_options)
     env = resolve_env_id(env, Importer(trusted, options.gym_packages))
-    layers = read_layers(Path(conf_file).expanduser() if conf_file else preset_file(algo), env)
-    config = config_from_layers(algo, env, layers, overrides, run_options, trusted=trusted)
-    return config.model_copy(update={"conf_file": str(conf_file) if conf_file else None})
+    if conf_file and options.preset:
+        raise ConfigError(f"{conf_file} replaces the presets. Leave out --preset.")
+    preset = None if conf_file else resolve_preset(algo, options.preset)
+    path = Path(conf_file).expanduser() if conf_file else preset_file(algo, preset)
+    config = config_from_layers(
+        algo, env, read_layers(path, env), overrides, run_options, trusted=trusted
+    )
+    source = {"conf_file": str(conf_file) if conf_file else None, "preset": preset}
+    return config.model_copy(update=source)
 
 
 def config_from_layers(

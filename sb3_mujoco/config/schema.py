@@ -68,8 +68,10 @@ class Hyperparameters(VecEnvOptions):
 class RunOptions(Section):
     """How a run is carried out: flags on the command line, and not keys of a file."""
 
+    preset: str | None = None
     seed: Seed | None = None
     log_folder: Path = Path("logs")
+    scratch_folder: Path | None = None
     eval_freq: Whole = 25_000
     eval_episodes: Count = 5
     save_freq: Whole = 0

@@ -13,7 +13,8 @@ from sb3_mujoco.runs.lock import acquire_lock, is_locked
 from sb3_mujoco.runs.tables import read_table
 
 #: The version of the layout and files of a run. A change to them needs a migration.
-FORMAT = 1
+#: Format 2 adds segments that hold each frame once. Those of format 1 are read as they are.
+FORMAT = 2
 _METADATA = "run.json"
 _CONFIG = "config.yml"
 _REQUIRED = {

@@ -4,9 +4,9 @@ Rows are numbered from the start of the run; row r lives at `r % buffer_size` in
 """
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, Protocol, TypedDict, runtime_checkable
 
 import numpy as np
 from stable_baselines3.common.buffers import ReplayBuffer
@@ -24,6 +24,20 @@ class Segment(TypedDict):
     sha256: str
 
 
+@runtime_checkable
+class _Packer(Protocol):
+    """A buffer that has no arrays of observations, and stores them in a form of its own."""
+
+    @property
+    def frame_bytes_per_row(self) -> int: ...
+
+    def pack_observations(self, rows: np.ndarray) -> dict[str, np.ndarray]: ...
+
+    def unpack_observations(
+        self, arrays: Mapping[str, np.ndarray], row: int, skip: int
+    ) -> None: ...
+
+
 def save_replay(
     buffer: ReplayBuffer, rows_at_most: int, folder: Path, segments: list[Segment]
 ) -> dict[str, Any]:
@@ -36,11 +50,14 @@ def save_replay(
     oldest = max(0, total - capacity)
     segments = [segment for segment in segments if segment["stop"] > oldest]
     arrays = dict(_row_arrays(buffer))
-    step = max(1, _MAX_SEGMENT_BYTES // sum(array[0].nbytes for array in arrays.values()))
+    packer = buffer if isinstance(buffer, _Packer) else None
+    row_bytes = sum(array[0].nbytes for array in arrays.values())
+    step = max(1, _MAX_SEGMENT_BYTES // (row_bytes + (packer.frame_bytes_per_row if packer else 0)))
     for start in range(segments[-1]["stop"] if segments else oldest, total, step):
         stop = min(start + step, total)
         places = np.arange(start, stop) % capacity
         rows: dict[str, Any] = {name: array[places] for name, array in arrays.items()}
+        rows.update(packer.pack_observations(places) if packer else {})
         content = io.BytesIO()
         np.savez(content, allow_pickle=False, **rows)
         name = f"{start}-{stop}.npz"
@@ -70,6 +87,8 @@ def load_replay(buffer: ReplayBuffer, folder: Path, saved: dict[str, Any]) -> No
         with np.load(io.BytesIO(read_segment(folder, segment)), allow_pickle=False) as rows:
             for name, array in arrays.items():
                 array[places] = rows[name][start - segment["start"] :]
+            if isinstance(buffer, _Packer):
+                buffer.unpack_observations(rows, start, skip=start - segment["start"])
     buffer.pos, buffer.full = total % capacity, total >= capacity
     for name, array in arrays.items():
         array[buffer.pos] = saved["row_at_pos"][name]

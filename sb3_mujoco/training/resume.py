@@ -11,10 +11,11 @@ from sb3_mujoco.config.values import to_plain
 from sb3_mujoco.errors import ConfigError, RunError
 from sb3_mujoco.evaluation.isolation import torch_threads
 from sb3_mujoco.runs.files import write_file
-from sb3_mujoco.runs.folder import Run, runs_of, update_metadata
+from sb3_mujoco.runs.folder import FORMAT, Run, runs_of, update_metadata
 from sb3_mujoco.runs.lock import acquire_lock
-from sb3_mujoco.runs.resume_points import discard_after, newest_resume_point
+from sb3_mujoco.runs.resume_points import discard_after, newest_resume_point, replay_folder
 from sb3_mujoco.training.fine_tuning import load_trained_agent
+from sb3_mujoco.training.replay_room import make_room_for_replay
 from sb3_mujoco.training.session import Observer, run_session
 from sb3_mujoco.training.signals import stop_on_signals
 from sb3_mujoco.training.start import describe, identity
@@ -49,7 +50,7 @@ def _was_asked_for_as(run: Run, config: Config) -> bool:
     # The same words with an edited file are still this run's command, and the edit is refused.
     overrides = set(asked["overrides"]) - {"n_timesteps"}
     same_words = (
-        stored.get("conf_file") == asked["conf_file"]
+        all(stored.get(key) == asked[key] for key in ("conf_file", "preset"))
         and set(stored.get("overrides", ())) - {"n_timesteps"} == overrides
     )
     return not changed or (same_words and not changed & overrides)
@@ -83,6 +84,7 @@ def resume_as(run: Run, config: Config, observer: Observer | None = None) -> Run
         point = newest_resume_point(run)
         timesteps = point.checkpoint.timesteps if point else 0
         with build_learner(config) as learner, torch_threads(config.num_threads or 1):
+            make_room_for_replay(learner, replay_folder(run))
             if point is None:
                 load_trained_agent(learner)
             before, now = run.metadata, describe(learner)
@@ -95,6 +97,7 @@ def resume_as(run: Run, config: Config, observer: Observer | None = None) -> Run
             update_metadata(
                 run,
                 **now,
+                format=FORMAT,
                 hyperparameters=config.hyperparameters(),
                 status="running",
                 timesteps=timesteps,

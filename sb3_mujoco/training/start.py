@@ -10,6 +10,7 @@ from typing import Any
 from sb3_mujoco.assembly.learner import Learner, build_learner
 from sb3_mujoco.assembly.loading import STORED_OPTIONS
 from sb3_mujoco.assembly.threads import default_threads
+from sb3_mujoco.config.algorithms import ALGORITHMS
 from sb3_mujoco.config.passwords import without_passwords
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.sections import OVERRIDE
@@ -21,6 +22,7 @@ from sb3_mujoco.evaluation.video import draw
 from sb3_mujoco.machine import versions
 from sb3_mujoco.runs.folder import Run, create_run
 from sb3_mujoco.training.fine_tuning import load_trained_agent
+from sb3_mujoco.training.replay_room import make_room_for_replay
 from sb3_mujoco.training.session import Observer, run_session
 from sb3_mujoco.training.signals import stop_on_signals
 
@@ -30,6 +32,7 @@ logger = logging.getLogger(__name__)
 def start(config: Config, observer: Observer | None = None) -> Run:
     """Train `config` in a new run."""
     config_yaml = config.to_yaml()
+    _announce_presets(config)
     decided = with_choices_made(config)
     with stop_on_signals() as stop, build_learner(decided) as learner:
         _prepare(learner)
@@ -45,12 +48,14 @@ def start(config: Config, observer: Observer | None = None) -> Run:
 def check(config: Config) -> None:
     """Build all that `start` would, and write nothing."""
     config.to_yaml()
+    _announce_presets(config)
     with_choices_made(config)
     with build_learner(config.model_copy(update={"vec_env": "dummy"})) as learner:
         _prepare(learner)
 
 
 def _prepare(learner: Learner) -> None:
+    make_room_for_replay(learner, learner.config.log_folder)
     load_trained_agent(learner)
     if learner.config.video_freq > 0:  # Fail now, and not after the first stretch of training.
         with preserved_random_state():
@@ -66,6 +71,7 @@ def identity(config: Config) -> dict[str, Any]:
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "command": shlex.join(map(without_passwords, sys.argv)),
         "conf_file": config.conf_file,
+        "preset": config.preset,
         "overrides": sorted(key for key, origin in config.origins.items() if origin == OVERRIDE),
         "seed_was_drawn": config.seed is None,
         "trained_agent": to_plain(config.trained_agent),
@@ -90,6 +96,13 @@ def with_choices_made(config: Config) -> Config:
         "num_threads": config.num_threads or default_threads(config),
     }
     return config.model_copy(update=choices)
+
+
+def _announce_presets(config: Config) -> None:
+    if config.preset:
+        others = [name for name in ALGORITHMS[config.algo].presets if name != config.preset]
+        hint = " or ".join(f"--preset {name}" for name in others)
+        logger.info("Using the `%s` presets. %s chooses the other set.", config.preset, hint)
 
 
 def _announce(run: Run, learner: Learner, metadata: dict[str, Any]) -> None:

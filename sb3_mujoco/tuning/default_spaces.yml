@@ -25,6 +25,24 @@ tqc:
   <<: *sac
   top_quantiles_to_drop_per_net: {low: 0, high: 5}
 
+_pixels: &pixels
+  learning_rate: {low: 1e-4, high: 2e-3, log: true, schedule: linear}
+  gamma: [0.95, 0.97, 0.98, 0.99]
+  batch_size: [32, 64, 128, 256]
+  n_steps: {low: 1, high: 4}
+  tau: {low: 0.005, high: 0.05, log: true}
+  policy_kwargs.features_dim: [32, 50, 100]
+
+drqv2:
+  <<: *pixels
+  shift: {low: 1, high: 4}
+  stddev_end: {low: 0.05, high: 0.3}
+
+sac_ae:
+  <<: *pixels
+  ent_coef_start: {low: 0.01, high: 0.3, log: true}
+  latent_penalty: {low: 1e-7, high: 1e-4, log: true}
+
 crossq:
   <<: *replay
   policy_kwargs.net_arch: [[256, 256], [512, 512]]

@@ -11,11 +11,15 @@ MUJOCO_IDS = [
 ]
 
 
-@pytest.mark.parametrize("algo", ALGORITHMS)
-def test_every_mujoco_task_has_a_preset_and_others_a_default(algo, messages):
+@pytest.mark.parametrize(
+    ("algo", "preset"),
+    [(algo, preset) for algo, known in ALGORITHMS.items() for preset in known.presets or [None]],
+)
+def test_every_mujoco_task_has_a_preset_and_others_a_default(algo, preset, messages):
     assert len(MUJOCO_IDS) == 22
     for env in [*MUJOCO_IDS, "dmc-cheetah-run", "dmc-dog-run"]:
-        assert sm.load_config(algo, env).n_timesteps >= 100_000
+        assert sm.load_config(algo, env, preset=preset).n_timesteps >= 100_000
     assert messages() == []
-    sm.load_config(algo, "Pendulum-v1")
-    assert messages() == [f"{algo}.yml has no entry for Pendulum-v1: using `default`."]
+    sm.load_config(algo, "Pendulum-v1", preset=preset)
+    (message,) = messages()
+    assert message.endswith(".yml has no entry for Pendulum-v1: using `default`.")

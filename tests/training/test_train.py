@@ -10,10 +10,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import sb3_mujoco as sm
 from sb3_mujoco.assembly.learner import build_learner
-from sb3_mujoco.config.algorithms import ALGORITHMS
 from sb3_mujoco.errors import DivergedError, RunError
 from sb3_mujoco.runs.folder import create_run
-from tests.support import assert_equal, assert_same_run, stored, table, tiny
+from tests.support import EVERY_ALGORITHM, assert_equal, assert_same_run, stored, table, tiny
 from tests.user_code import COUNTER, HOOK, Explode, NanRewards
 
 
@@ -25,7 +24,7 @@ def trained_model(config, hook):
     return models[0], run
 
 
-@pytest.mark.parametrize("algo", ALGORITHMS)
+@pytest.mark.parametrize("algo", EVERY_ALGORITHM)
 def test_a_run_equals_sb3s_own_learn_and_replays_its_logged_score(algo):
     config = tiny(algo, n_timesteps=192, learning_rate="lin_1e-3", normalize=True)
     run = sm.train(config)
@@ -40,7 +39,7 @@ def test_the_folder_has_the_documented_files_and_logs():
     run = sm.train(tiny(action_repeat=2, episode_length=50, save_freq=64))
     assert run.path == Path("logs/sac/dmc-cartpole-swingup_1")
     assert (run.status, run.checkpoints) == ("finished", [64, 128])
-    assert {"format": 1, "seed": 3, "vec_env": "dummy"}.items() <= run.metadata.items()
+    assert {"format": 2, "seed": 3, "vec_env": "dummy"}.items() <= run.metadata.items()
     header = (run.path / "evaluations.csv").read_text().splitlines()[0]
     assert header == "timesteps,frames,wall_seconds,mean_return,std_return"
     assert [(row["timesteps"], row["frames"]) for row in run.evaluations] == [(64, 128), (128, 256)]

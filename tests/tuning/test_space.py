@@ -5,18 +5,17 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution, Int
 
 import sb3_mujoco as sm
 from sb3_mujoco.assembly.learner import build_learner
-from sb3_mujoco.config.algorithms import ALGORITHMS
 from sb3_mujoco.tuning.budget import timesteps_within
 from sb3_mujoco.tuning.options import StudyOptions
 from sb3_mujoco.tuning.sampling import new_params
 from sb3_mujoco.tuning.space import SearchSpace
-from tests.support import tiny
+from tests.support import EVERY_ALGORITHM, tiny
 from tests.tuning.studies import command
 from tests.user_code import SCORED
 
 
 @pytest.mark.filterwarnings("ignore:You have specified a mini-batch size")
-@pytest.mark.parametrize("algo", ALGORITHMS)
+@pytest.mark.parametrize("algo", EVERY_ALGORITHM)
 def test_every_algorithm_has_a_default_space_whose_draws_can_be_built(algo):
     space = SearchSpace(sm.load_config(algo, "dmc-cartpole-swingup", vec_env="dummy", n_envs=1))
     assert len(space.preset_params()) >= 2

@@ -1,18 +1,18 @@
 """The `train` that the fast off-policy algorithms share."""
 
-from collections import defaultdict
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from torch import Tensor
 
 from sb3_mujoco.algorithms.parts.fast_path import FastPath
 from sb3_mujoco.algorithms.parts.replay import Sampler
+from sb3_mujoco.algorithms.parts.replay_learner import ReplayLearner
 
 
-class FastOffPolicy(FastPath, OffPolicyAlgorithm):
+class FastOffPolicy(FastPath, ReplayLearner):
     """For algorithms whose update is an `ActorCriticUpdate`."""
 
     actor: Any
@@ -21,7 +21,6 @@ class FastOffPolicy(FastPath, OffPolicyAlgorithm):
     def _setup_model(self) -> None:
         super()._setup_model()
         self._sampler: Sampler | None = None
-        self._unlogged: dict[str, list[Tensor]] = {}
 
     def _optimizers(self) -> list[torch.optim.Optimizer]:
         temperature = getattr(self, "ent_coef_optimizer", None)
@@ -41,18 +40,10 @@ class FastOffPolicy(FastPath, OffPolicyAlgorithm):
             return
         update, sampler = self._attached_update(), self._current_sampler()
         self._update_learning_rate(self._optimizers())
-        logs: dict[str, list[Tensor]] = defaultdict(list)
+        sample = partial(sampler.sample, batch_size, self.gamma, self._vec_normalize_env)
         with torch.inference_mode():
             sampler.catch_up(self.num_timesteps)
-            for index in range(gradient_steps):
-                self._n_updates += 1
-                batch = sampler.sample(batch_size, self.gamma, self._vec_normalize_env)
-                for name, value in update.step(batch, index).items():
-                    logs[name].append(value)
-        self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
-        self._unlogged.update(logs)
-        if self.device.type == "cpu":  # Reading a GPU's numbers would wait for it.
-            self._record_losses()
+            self._take_steps(gradient_steps, lambda index: update.step(sample(), index))
 
     def _current_sampler(self) -> Sampler:
         assert self.replay_buffer is not None
@@ -60,14 +51,5 @@ class FastOffPolicy(FastPath, OffPolicyAlgorithm):
             self._sampler = Sampler(self.replay_buffer, on_device=self.device.type != "cpu")
         return self._sampler
 
-    def _record_losses(self) -> None:
-        for name, values in self._unlogged.items():
-            self.logger.record(f"train/{name}", sum(map(float, values)) / len(values))
-        self._unlogged.clear()
-
-    def dump_logs(self) -> None:
-        self._record_losses()
-        super().dump_logs()
-
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_sampler", "_unlogged"]
+        return [*super()._excluded_save_params(), "_sampler"]

@@ -3,12 +3,13 @@
 The random draws are SB3's own, in its order, so one seed gives the same batches here and there.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from stable_baselines3.common.buffers import DictReplayBuffer, NStepReplayBuffer, ReplayBuffer
-from stable_baselines3.common.type_aliases import DictReplayBufferSamples
+from stable_baselines3.common.type_aliases import DictReplayBufferSamples, ReplayBufferSamples
 from stable_baselines3.common.vec_env import VecNormalize
 from torch import Tensor
 
@@ -117,6 +118,33 @@ def _rewards(
     return rewards if normalizer is None else normalizer.normalize_reward(rewards)
 
 
+def n_step_samples(
+    buffer: Any,
+    rows: np.ndarray,
+    normalizer: VecNormalize | None,
+    take: Callable[[np.ndarray, np.ndarray], tuple[Any, Any]],
+) -> ReplayBufferSamples | DictReplayBufferSamples:
+    """SB3's samples, over the `n_steps` of `buffer`.
+
+    `take` gives the observations at its first places, and the next observations at its second.
+    """
+    first = _draw_envs(buffer, rows)
+    window = _look_ahead(buffer, first, buffer.n_steps, buffer.gamma, normalizer)
+
+    def tensors(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: tensors(part) for key, part in value.items()}
+        return buffer.to_torch(value, copy=False)
+
+    now, later = (tensors(buffer._normalize_obs(x, normalizer)) for x in take(first, window.last))
+    dones, rewards, discounts = (
+        tensors(column.astype(np.float32)[:, None])
+        for column in (window.terminated, window.rewards, window.discounts)
+    )
+    samples = DictReplayBufferSamples if isinstance(now, dict) else ReplayBufferSamples
+    return samples(now, tensors(_take(buffer.actions, first)), later, dones, rewards, discounts)
+
+
 class NStepDictReplayBuffer(DictReplayBuffer):
     """SB3's buffer for dict observations, with the n-step returns that SB3 lacks for them."""
 
@@ -125,24 +153,9 @@ class NStepDictReplayBuffer(DictReplayBuffer):
         self.n_steps = n_steps
         self.gamma = gamma
 
-    def _get_samples(  # type: ignore[override]
-        self, batch_inds: np.ndarray, env: VecNormalize | None = None
-    ) -> DictReplayBufferSamples:
-        first = _draw_envs(self, batch_inds)
-        window = _look_ahead(self, first, self.n_steps, self.gamma, env)
+    def _get_samples(self, batch_inds: np.ndarray, env: VecNormalize | None = None) -> Any:
+        def take(first: np.ndarray, last: np.ndarray) -> tuple[Any, Any]:
+            now = {key: _take(array, first) for key, array in self.observations.items()}
+            return now, {key: _take(array, last) for key, array in self.next_observations.items()}
 
-        def observations(stored: dict[str, np.ndarray], places: np.ndarray) -> dict[str, Tensor]:
-            rows: Any = self._normalize_obs({k: _take(v, places) for k, v in stored.items()}, env)
-            return {key: self.to_torch(value) for key, value in rows.items()}
-
-        def column(values: np.ndarray) -> Tensor:
-            return self.to_torch(values.astype(np.float32)[:, None])
-
-        return DictReplayBufferSamples(
-            observations=observations(self.observations, first),
-            actions=self.to_torch(_take(self.actions, first)),
-            next_observations=observations(self.next_observations, window.last),
-            dones=column(window.terminated),
-            rewards=column(window.rewards),
-            discounts=column(window.discounts),
-        )
+        return n_step_samples(self, batch_inds, env, take)

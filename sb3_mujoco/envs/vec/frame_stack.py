@@ -19,7 +19,7 @@ class Stacker:
     """
 
     def __init__(self, space: spaces.Space, n: int, padding: str) -> None:
-        self._n, self._padding = n, padding
+        self.n, self._padding = n, padding
         self._parts: dict[str, Stacker] = {}
         self.frame_space = space
         self.space: spaces.Space
@@ -39,7 +39,7 @@ class Stacker:
         if self._parts:
             return {key: part.start(frame[key]) for key, part in self._parts.items()}
         filler = frame if self._padding == "first" else np.zeros_like(frame)
-        return np.concatenate([filler] * (self._n - 1) + [frame], self._axis)
+        return np.concatenate([filler] * (self.n - 1) + [frame], self._axis)
 
     def push(self, stack: Any, frame: Any) -> Any:
         """`stack` without its oldest frame, and with `frame`."""
@@ -74,6 +74,10 @@ class FrameStack(VecFrameStack):
         self.stacker = Stacker(venv.observation_space, n_stack, padding)
         self._stacks: Any = None
         VecEnvWrapper.__init__(self, venv, observation_space=self.stacker.space)
+
+    @property
+    def stack_size(self) -> int:
+        return self.stacker.n
 
     def reset(self) -> Any:
         self._stacks = self.stacker.start(self.venv.reset())

@@ -17,6 +17,11 @@ class StackFrames(gymnasium.ObservationWrapper):
         self._stack: Any = None
         self.observation_space = self._stacker.space
 
+    @property
+    def stack_size(self) -> int:
+        """Under the name that Gymnasium's wrapper has for it."""
+        return self._stacker.n
+
     def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
         self._stack = None
         return super().reset(**kwargs)

@@ -1,0 +1,41 @@
+# SAC-AE: the `cpu` presets, which learn on a laptop. `--preset paper` uses sac_ae_paper.yml.
+# docs/configuration.md explains the keys and how entries are layered.
+
+_light: &light
+  n_timesteps: 2.5e5
+  pixels: {size: 48, quality: fast}
+  frame_stack: 3
+  action_repeat: 4
+  gamma: 0.98
+  buffer_size: 2.5e5
+  learning_rate: lin_1e-3
+  batch_size: 64
+  train_freq: 2
+  n_steps: 3
+  policy_kwargs: {net_arch: [256, 256], strides: [2, 2, 1]}
+
+# The dm_control suite. Not measured.
+dmc-*: *light
+
+dmc-cartpole-*:
+  n_timesteps: 3e4
+  action_repeat: 8
+  gamma: 0.97
+
+# MuJoCo Playground and Gymnasium's MuJoCo tasks. Not measured.
+playground-*: *light
+HalfCheetah-v[45]: *light
+Hopper-v[45]: *light
+Walker2d-v[45]: *light
+Ant-v[45]: *light
+Humanoid*-v[45]: *light
+Swimmer-v[45]: *light
+Reacher-v[45]: *light
+Pusher-v[45]: *light
+Inverted*Pendulum-v[45]: *light
+
+# For envs whose observations are images already.
+default:
+  <<: *light
+  pixels: false
+  action_repeat: 1

@@ -1,0 +1,115 @@
+"""DrQ-v2: DDPG with twin critics and n-step returns, on randomly shifted images.
+
+Yarats, Fergus, Lazaric and Pinto, "Mastering Visual Continuous Control", arXiv 2107.09645.
+"""
+
+from typing import Any, ClassVar
+
+import torch
+from stable_baselines3.common.type_aliases import GymEnv, ReplayBufferSamples, Schedule
+from torch import Tensor
+
+from sb3_mujoco.algorithms.pixels.algorithm import PixelAlgorithm, descend, follow, squared_errors
+from sb3_mujoco.algorithms.pixels.images import random_shift
+from sb3_mujoco.algorithms.pixels.policy import PixelPolicy
+
+
+class DrQv2Policy(PixelPolicy):
+    """A deterministic actor, and normal noise of the size `stddev` around it."""
+
+    _outputs_per_action = 1
+    stddev: Tensor
+
+    def _build_networks(self) -> None:
+        super()._build_networks()
+        self.register_buffer("stddev", torch.ones(()))  # so that it is saved with the weights
+
+    def act(self, features: Tensor, *, deterministic: bool) -> Tensor:
+        return self.actor(features).tanh() if deterministic else self.sample(features, torch.inf)
+
+    def sample(self, features: Tensor, noise_limit: float) -> Tensor:
+        """Noisy actions, clamped to [-1, 1]. Gradients pass as if they were not clamped."""
+        means = self.actor(features).tanh()
+        actions = means + (torch.randn_like(means) * self.stddev).clamp(-noise_limit, noise_limit)
+        return actions + (actions.clamp(-1, 1) - actions).detach()
+
+
+class DrQv2(PixelAlgorithm):
+    """The defaults are the paper's, for its tasks of medium difficulty.
+
+    It also takes `buffer_size`, `tau`, `gamma`, `gradient_steps`, `policy_kwargs`, `precision` and
+    SB3's other usual arguments.
+
+    :param stddev_start: the exploration noise falls from this in a straight line
+    :param stddev_end: to this,
+    :param stddev_timesteps: over so many timesteps.
+    :param stddev_clip: limits the noise in updates, and not in acting.
+    :param shift: the most pixels by which an image is moved each way. 0 turns that off.
+    """
+
+    policy_aliases: ClassVar[dict[str, Any]] = {"CnnPolicy": DrQv2Policy}
+    policy: DrQv2Policy
+
+    def __init__(
+        self,
+        policy: str | type[DrQv2Policy],
+        env: GymEnv | str,
+        learning_rate: float | Schedule = 1e-4,
+        *,
+        learning_starts: int = 2000,
+        batch_size: int = 256,
+        train_freq: int | tuple[int, str] = 2,
+        n_steps: int = 3,
+        stddev_start: float = 1.0,
+        stddev_end: float = 0.1,
+        stddev_timesteps: int = 500_000,
+        stddev_clip: float = 0.3,
+        shift: int = 4,
+        **kwargs: Any,
+    ) -> None:
+        self.stddev_start, self.stddev_end = stddev_start, stddev_end
+        self.stddev_timesteps, self.stddev_clip = stddev_timesteps, stddev_clip
+        self.shift = shift
+        super().__init__(
+            policy,
+            env,
+            learning_rate=learning_rate,
+            learning_starts=learning_starts,
+            batch_size=batch_size,
+            train_freq=train_freq,
+            n_steps=n_steps,
+            **kwargs,
+        )
+
+    def _setup_model(self) -> None:
+        super()._setup_model()
+        self._on_step()
+
+    def _on_step(self) -> None:
+        share = min(1.0, self.num_timesteps / self.stddev_timesteps)
+        self.policy.stddev.fill_(self.stddev_start + share * (self.stddev_end - self.stddev_start))
+
+    def _step(self, batch: ReplayBufferSamples, bootstrap: Tensor) -> dict[str, Tensor]:
+        policy = self.policy
+        critic, target = policy.critic, policy.critic_target
+        features = policy.encoder(random_shift(batch.observations, self.shift))
+        with torch.no_grad():
+            next_features = policy.encoder(random_shift(batch.next_observations, self.shift))
+            next_actions = policy.sample(next_features, self.stddev_clip)
+            next_values = target(target.trunk(next_features), next_actions).amin(0)
+        values = critic(critic.trunk(features), batch.actions)
+        critic_loss = squared_errors(values, batch.rewards + bootstrap * next_values)
+        descend((critic_loss, policy.critic_optimizer))
+
+        # The actor reuses the features from before that step, and does not train the encoder.
+        features = features.detach()
+        actions = policy.sample(features, self.stddev_clip)
+        actor_loss = -critic(critic.trunk(features), actions).amin(0).mean()
+        descend((actor_loss, policy.actor_optimizer))
+
+        follow(target, critic, self.tau)
+        return {
+            "critic_loss": critic_loss,
+            "actor_loss": actor_loss,
+            "stddev": policy.stddev.clone(),
+        }

@@ -1,0 +1,49 @@
+"""What all our off-policy algorithms add to SB3's: the frame buffer, and logs that never wait."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, Self
+
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from torch import Tensor
+
+from sb3_mujoco.algorithms.frames.buffer import FrameReplayBuffer
+from sb3_mujoco.algorithms.frames.choice import use_frame_buffer
+from sb3_mujoco.algorithms.frames.room import make_room
+
+
+class ReplayLearner(OffPolicyAlgorithm):
+    def _setup_model(self) -> None:
+        if getattr(self, "fast", True):
+            use_frame_buffer(self)
+        super()._setup_model()
+        self._unlogged: dict[str, list[Tensor]] = {}
+
+    def learn(self, total_timesteps: int, *args: Any, **kwargs: Any) -> Self:
+        if isinstance(buffer := self.replay_buffer, FrameReplayBuffer):
+            make_room(buffer, buffer.size() * buffer.n_envs + int(total_timesteps))
+        return super().learn(total_timesteps, *args, **kwargs)
+
+    def _take_steps(self, count: int, step: Callable[[int], dict[str, Tensor]]) -> None:
+        """Call `step` with each index up to `count`, and log the means of what it returns."""
+        logs: dict[str, list[Tensor]] = defaultdict(list)
+        for index in range(count):
+            self._n_updates += 1
+            for name, value in step(index).items():
+                logs[name].append(value)
+        self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
+        self._unlogged.update(logs)
+        if self.device.type == "cpu":  # Reading a GPU's numbers would wait for it.
+            self._record_losses()
+
+    def _record_losses(self) -> None:
+        for name, values in self._unlogged.items():
+            self.logger.record(f"train/{name}", sum(map(float, values)) / len(values))
+        self._unlogged.clear()
+
+    def dump_logs(self) -> None:
+        self._record_losses()
+        super().dump_logs()
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_unlogged"]

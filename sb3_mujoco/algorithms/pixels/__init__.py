@@ -1,0 +1,1 @@
+"""What DrQ-v2 and SAC-AE share: networks, the policy, augmentation and the training loop."""

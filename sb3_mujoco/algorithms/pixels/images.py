@@ -1,0 +1,32 @@
+"""What is done to batches of uint8 images [B, C, H, W] before a network sees them."""
+
+import torch
+from torch import Tensor
+
+
+def random_shift(images: Tensor, limit: int) -> Tensor:
+    """Move each image by up to `limit` whole pixels each way, and repeat its border into the gap.
+
+    That is a random crop of the image padded with its border, done as one look-up of bytes.
+    """
+    if limit == 0:
+        return images
+    size, channels, height, width = images.shape
+    shifts = torch.randint(-limit, limit + 1, (2, size, 1), device=images.device)
+    rows = (torch.arange(height, device=images.device) + shifts[0]).clamp_(0, height - 1)
+    columns = (torch.arange(width, device=images.device) + shifts[1]).clamp_(0, width - 1)
+    places = (rows[:, :, None] * width + columns[:, None]).view(size, 1, -1)
+    return images.flatten(2).gather(2, places.expand(-1, channels, -1)).view_as(images)
+
+
+def centered(images: Tensor) -> Tensor:
+    """Floats from -0.5 to 0.5, with the channels last in memory: convolutions are faster so."""
+    return (
+        images.to(torch.float32, memory_format=torch.channels_last, copy=True).div_(255).sub_(0.5)
+    )
+
+
+def dequantized(images: Tensor, bits: int) -> Tensor:
+    """`centered`, but rounded down to `bits` per value, and spread evenly over each level."""
+    levels = (images >> (8 - bits)).to(torch.float32, memory_format=torch.channels_last)
+    return levels.add_(torch.rand_like(levels)).div_(2**bits).sub_(0.5)

@@ -1,0 +1,194 @@
+"""SAC-AE: SAC on the latents of an encoder that the critics and a regularized decoder train.
+
+Yarats, Zhang, Kostrikov, Amos, Pineau and Fergus, "Improving Sample Efficiency in Model-Free
+Reinforcement Learning from Images", arXiv 1910.01741. There, the actor and the decoder each encode
+the batch again after the critics' step. Here one pass, from before that step, serves all three, and
+the encoder sees images from -0.5 to 0.5 in place of 0 to 1.
+"""
+
+import math
+from typing import Any, ClassVar
+
+import torch
+from stable_baselines3.common.logger import Image
+from stable_baselines3.common.preprocessing import get_action_dim
+from stable_baselines3.common.type_aliases import GymEnv, ReplayBufferSamples, Schedule
+from torch import Tensor, nn
+
+from sb3_mujoco.algorithms.pixels.algorithm import PixelAlgorithm, descend, follow, squared_errors
+from sb3_mujoco.algorithms.pixels.images import centered, dequantized, random_shift
+from sb3_mujoco.algorithms.pixels.networks import Decoder
+from sb3_mujoco.algorithms.pixels.policy import PixelPolicy, frozen_copy
+
+_LOG_STD_MIN, _LOG_STD_MAX = -10, 2
+_TARGET_BITS = 5  # The decoder need not reproduce finer shades.
+_IMAGES_LOGGED = 6
+
+
+class SACAEPolicy(PixelPolicy):
+    """A tanh-squashed Gaussian actor. The decoder works on the latents of the critics' trunk."""
+
+    _outputs_per_action = 2
+
+    def _build_networks(self) -> None:
+        super()._build_networks()
+        self.decoder = Decoder(self.features_dim, self.encoder)
+        self.log_ent_coef = nn.Parameter(torch.zeros(()))
+
+    def _initialize(self, module: nn.Module) -> None:
+        """Convolutions are delta-orthogonal: all but the middle of each kernel starts at 0."""
+        super()._initialize(module)
+        if isinstance(module, nn.Conv2d | nn.ConvTranspose2d):
+            middle = module.weight.data.zero_()[:, :, 1, 1]
+            middle.copy_(nn.init.orthogonal_(middle.clone(), nn.init.calculate_gain("relu")))
+
+    def _build_targets_and_optimizers(self) -> None:
+        super()._build_targets_and_optimizers()
+        self.encoder_target = frozen_copy(self.encoder)
+        encoding = [*self.encoder.parameters(), *self.critic.trunk.parameters()]
+        self.autoencoder_optimizer = self._new_optimizer(
+            [{"params": encoding}, {"params": self.decoder.parameters()}]
+        )
+        self.ent_coef_optimizer = torch.optim.Adam([self.log_ent_coef], betas=(0.5, 0.999))
+
+    def act(self, features: Tensor, *, deterministic: bool) -> Tensor:
+        if deterministic:
+            return self.actor(features).chunk(2, 1)[0].tanh()
+        return self.sample(features)[0]
+
+    def sample(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """Actions [B, A] and their log-density [B, 1]."""
+        mean, spread = self.actor(features).chunk(2, 1)
+        log_std = _LOG_STD_MIN + (_LOG_STD_MAX - _LOG_STD_MIN) * (spread.tanh() + 1) / 2
+        noise = torch.randn_like(mean)
+        actions = (mean + noise * log_std.exp()).tanh()
+        normal = -0.5 * (noise.square() + math.log(2 * math.pi)) - log_std
+        return actions, (normal - (1 - actions.square() + 1e-6).log()).sum(1, keepdim=True)
+
+
+class SACAE(PixelAlgorithm):
+    """The defaults are the paper's.
+
+    It also takes `buffer_size`, `tau`, `gamma`, `gradient_steps`, `policy_kwargs`, `precision` and
+    SB3's other usual arguments.
+
+    :param encoder_tau: `tau` for the target's encoder and trunk.
+    :param policy_delay: gradient steps for each step of the actor and the temperature.
+    :param ent_coef_start: the temperature's first value.
+    :param latent_penalty: the weight of half the latents' squared length in the decoder's loss.
+    :param shift: random shifts as in DrQ-v2, which the paper does not have.
+    """
+
+    policy_aliases: ClassVar[dict[str, Any]] = {"CnnPolicy": SACAEPolicy}
+    policy: SACAEPolicy
+
+    def __init__(
+        self,
+        policy: str | type[SACAEPolicy],
+        env: GymEnv | str,
+        learning_rate: float | Schedule = 1e-3,
+        *,
+        learning_starts: int = 1000,
+        batch_size: int = 128,
+        train_freq: int | tuple[int, str] = 1,
+        n_steps: int = 1,
+        encoder_tau: float = 0.05,
+        policy_delay: int = 2,
+        target_update_interval: int = 2,
+        ent_coef_start: float = 0.1,
+        ent_coef_learning_rate: float = 1e-4,
+        latent_penalty: float = 1e-6,
+        decoder_weight_decay: float = 1e-7,
+        shift: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        self.encoder_tau, self.shift = encoder_tau, shift
+        self.policy_delay, self.target_update_interval = policy_delay, target_update_interval
+        self.ent_coef_start, self.ent_coef_learning_rate = ent_coef_start, ent_coef_learning_rate
+        self.latent_penalty, self.decoder_weight_decay = latent_penalty, decoder_weight_decay
+        super().__init__(
+            policy,
+            env,
+            learning_rate=learning_rate,
+            learning_starts=learning_starts,
+            batch_size=batch_size,
+            train_freq=train_freq,
+            n_steps=n_steps,
+            **kwargs,
+        )
+
+    def _setup_model(self) -> None:
+        super()._setup_model()
+        if self.ent_coef_start <= 0:
+            raise ValueError(f"ent_coef_start must be above 0, got {self.ent_coef_start}.")
+        policy = self.policy
+        policy.log_ent_coef.data.fill_(math.log(self.ent_coef_start))
+        policy.ent_coef_optimizer.param_groups[0]["lr"] = self.ent_coef_learning_rate
+        policy.autoencoder_optimizer.param_groups[1]["weight_decay"] = self.decoder_weight_decay
+        self._recent_images: Tensor | None = None
+
+    def _scheduled_optimizers(self) -> list[torch.optim.Optimizer]:
+        return [*super()._scheduled_optimizers(), self.policy.autoencoder_optimizer]
+
+    def _step(self, batch: ReplayBufferSamples, bootstrap: Tensor) -> dict[str, Tensor]:
+        policy, ent_coef = self.policy, self.policy.log_ent_coef.detach().exp()
+        images = random_shift(batch.observations, self.shift)
+        next_values = self._soft_values(random_shift(batch.next_observations, self.shift), ent_coef)
+        features = policy.encoder(images)
+        latents = policy.critic.trunk(features)
+
+        values = policy.critic(latents, batch.actions)
+        critic_loss = squared_errors(values, batch.rewards + bootstrap * next_values)
+        error = nn.functional.mse_loss(policy.decoder(latents), dequantized(images, _TARGET_BITS))
+        decoder_loss = error + self.latent_penalty * 0.5 * latents.square().sum(1).mean()
+        # Each has its own Adam, or the critics' far larger gradients would drown the decoder's.
+        descend(
+            (critic_loss, policy.critic_optimizer), (decoder_loss, policy.autoencoder_optimizer)
+        )
+        log = {"critic_loss": critic_loss, "decoder_loss": decoder_loss, "ent_coef": ent_coef}
+
+        if self._n_updates % self.policy_delay == 0:
+            log["actor_loss"] = self._step_actor(features.detach(), latents.detach(), ent_coef)
+        if self._n_updates % self.target_update_interval == 0:
+            follow(policy.encoder_target, policy.encoder, self.encoder_tau)
+            follow(policy.critic_target.trunk, policy.critic.trunk, self.encoder_tau)
+            follow(policy.critic_target.heads, policy.critic.heads, self.tau)
+        self._recent_images = images[:_IMAGES_LOGGED]
+        return log
+
+    @torch.no_grad()
+    def _soft_values(self, images: Tensor, ent_coef: Tensor) -> Tensor:
+        """V = min Q' - alpha * log_prob, for an action of the current actor."""
+        policy, target = self.policy, self.policy.critic_target
+        actions, log_prob = policy.sample(policy.encoder(images))
+        values = target(target.trunk(policy.encoder_target(images)), actions)
+        return values.amin(0) - ent_coef * log_prob
+
+    def _step_actor(self, features: Tensor, latents: Tensor, ent_coef: Tensor) -> Tensor:
+        """The actor, and the temperature, which aims at an entropy of -1 for each action."""
+        policy = self.policy
+        actions, log_prob = policy.sample(features)
+        loss = (ent_coef * log_prob - policy.critic(latents, actions).amin(0)).mean()
+        descend((loss, policy.actor_optimizer))
+        surplus = get_action_dim(self.action_space) - log_prob.detach().mean()
+        descend((policy.log_ent_coef.exp() * surplus, policy.ent_coef_optimizer))
+        return loss
+
+    @torch.no_grad()
+    def reconstruct(self, images: Tensor) -> Tensor:
+        """What the decoder makes of uint8 `images` [B, C, H, W], as floats from 0 to 1."""
+        policy = self.policy
+        return (policy.decoder(policy.critic.trunk(policy.encoder(images))) + 0.5).clamp(0, 1)
+
+    def dump_logs(self) -> None:
+        """TensorBoard also gets the newest frame of a few stacks, above its reconstruction."""
+        if (images := self._recent_images) is not None:
+            newest = slice(-3 if images.shape[1] % 3 == 0 else -1, None)
+            rows = (centered(images) + 0.5, self.reconstruct(images))
+            grid = torch.cat([torch.cat(list(row[:, newest]), 2) for row in rows], 1)
+            others = ("stdout", "log", "json", "csv")
+            self.logger.record("train/reconstructions", Image(grid.cpu(), "CHW"), exclude=others)
+        super().dump_logs()
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_recent_images"]
