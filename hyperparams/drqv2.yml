@@ -12,6 +12,7 @@ _light: &light
   learning_rate: lin_1e-3
   batch_size: 64
   shift: 2
+  saturation_penalty: 0.01
   stddev_timesteps: 5e4
   policy_kwargs: {net_arch: [256, 256], strides: [2, 2, 1]}
 

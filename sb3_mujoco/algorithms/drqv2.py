@@ -25,11 +25,11 @@ class DrQv2Policy(PixelPolicy):
         self.register_buffer("stddev", torch.ones(()))  # so that it is saved with the weights
 
     def act(self, features: Tensor, *, deterministic: bool) -> Tensor:
-        return self.actor(features).tanh() if deterministic else self.sample(features, torch.inf)
-
-    def sample(self, features: Tensor, noise_limit: float) -> Tensor:
-        """Noisy actions, clamped to [-1, 1]. Gradients pass as if they were not clamped."""
         means = self.actor(features).tanh()
+        return means if deterministic else self.with_noise(means, torch.inf)
+
+    def with_noise(self, means: Tensor, noise_limit: float) -> Tensor:
+        """Actions, clamped to [-1, 1]. Gradients pass as if they were not clamped."""
         actions = means + (torch.randn_like(means) * self.stddev).clamp(-noise_limit, noise_limit)
         return actions + (actions.clamp(-1, 1) - actions).detach()
 
@@ -45,6 +45,8 @@ class DrQv2(PixelAlgorithm):
     :param stddev_timesteps: over so many timesteps.
     :param stddev_clip: limits the noise in updates, and not in acting.
     :param shift: the most pixels by which an image is moved each way. 0 turns that off.
+    :param saturation_penalty: the weight of the actor's mean squared output before tanh, which the
+        paper does not have. At high learning rates it keeps actions from sticking at a bound.
     """
 
     policy_aliases: ClassVar[dict[str, Any]] = {"CnnPolicy": DrQv2Policy}
@@ -65,11 +67,12 @@ class DrQv2(PixelAlgorithm):
         stddev_timesteps: int = 500_000,
         stddev_clip: float = 0.3,
         shift: int = 4,
+        saturation_penalty: float = 0.0,
         **kwargs: Any,
     ) -> None:
         self.stddev_start, self.stddev_end = stddev_start, stddev_end
         self.stddev_timesteps, self.stddev_clip = stddev_timesteps, stddev_clip
-        self.shift = shift
+        self.shift, self.saturation_penalty = shift, saturation_penalty
         super().__init__(
             policy,
             env,
@@ -95,7 +98,7 @@ class DrQv2(PixelAlgorithm):
         features = policy.encoder(random_shift(batch.observations, self.shift))
         with torch.no_grad():
             next_features = policy.encoder(random_shift(batch.next_observations, self.shift))
-            next_actions = policy.sample(next_features, self.stddev_clip)
+            next_actions = policy.with_noise(policy.actor(next_features).tanh(), self.stddev_clip)
             next_values = target(target.trunk(next_features), next_actions).amin(0)
         values = critic(critic.trunk(features), batch.actions)
         critic_loss = squared_errors(values, batch.rewards + bootstrap * next_values)
@@ -103,9 +106,11 @@ class DrQv2(PixelAlgorithm):
 
         # The actor reuses the features from before that step, and does not train the encoder.
         features = features.detach()
-        actions = policy.sample(features, self.stddev_clip)
+        raw = policy.actor(features)
+        actions = policy.with_noise(raw.tanh(), self.stddev_clip)
         actor_loss = -critic(critic.trunk(features), actions).amin(0).mean()
-        descend((actor_loss, policy.actor_optimizer))
+        penalty = self.saturation_penalty * raw.square().mean()
+        descend((actor_loss + penalty, policy.actor_optimizer))
 
         follow(target, critic, self.tau)
         return {

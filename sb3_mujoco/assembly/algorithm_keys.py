@@ -29,8 +29,8 @@ _COUNTS = """
     policy_delay stddev_timesteps strides target_update_interval train_freq
 """.split()
 _NOT_NEGATIVE = """
-    decoder_weight_decay ent_coef_learning_rate latent_penalty learning_starts shift stddev_clip
-    stddev_end stddev_start
+    decoder_weight_decay ent_coef_learning_rate latent_penalty learning_starts saturation_penalty
+    shift stddev_clip stddev_end stddev_start
 """.split()
 _RANGES = {
     **dict.fromkeys(("gamma", "tau", "encoder_tau", "gae_lambda"), (0, 1)),

@@ -20,13 +20,16 @@ def random_shift(images: Tensor, limit: int) -> Tensor:
 
 
 def centered(images: Tensor) -> Tensor:
-    """Floats from -0.5 to 0.5, with the channels last in memory: convolutions are faster so."""
-    return (
-        images.to(torch.float32, memory_format=torch.channels_last, copy=True).div_(255).sub_(0.5)
-    )
+    """Floats from -0.5 to 0.5."""
+    return _as_floats(images).div_(255).sub_(0.5)
 
 
 def dequantized(images: Tensor, bits: int) -> Tensor:
     """`centered`, but rounded down to `bits` per value, and spread evenly over each level."""
-    levels = (images >> (8 - bits)).to(torch.float32, memory_format=torch.channels_last)
+    levels = _as_floats(images >> (8 - bits))
     return levels.add_(torch.rand_like(levels)).div_(2**bits).sub_(0.5)
+
+
+def _as_floats(images: Tensor) -> Tensor:
+    """With the channels last in memory, which convolutions are faster on. Bytes move cheapest."""
+    return images.contiguous(memory_format=torch.channels_last).to(torch.float32, copy=True)
