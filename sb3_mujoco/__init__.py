@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from sb3_mujoco.envs.vec.shmem import ShmemVecEnv
     from sb3_mujoco.evaluation.agent import Agent, load_agent
     from sb3_mujoco.evaluation.episodes import Scores
+    from sb3_mujoco.evaluation.export.formats import export_agent
     from sb3_mujoco.runs.folder import Run
     from sb3_mujoco.runs.normalization import (
         load_normalization,
@@ -54,6 +55,7 @@ __all__ = [
     "VecEncode",
     "dmc2gym",
     "errors",
+    "export_agent",
     "freeze",
     "get_state",
     "load_agent",
@@ -85,6 +87,7 @@ _NAMES_BY_MODULE = {
     "envs.vec.shmem": ("ShmemVecEnv",),
     "evaluation.agent": ("Agent", "load_agent"),
     "evaluation.episodes": ("Scores",),
+    "evaluation.export.formats": ("export_agent",),
     "runs.folder": ("Run",),
     "runs.normalization": ("load_normalization", "save_normalization", "share_normalization"),
     "training.api": ("resume", "train"),

@@ -8,6 +8,7 @@ __all__ = [
     "ConfigError",
     "DivergedError",
     "Error",
+    "ExportError",
     "InputError",
     "Interrupted",
     "RenderError",
@@ -57,6 +58,10 @@ class DivergedError(Error):
 
 class WorkerError(Error):
     """An env's worker process raised or died."""
+
+
+class ExportError(Error):
+    """An agent could not be written in a format, or acts differently in it."""
 
 
 class StorageError(Error):

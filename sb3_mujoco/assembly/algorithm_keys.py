@@ -21,7 +21,6 @@ logger = logging.getLogger(__name__)
 _SET_ELSEWHERE = {
     "env": "Use --env.",
     "action_noise": "Use noise_type and noise_std.",
-    "tensorboard_log": "TensorBoard logs are written into the run's folder.",
     "_init_setup_model": "Remove it.",
 }
 _COUNTS = """
@@ -50,6 +49,8 @@ def policy_class(config: Config, policy: str | type) -> type[BasePolicy]:
     with blame(locate("policy", config.origins)):
         if isinstance(policy, type) or "." in str(policy):
             return cast("type[BasePolicy]", config.importer.import_class(policy, BasePolicy))
+        if (own := str(policy).replace("Policy", "LstmPolicy")) in aliases:
+            return aliases[own]  # RL Zoo's own file names the policy without its LSTM.
         if str(policy) not in aliases:
             raise ConfigError(
                 f"{config.algo} has no policy {describe(policy)}."
@@ -79,6 +80,11 @@ def check_algorithm_keys(config: Config) -> Config:
 def _check_combinations(config: Config, kwargs: dict[str, Any], *, is_off_policy: bool) -> None:
     if "episode" in str(kwargs.get("train_freq")) and config.n_envs > 1:
         raise ConfigError(f"{locate('train_freq', config.origins)}: episodes need `n_envs: 1`.")
+    if is_off_policy and config.frame_stack and config.frame_stack.normalize_first:
+        raise ConfigError(
+            f"{locate('frame_stack', config.origins)}: a replay buffer cannot hold stacks of "
+            "normalized frames. Leave out normalize_first."
+        )
     architecture = (kwargs.get("policy_kwargs") or {}).get("net_arch")
     networks = {"pi", "qf" if is_off_policy else "vf"}
     if isinstance(architecture, dict) and not set(architecture) <= networks:

@@ -36,13 +36,16 @@ def build_evaluation_env(
     training_env: VecEnv,
     render_mode: str | None = None,
     changes: Mapping[str, Any] = FrozenDict(),
+    n_envs: int = 1,
 ) -> VecEnv:
-    """One env in this process, with raw rewards and the frozen statistics of `training_env`.
+    """Envs with raw rewards and the frozen statistics of `training_env`.
 
     It has the config's `eval_env_kwargs`, and then `changes`.
     """
     changed = config.with_env_changes(config.eval_env_kwargs).with_env_changes(changes)
     changed = with_one_env(changed).model_copy(update={"reward_scale": None})
+    if n_envs > 1:
+        changed = _with_equal_envs(changed, n_envs, config.vec_env)
     env = build_training_env(changed, render_mode)
     for kind in ("observation_space", "action_space"):
         if (ours := getattr(env, kind)) != (trained := getattr(training_env, kind)):
@@ -52,3 +55,12 @@ def build_evaluation_env(
                 "Change only what keeps the spaces as they are."
             )
     return share_normalization(training_env, env) if config.normalize else env
+
+
+def _with_equal_envs(config: Config, n_envs: int, vec_env: str) -> Config:
+    """Each is like the first, and they run in workers if the training's envs do."""
+    update: dict[str, Any] = {"n_envs": n_envs}
+    update["vec_env"] = vec_env if vec_env in ("subproc", "shmem") else "dummy"
+    if noise := config.distractors:
+        update["distractors"] = noise.model_copy(update={"noise_scale": noise.noise_scale[:1]})
+    return config.model_copy(update=update)

@@ -40,7 +40,7 @@ def build_learner(config: Config) -> Iterator[Learner]:
     with ExitStack() as cleanup:
         env = cleanup.enter_context(closing(build_training_env(config)))
         render_mode = "rgb_array" if config.video_freq > 0 else None
-        evaluation_env = build_evaluation_env(config, env, render_mode)
+        evaluation_env = build_evaluation_env(config, env, render_mode, n_envs=config.n_eval_envs)
         cleanup.callback(evaluation_env.close)
         with blame("callback"):
             callbacks = [item.build(BaseCallback, config.importer) for item in config.callback]

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from sb3_mujoco.assembly.algorithm_keys import check_algorithm_keys
+from sb3_mujoco.assembly.foreign import fine_tuning_config
 from sb3_mujoco.config.algorithms import resolve_algorithm
 from sb3_mujoco.config.arguments import blame
 from sb3_mujoco.config.env_ids import id_of_factory, resolve_env_id
@@ -15,13 +16,15 @@ from sb3_mujoco.config.schema import Config, RunOptions
 from sb3_mujoco.envs.rendering.backend import select_backend
 from sb3_mujoco.envs.tasks import find_spec
 from sb3_mujoco.errors import ConfigError, UntrustedError
-from sb3_mujoco.runs.folder import Run, find_run, runs_of
+from sb3_mujoco.runs.folder import Run, find_run, numbered_runs
+from sb3_mujoco.runs.foreign_files import is_foreign
 
 #: The run options that run.json records.
 STORED_OPTIONS = (
     "seed",
     "eval_freq",
     "eval_episodes",
+    "n_eval_envs",
     "save_freq",
     "video_freq",
     "video_format",
@@ -46,7 +49,7 @@ def load_config(
         `**{"policy_kwargs.net_arch": [64, 64]}`.
     """
     env = env if isinstance(env, str) else id_of_factory(env)
-    return checked_config(algo, env, conf_file, *split_overrides(overrides))
+    return new_config(algo, env, conf_file, *split_overrides(overrides))
 
 
 def split_overrides(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -55,14 +58,28 @@ def split_overrides(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], dict[s
     return {key: value for key, value in keywords.items() if key not in options}, options
 
 
-def checked_config(
+def new_config(
+    algo: str,
+    env: str,
+    conf_file: str | Path | None,
+    overrides: Mapping[str, Any],
+    options: Mapping[str, Any],
+) -> Config:
+    """The config of a run that is yet to start."""
+    trained_agent = RunOptions.parse(options).trained_agent
+    if trained_agent is not None and is_foreign(trained_agent):
+        return fine_tuning_config(algo, env, conf_file, overrides, options)
+    return _checked_config(algo, env, conf_file, overrides, options, trusted=True)
+
+
+def _checked_config(
     algo: str,
     env: str,
     conf_file: str | Path | None,
     overrides: Mapping[str, Any],
     options: Mapping[str, Any],
     *,
-    trusted: bool = True,
+    trusted: bool,
 ) -> Config:
     select_backend()  # A package that the config names may import mujoco.
     return check_algorithm_keys(
@@ -127,12 +144,17 @@ def stored_config(
             raise ConfigError(
                 f"The {key} of {run.path} is {metadata[key]}, not {asked}. Leave out --{key}."
             )
-    return checked_config(
+    return _checked_config(
         metadata["algo"],
         metadata["env"],
         conf_file or run.config_file,
         overrides,
-        {**stored, **options, "gym_packages": tuple(dict.fromkeys(recorded + named))},
+        {
+            **stored,
+            **options,
+            "gym_packages": tuple(dict.fromkeys(recorded + named)),
+            "trust": trust,
+        },
         trusted=trust or conf_file is not None,
     )
 
@@ -153,9 +175,14 @@ def needs_trust(run: Run) -> bool:
 
 def find_stored_run(
     log_folder: Path, algo: str, env: str, number: int | None, packages: tuple[str, ...]
-) -> Run:
-    """The run with that number, or the newest, for an algorithm and env as people spell them."""
+) -> Path:
+    """The run with that number, or the newest, for an algorithm and env as people spell them.
+
+    It may be RL Zoo's. A negative number is Zoo's way to say that the runs have no folders.
+    """
     algo = resolve_algorithm(algo)
-    if not runs_of(log_folder, algo, env):  # else only the run's packages may know the env
+    if number is not None and number < 0:
+        return log_folder / algo
+    if not numbered_runs(log_folder, algo, env):  # else only the run's packages may know the env
         _, env = resolve_names(algo, env, packages)
     return find_run(log_folder, algo, env, number)

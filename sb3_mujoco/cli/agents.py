@@ -2,10 +2,15 @@
 
 import argparse
 import logging
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sb3_mujoco.cli.parsing import add_pairs, add_run_selection, path, whole_number
+from sb3_mujoco.cli.parsing import (
+    add_pairs,
+    add_run_selection,
+    default_algorithm,
+    path,
+    whole_number,
+)
 from sb3_mujoco.errors import InputError
 
 if TYPE_CHECKING:
@@ -20,7 +25,7 @@ def add_agent_selection(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         type=path,
         metavar="RUN",
-        help="a run's folder, in place of --algo and --env",
+        help="a run's folder in place of --algo and --env, or an SB3 zip",
     )
     add_run_selection(parser)
     parser.add_argument("--exp-id", type=int, metavar="N", help="the run's number (0: the newest)")
@@ -28,6 +33,9 @@ def add_agent_selection(parser: argparse.ArgumentParser) -> None:
     which.add_argument("--load-best", action="store_true", help="the best checkpoint, not the last")
     which.add_argument(
         "--load-checkpoint", type=whole_number, metavar="N", help="the checkpoint of timestep N"
+    )
+    which.add_argument(
+        "--load-last-checkpoint", action="store_true", help="of Zoo's run, not its final model"
     )
     parser.add_argument("--device", default="cpu", help="cpu, cuda, ... (cpu)")
 
@@ -63,31 +71,39 @@ def env_changes(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def load_selected_agent(arguments: argparse.Namespace) -> "Agent":
-    if arguments.run is None and not (arguments.algo and arguments.env):
-        raise InputError(
-            "Name a run's folder, or its algorithm and env: --algo sac --env dmc-cheetah-run"
-        )
-    if arguments.run is not None and (arguments.algo or arguments.env or arguments.exp_id):
-        raise InputError("Name a run's folder or use --algo, --env and --exp-id, but not both.")
+    if arguments.run is None:
+        default_algorithm(arguments)
+        if not arguments.env:
+            raise InputError(
+                "Name a run's folder, or its algorithm and env: --algo sac --env dmc-cheetah-run"
+            )
+    elif arguments.exp_id:
+        raise InputError("Name a run's folder or use --exp-id, but not both.")
 
+    from sb3_mujoco.assembly.loading import find_stored_run
     from sb3_mujoco.evaluation.agent import load_agent
+    from sb3_mujoco.runs.foreign_files import is_foreign
 
-    folder = arguments.run or _newest_run(arguments)
-    checkpoint = "best" if arguments.load_best else arguments.load_checkpoint
+    packages = tuple(arguments.gym_packages or ())
+    folder = arguments.run or find_stored_run(
+        arguments.log_folder, arguments.algo, arguments.env, arguments.exp_id, packages
+    )
+    needs_names = arguments.run is not None or is_foreign(folder)
     agent = load_agent(
         folder,
-        "last" if checkpoint is None else checkpoint,
+        _checkpoint(arguments),
         trust=arguments.trust,
         device=arguments.device,
-        gym_packages=arguments.gym_packages or (),
+        gym_packages=packages,
+        **({"algo": arguments.algo, "env": arguments.env} if needs_names else {}),
     )
-    logger.info("Playing %s at %s timesteps", folder, f"{agent.timesteps:,}")
+    logger.info("Loaded %s at %s timesteps", folder, f"{agent.timesteps:,}")
     return agent
 
 
-def _newest_run(arguments: argparse.Namespace) -> Path:
-    from sb3_mujoco.assembly.loading import find_stored_run
-
-    packages = tuple(arguments.gym_packages or ())
-    folder, number = arguments.log_folder, arguments.exp_id
-    return find_stored_run(folder, arguments.algo, arguments.env, number, packages).path
+def _checkpoint(arguments: argparse.Namespace) -> str | int:
+    if arguments.load_checkpoint is not None:
+        return arguments.load_checkpoint
+    if arguments.load_best:
+        return "best"
+    return "last_periodic" if arguments.load_last_checkpoint else "last"

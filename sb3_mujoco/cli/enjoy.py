@@ -1,10 +1,13 @@
 """Replay a trained agent: in a window, as a video, or for its score."""
 
 import argparse
+import itertools
 import json
 import logging
 import sys
-from contextlib import redirect_stdout
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, nullcontext, redirect_stdout
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -14,7 +17,9 @@ from sb3_mujoco.cli.agents import (
     env_changes,
     load_selected_agent,
 )
-from sb3_mujoco.cli.parsing import path, whole_number
+from sb3_mujoco.cli.parsing import NUMBER, optional_path, path, whole_number
+from sb3_mujoco.cli.run_flags import given
+from sb3_mujoco.cli.zoo_flags import add_unused_flags, note_unused_flags
 from sb3_mujoco.errors import RenderError
 
 if TYPE_CHECKING:
@@ -38,20 +43,33 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--seed", type=whole_number, metavar="N", help="default: that of the run's evaluations"
     )
     parser.add_argument("--stochastic", action="store_true", help="sample actions, as in training")
+    parser.add_argument("--deterministic", action="store_true", help="do not; this is the default")
+    parser.add_argument(
+        "-n", "--n-timesteps", help="play episodes until so many are over", **NUMBER
+    )
+    parser.add_argument("--n-envs", help="episodes at once, with the same scores (1)", **NUMBER)
+    parser.add_argument("--num-threads", help="torch's threads (1)", **NUMBER)
     parser.add_argument("--no-render", action="store_true", help="open no window")
     parser.add_argument("--video", type=path, metavar="FILE", help="record an .mp4 or a .gif")
     parser.add_argument("--json", action="store_true", help="print the scores as JSON; no window")
+    parser.add_argument(
+        "--reward-log", type=optional_path, metavar="DIR", help="write a Monitor's CSV file there"
+    )
+    parser.add_argument("--verbose", help="0 shows only warnings and the score (1)", **NUMBER)
+    parser.add_argument("-P", "--progress", action="store_true", help="count episodes as they end")
+    add_unused_flags(parser, "enjoy")
 
 
 def execute(arguments: argparse.Namespace) -> None:
     from sb3_mujoco.evaluation.video import check_video_path
 
+    note_unused_flags(arguments, "enjoy")
     if arguments.video:
         check_video_path(arguments.video)
     with redirect_stdout(sys.stderr):  # Whatever an env prints stays out of the JSON.
         agent = load_selected_agent(arguments)
         scores, failure = _play(agent, arguments)
-    _print_scores(scores, agent.timesteps, as_json=arguments.json)
+    _print_scores(scores, agent.timesteps, arguments)
     if failure is not None:
         raise failure
     if arguments.video:
@@ -66,29 +84,57 @@ def _play(agent: "Agent", arguments: argparse.Namespace) -> tuple["Scores", Rend
     if window and not can_open_window():
         logger.info("No window can be opened here. To see the agent, add --video agent.mp4")
         window = False
-    n_episodes = 1 if arguments.video and arguments.n_episodes is None else arguments.n_episodes
+    limits = given(arguments, ("n_episodes", "n_timesteps"))
     play = partial(
         agent.evaluate,
-        n_episodes,
+        1 if arguments.video and not limits else arguments.n_episodes,
         arguments.seed,
         deterministic=not arguments.stochastic,
+        max_timesteps=limits.get("n_timesteps"),
+        n_envs=1 if arguments.n_envs is None else arguments.n_envs,
+        num_threads=max(1, arguments.num_threads or 1),
         **env_changes(arguments),
     )
-    try:
-        return play(video=arguments.video, window=window), None
-    except RenderError as error:
-        return play(), error
+    with _following(agent, arguments) as follow:
+        try:
+            return play(video=arguments.video, window=window, on_episode=follow), None
+        except RenderError as error:
+            return play(on_episode=follow), error
 
 
-def _print_scores(scores: "Scores", timesteps: int, *, as_json: bool) -> None:
-    if not scores.returns:
-        print("The window was closed before an episode ended.")
-    elif as_json:
-        summary = {"mean_return": scores.mean_return, "std_return": scores.std_return}
+@contextmanager
+def _following(
+    agent: "Agent", arguments: argparse.Namespace
+) -> Iterator[Callable[[float, int], None]]:
+    """Yields what --reward-log and --progress do with each episode."""
+    from stable_baselines3.common.monitor import ResultsWriter
+
+    from sb3_mujoco.runs.files import writing
+
+    start, numbers, log = time.time(), itertools.count(1), None
+    if folder := arguments.reward_log:
+        with writing(folder):
+            log = ResultsWriter(str(folder / "0"), {"t_start": start, "env_id": agent.config.env})
+
+    def follow(total: float, length: int) -> None:
+        if arguments.progress:
+            print(f"Played {next(numbers)} episode(s) in {time.time() - start:.0f} s")
+        if log:
+            log.write_row({"r": total, "l": length, "t": round(time.time() - start, 6)})
+
+    with closing(log) if log else nullcontext():
+        yield follow
+
+
+def _print_scores(scores: "Scores", timesteps: int, arguments: argparse.Namespace) -> None:
+    if arguments.json:
+        mean, std = (scores.mean_return, scores.std_return) if scores.returns else (None, None)
+        summary = {"mean_return": mean, "std_return": std}
         print(json.dumps({**summary, **vars(scores), "timesteps": timesteps}))
+    elif not scores.returns:
+        print("The play was over before an episode ended.")
     else:
-        for number, (total, length) in enumerate(
-            zip(scores.returns, scores.lengths, strict=True), 1
-        ):
+        episodes = zip(scores.returns, scores.lengths, strict=True)
+        for number, (total, length) in enumerate(episodes if arguments.verbose != 0 else (), 1):
             print(f"Episode {number}: return {total:.1f} in {length} timesteps")
         print(f"Score: {scores.mean_return:.1f} +/- {scores.std_return:.1f}")

@@ -1,6 +1,7 @@
 """What the commands' parsers share."""
 
 import argparse
+import logging
 import shlex
 import sys
 from pathlib import Path
@@ -9,6 +10,8 @@ from typing import Any, NoReturn
 from sb3_mujoco.config.numbers import has_dotted_thousands
 from sb3_mujoco.config.passwords import without_passwords
 from sb3_mujoco.errors import suggestion
+
+logger = logging.getLogger(__name__)
 
 
 class Parser(argparse.ArgumentParser):
@@ -43,10 +46,17 @@ def whole_number(text: str) -> int:
 
 #: The keywords of a flag that takes one whole number.
 NUMBER: dict[str, Any] = {"type": whole_number, "metavar": "N"}
+#: The keywords of a flag that takes nothing, and is None unless it is given.
+SWITCH: dict[str, Any] = {"action": "store_true", "default": None}
 
 
 def path(text: str) -> Path:
     return Path(text).expanduser()
+
+
+def optional_path(text: str) -> Path | None:
+    """Empty text is RL Zoo's way to say "none"."""
+    return path(text) if text else None
 
 
 def add_pairs(parser: argparse._ActionsContainer, *flags: str, text: str) -> None:
@@ -59,13 +69,15 @@ def add_run_selection(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--algo", help="the algorithm; `sb3-mujoco list algos` shows them")
     parser.add_argument("--env", help="the task, such as dmc-cheetah-run or HalfCheetah-v5")
     add_log_folder(parser)
-    add_gym_packages(parser)
+    add_consent(parser)
+
+
+def add_consent(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--trust", action="store_true", help="let a stored run import the modules that it names"
+        "--trust",
+        action="store_true",
+        help="let a stored run import the modules that it names, and open SB3's and Zoo's pickles",
     )
-
-
-def add_gym_packages(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--gym-packages",
         nargs="+",
@@ -84,6 +96,13 @@ def add_log_folder(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="where runs are kept (default: logs)",
     )
+
+
+def default_algorithm(arguments: argparse.Namespace) -> None:
+    """Fill in RL Zoo's default where only the env is named."""
+    if arguments.env and not arguments.algo:
+        arguments.algo = "ppo"
+        logger.info("No --algo is given, so it is ppo.")
 
 
 def command_line(command: str, *words: str) -> str:

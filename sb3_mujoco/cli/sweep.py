@@ -3,7 +3,7 @@
 import argparse
 from typing import TYPE_CHECKING
 
-from sb3_mujoco.cli.parsing import add_gym_packages, add_log_folder, format_table, whole_number
+from sb3_mujoco.cli.parsing import add_consent, add_log_folder, format_table, whole_number
 from sb3_mujoco.cli.run_flags import (
     add_config_flags,
     add_launch_flags,
@@ -37,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="(1 2 3)",
     )
     add_log_folder(parser)
-    add_gym_packages(parser)
+    add_consent(parser)
     add_config_flags(parser)
     add_launch_flags(parser)
     add_run_flags(parser)

@@ -1,6 +1,7 @@
 """Train an agent, or resume a run."""
 
 import argparse
+import logging
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -10,14 +11,19 @@ from sb3_mujoco.cli.parsing import (
     Parser,
     add_run_selection,
     command_line,
+    default_algorithm,
     path,
 )
 from sb3_mujoco.cli.run_flags import add_config_flags, add_run_flags, given, overrides_and_options
+from sb3_mujoco.cli.zoo_flags import add_unused_flags, note_unused_flags
 from sb3_mujoco.errors import InputError, Interrupted
 
 if TYPE_CHECKING:
     from sb3_mujoco.config.schema import Config
     from sb3_mujoco.runs.folder import Run
+
+
+logger = logging.getLogger(__name__)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -43,15 +49,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--trial-id", help="train the config of this trial of a study", **NUMBER)
     add_run_flags(parser)
     tune.add_study_flags(parser)
+    add_unused_flags(parser, "train")
 
 
 def execute(arguments: argparse.Namespace) -> int:
     named_run = arguments.resume not in (None, True)
+    note_unused_flags(arguments, "train")
+    if not named_run:
+        default_algorithm(arguments)
     if arguments.optimize:
         if named_run or arguments.trial_id is not None:
             raise InputError("--optimize continues its study by itself, and takes no run or trial.")
         return tune.execute(arguments)
-    _refuse_study_flags(arguments)
+    _note_study_flags(arguments)
     if not named_run and not (arguments.algo and arguments.env):
         raise InputError("Name an algorithm and an env: --algo sac --env dmc-cheetah-run")
 
@@ -81,18 +91,20 @@ def execute(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _refuse_study_flags(arguments: argparse.Namespace) -> None:
+def _note_study_flags(arguments: argparse.Namespace) -> None:
     """Without this, a forgotten --optimize would train one run and say nothing."""
     study_flags = Parser(add_help=False)
     tune.add_study_flags(study_flags)
     names = set(vars(study_flags.parse_args([])))
     names -= set() if arguments.trial_id is None else {"study_name", "storage"}
-    if unused := given(arguments, sorted(names)):
-        raise InputError(f"--{next(iter(unused)).replace('_', '-')} needs --optimize.")
+    if unused := [f"--{name.replace('_', '-')}" for name in given(arguments, sorted(names))]:
+        logger.warning(
+            "Without --optimize one run is trained, and %s is not used.", ", ".join(unused)
+        )
 
 
 def _config(arguments: argparse.Namespace, run: "Run | None") -> "Config":
-    from sb3_mujoco.assembly.loading import checked_config, stored_config
+    from sb3_mujoco.assembly.loading import new_config, stored_config
 
     overrides, options = overrides_and_options(arguments)
     if run is not None:
@@ -100,7 +112,7 @@ def _config(arguments: argparse.Namespace, run: "Run | None") -> "Config":
         return stored_config(run, overrides, options, trust=arguments.trust, **identity)
     if arguments.trial_id is not None:
         return tune.config_of_trial(arguments)
-    return checked_config(arguments.algo, arguments.env, arguments.conf_file, overrides, options)
+    return new_config(arguments.algo, arguments.env, arguments.conf_file, overrides, options)
 
 
 def _print_result(run: "Run") -> None:

@@ -1,10 +1,11 @@
 """Search for hyperparameters, and confirm the best on fresh seeds."""
 
 import argparse
+import logging
 import shlex
 from typing import TYPE_CHECKING
 
-from sb3_mujoco.cli.parsing import NUMBER, add_run_selection, command_line
+from sb3_mujoco.cli.parsing import NUMBER, SWITCH, add_run_selection, command_line, path
 from sb3_mujoco.cli.run_flags import (
     add_config_flags,
     add_launch_flags,
@@ -16,6 +17,9 @@ from sb3_mujoco.errors import InputError
 
 if TYPE_CHECKING:
     from sb3_mujoco.config.schema import Config
+
+
+logger = logging.getLogger(__name__)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -38,29 +42,38 @@ def add_study_flags(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--n-frames", help="a trial's budget in frames, in place of -n", **NUMBER)
     group.add_argument("--n-seconds", type=float, metavar="N", help="or in seconds on this machine")
     group.add_argument("--n-evaluations", help="per trial (5)", **NUMBER)
-    group.add_argument("--sampler", choices=["tpe", "random"], help="(tpe)")
+    group.add_argument(
+        "--sampler", choices=["tpe", "random", "auto"], help="(tpe, which auto is too)"
+    )
     group.add_argument("--pruner", choices=["median", "halving", "none"], help="(median)")
     group.add_argument(
         "--n-startup-trials", help="before sampler and pruner use the scores (10)", **NUMBER
     )
     group.add_argument("--confirm-trials", help="top trials to train again (3)", **NUMBER)
     group.add_argument("--confirm-seeds", help="fresh seeds for each (3; 0: none)", **NUMBER)
+    group.add_argument(
+        "--optimization-log-path", type=path, metavar="DIR", help="keep the trials' runs there"
+    )
+    group.add_argument("--no-optim-plots", help="draw no plots", **SWITCH)
     add_launch_flags(parser)
 
 
 def execute(arguments: argparse.Namespace) -> int:
     if not (arguments.algo and arguments.env):
         raise InputError("Name an algorithm and an env: --algo sac --env dmc-cheetah-run")
-    if arguments.n_timesteps not in (None, -1) and (arguments.n_frames or arguments.n_seconds):
+    if given(arguments, ["n_timesteps"]) and (arguments.n_frames or arguments.n_seconds):
         raise InputError("A trial has one budget. Keep one of -n, --n-frames and --n-seconds.")
-    from sb3_mujoco.assembly.loading import checked_config
+    from sb3_mujoco.assembly.loading import new_config
     from sb3_mujoco.launch.options import LaunchOptions
     from sb3_mujoco.tuning.options import StudyOptions
     from sb3_mujoco.tuning.tune import check_study, tune
 
+    if arguments.sampler == "auto":
+        logger.warning("--sampler auto would download its code, so the sampler is tpe.")
+        arguments.sampler = "tpe"
     options = StudyOptions.parse(given(arguments, StudyOptions.model_fields))
     launch = LaunchOptions.parse(given(arguments, LaunchOptions.model_fields))
-    config = checked_config(
+    config = new_config(
         arguments.algo, arguments.env, arguments.conf_file, *overrides_and_options(arguments)
     )
     if arguments.dry_run:
@@ -71,6 +84,7 @@ def execute(arguments: argparse.Namespace) -> int:
     words = ["--algo", config.algo, "--env", config.env, "--conf-file", best]
     words += ["--gym-packages", *config.gym_packages] if config.gym_packages else []
     words += ["-i", str(config.trained_agent)] if config.trained_agent else []
+    words += ["--trust"] if config.trust else []
     print(f"{result.verdict}\nTrain the result with:\n  {command_line('train', *words)}")
     print(f"Browse the study with:\n  optuna-dashboard {shlex.quote(str(result.storage))}")
     if result.error is not None:

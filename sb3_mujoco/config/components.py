@@ -61,5 +61,5 @@ def _to_component(item: Any) -> Component:
         ((cls, kwargs),) = item.items()
         return Component(cls, freeze(to_mapping(kwargs or {})))
     raise ConfigError(
-        f"expected a dotted path, with any keywords indented below it, got {describe(item)}."
+        f"expected a class's dotted path, with any keywords indented below, got {describe(item)}."
     )

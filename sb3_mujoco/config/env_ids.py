@@ -1,5 +1,7 @@
 """From the ways people spell a task to its one id."""
 
+import contextlib
+import importlib.util
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +13,10 @@ from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.errors import ConfigError, suggestion
 
 PLAYGROUND_PREFIX = "playground-"
+# RL Zoo imports these unasked, if they are installed. Here that waits for an id that is unknown.
+_ENV_PACKAGES = """
+    ale_py pybullet_envs_gymnasium highway_env panda_gym minigrid gym_donkeycar rocket_lander_gym
+""".split()
 
 
 def resolve_env_id(spelling: str, importer: Importer) -> str:
@@ -28,6 +34,12 @@ def resolve_env_id(spelling: str, importer: Importer) -> str:
         return spelling  # The class that was named, and not a registered env of a similar name.
     if registered := _find_registered(name):
         return module + colon + registered
+    for package in ["rl_zoo3.import_envs"] if "NoVel-" in name else _ENV_PACKAGES:
+        if importlib.util.find_spec(package.partition(".")[0]):
+            with contextlib.suppress(ImportError):
+                importlib.import_module(package)
+            if registered := _find_registered(name):
+                return module + colon + registered
     hint = suggestion(name, [*gymnasium.registry, *DMC_TASKS])
     raise ConfigError(
         f"Unknown env '{spelling}'.{hint} `sb3-mujoco list envs` shows the MuJoCo tasks; "

@@ -55,6 +55,8 @@ class FrameStack(Section):
 
     n: Count
     padding: Literal["first", "zeros"] = "first"
+    #: RL Zoo's order, in which each frame is normalized and then stacked.
+    normalize_first: Flag | None = None
 
 
 class MonitorOptions(Section):
@@ -167,6 +169,7 @@ class EnvOptions(Section):
     reward_scale: Annotated[Number, Field(gt=0, allow_inf_nan=False)] | None = None
 
     def check(self) -> None:
+        super().check()
         distractors = self.distractors or Distractors()
         channels = 3 * (self.frame_stack.n if self.frame_stack and self.encoder is None else 1)
         if (

@@ -11,6 +11,8 @@ EXTRAS = {
     "ray": "ray",
     "postgres": "psycopg",
     "dashboard": "optuna_dashboard",
+    "wandb": "wandb",
+    "onnx": "onnxscript",
 }
 
 

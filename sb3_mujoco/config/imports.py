@@ -62,9 +62,10 @@ class Importer:
         try:
             return importlib.import_module(name)
         except ImportError as error:
-            raise ConfigError(
-                f"Cannot import '{name}' ({error}). Check the spelling, and that it is installed."
-            ) from error
+            fix = "Check the spelling, and that it is installed."
+            if error.name == "rl_zoo3":
+                fix = "It is part of RL Zoo, which is not installed: pip install rl_zoo3"
+            raise ConfigError(f"Cannot import '{name}' ({error}). {fix}") from error
 
     def import_class(self, reference: str | type, base: Any) -> type:
         """The subclass of `base` that `reference` is or names."""

@@ -15,6 +15,7 @@ from sb3_mujoco.config.env_ids import without_module
 from sb3_mujoco.config.env_options import SHORT_FORMS
 from sb3_mujoco.config.expressions import looks_like_dict, parse_expression
 from sb3_mujoco.config.numbers import has_dotted_thousands
+from sb3_mujoco.config.python_file import is_python_config, read_python_config
 from sb3_mujoco.config.schema import Hyperparameters
 from sb3_mujoco.config.values import to_mapping
 from sb3_mujoco.config.yaml_file import LinedDict, parse_yaml, read_yaml
@@ -61,7 +62,7 @@ def preset_file(algo: str, preset: str | None = None) -> Path:
 
 def read_layers(path: Path, env_id: str) -> Layers:
     """Matching globs in file order, then the exact id; `default` only if nothing else matches."""
-    entries = read_yaml(path)
+    entries = read_python_config(path) if is_python_config(path) else read_yaml(path)
     if not isinstance(entries, LinedDict):
         raise ConfigError(f"{path} has no entries. Write `{env_id}:` and indent its keys below.")
     layers = Layers()
@@ -69,10 +70,10 @@ def read_layers(path: Path, env_id: str) -> Layers:
         entry = LinedDict() if entries[name] is None else entries[name]
         if not isinstance(entry, LinedDict):
             raise ConfigError(
-                f"{path}, line {entries.lines[name]}: '{name}' needs indented `key: value` lines."
+                f"{entries.where(path, name)}: '{name}' needs indented `key: value` lines."
             )
         for key, value in entry.items():
-            layers.set(key, value, f"{path}, line {entry.lines[key]}")
+            layers.set(key, value, entry.where(path, key))
     return layers
 
 
@@ -87,8 +88,8 @@ def _matching_names(entries: LinedDict, env_id: str, path: Path) -> list[str]:
     for other in exact[1:]:
         if entries[other] != entries[exact[0]]:
             raise ConfigError(
-                f"{path}: '{exact[0]}' on line {entries.lines[exact[0]]} and '{other}' on line "
-                f"{entries.lines[other]} are the same env. Keep one."
+                f"'{exact[0]}' ({entries.where(path, exact[0])}) and '{other}' "
+                f"({entries.where(path, other)}) are the same env. Keep one."
             )
     globs = [
         name
@@ -120,7 +121,7 @@ def _refuse_stray_keys(entries: LinedDict, path: Path) -> None:
         is_value = entry is not None and not isinstance(entry, Mapping)
         if (is_key or is_value) and not name.startswith(("_", ".")):
             raise ConfigError(
-                f"{path}, line {entries.lines[name]}: '{name}' is not under an env id. Indent it "
+                f"{entries.where(path, name)}: '{name}' is not under an env id. Indent it "
                 "below one, or start its name with _ if it only holds an anchor."
             )
 

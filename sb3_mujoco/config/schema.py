@@ -8,10 +8,12 @@ from pydantic import Field
 
 from sb3_mujoco.config.arguments import blame
 from sb3_mujoco.config.env_options import EnvOptions, VecEnvOptions
+from sb3_mujoco.config.extras import require_extra
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.sections import (
     Components,
     Count,
+    Flag,
     Keywords,
     Number,
     Section,
@@ -23,6 +25,7 @@ from sb3_mujoco.config.values import (
     to_plain,
 )
 from sb3_mujoco.config.yaml_file import dump_yaml
+from sb3_mujoco.errors import ConfigError
 
 MAX_SEED = 2**32 - 1  # NumPy's limit
 Seed = Annotated[Whole, Field(ge=0, le=MAX_SEED)]
@@ -74,17 +77,36 @@ class RunOptions(Section):
     scratch_folder: Path | None = None
     eval_freq: Whole = 25_000
     eval_episodes: Count = 5
+    n_eval_envs: Count = 1
     save_freq: Whole = 0
     video_freq: Whole = 0
     video_format: Literal["mp4", "gif"] = "mp4"
     keep_checkpoints: Count | None = None
-    log_interval: Count | None = None
+    #: A negative one leaves the logging to callbacks.
+    log_interval: Whole | None = None
     vec_env: Literal["auto", "dummy", "subproc", "shmem", "envpool", "playground"] = "auto"
     num_threads: Count | None = None
     device: str = "auto"
     gym_packages: tuple[str, ...] = ()
     trained_agent: Path | None = None
+    #: The user's consent to open `trained_agent` if it is a pickle.
+    trust: Flag = False
     verbose: Whole = 1
+    progress: Flag = False
+    uuid: Flag = False
+    tensorboard_log: Path | None = None
+    track: Flag = False
+    wandb_project_name: str = "sb3"
+    wandb_entity: str | None = None
+    wandb_group: str | None = None
+    wandb_tags: tuple[str, ...] = ()
+
+    def check(self) -> None:
+        super().check()
+        if self.log_interval == 0:
+            raise ConfigError("log_interval: must be at least 1, or -2 for no logging.")
+        if self.track:
+            require_extra("wandb")
 
 
 class Config(Hyperparameters, RunOptions):

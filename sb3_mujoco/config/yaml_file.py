@@ -29,6 +29,9 @@ class LinedDict(dict[str, Any]):
         super().__init__()
         self.lines: dict[str, int] = {}
 
+    def where(self, path: Path, key: str) -> str:
+        return f"{path}, line {self.lines[key]}" if key in self.lines else str(path)
+
 
 class _Dumper(yaml.SafeDumper):
     """Quotes text such as `1e3`, which this module reads as a number and PyYAML does not."""

@@ -72,18 +72,28 @@ def build_stack(
             with blame("encoder"):
                 venv = VecEncode(venv, build_encoder(options.encoder, importer))
         # Stacking comes before normalizing, as replay buffers store what is under VecNormalize.
-        if options.frame_stack and options.frame_stack.n > 1:
-            venv = FrameStack(venv, options.frame_stack.n, options.frame_stack.padding)
+        stack = options.frame_stack
+        normalizes_first = bool(stack and stack.normalize_first)
+        if normalizes_first:
+            venv = _normalized(venv, options, gamma)
+        if stack and stack.n > 1:
+            venv = FrameStack(venv, stack.n, stack.padding)
         stay_last = options.pixels and options.pixels.channels_first is False
         if _has_channels_last(venv.observation_space) and (channels_first or not stay_last):
             venv = VecTransposeImage(venv)
-        if options.normalize or options.reward_scale:
-            with blame("normalize"):
-                venv = build_normalizer(venv, options.normalize, options.reward_scale, gamma)
+        if not normalizes_first:
+            venv = _normalized(venv, options, gamma)
     except BaseException:
         venv.close()
         raise
     return venv
+
+
+def _normalized(venv: VecEnv, options: VecEnvOptions, gamma: float) -> VecEnv:
+    if not (options.normalize or options.reward_scale):
+        return venv
+    with blame("normalize"):
+        return build_normalizer(venv, options.normalize, options.reward_scale, gamma)
 
 
 def _has_channels_last(space: spaces.Space) -> bool:

@@ -1,7 +1,10 @@
 """A trained agent, rebuilt from its run."""
 
-from collections.abc import Iterable
-from contextlib import closing
+import itertools
+import logging
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,6 +15,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_wrapper
 
 from sb3_mujoco.assembly.envs import build_evaluation_env
+from sb3_mujoco.assembly.foreign import open_foreign, replay_config
 from sb3_mujoco.assembly.loading import stored_config
 from sb3_mujoco.assembly.model import build_model_for_replay
 from sb3_mujoco.config.schema import Config
@@ -23,7 +27,10 @@ from sb3_mujoco.evaluation.isolation import preserved_random_state
 from sb3_mujoco.evaluation.video import recording
 from sb3_mujoco.runs.checkpoints import open_checkpoint, split_checkpoint_path
 from sb3_mujoco.runs.folder import Run
+from sb3_mujoco.runs.foreign_files import is_foreign
 from sb3_mujoco.runs.normalization import make_raw_and_frozen
+
+logger = logging.getLogger(__name__)
 
 
 class _StackState(NamedTuple):
@@ -45,6 +52,7 @@ class Agent:
         self.config = config
         self.timesteps = timesteps
         self._env = model.env
+        self._is_foreign = False
         encoding = unwrap_vec_wrapper(self._env, VecEncode)
         self._encoding = encoding if isinstance(encoding, VecEncode) else None
         stack = unwrap_vec_wrapper(self._env, FrameStack)
@@ -66,10 +74,16 @@ class Agent:
         frames = None
         if self._encoding and _is_shaped_like(observation, self._encoding.venv.observation_space):
             observation = self._encoding.encode(observation)
-        if self._stacker is not None and _is_shaped_like(observation, self._stacker.frame_space):
+        normalizer, stack = self.model.get_vec_normalize_env(), self.config.frame_stack
+        is_frame = self._stacker and _is_shaped_like(observation, self._stacker.frame_space)
+        if normalizer and self._stacker and stack and stack.normalize_first:
+            if not is_frame:
+                raise InputError("This agent normalizes before it stacks. Give it single frames.")
+            observation, normalizer = normalizer.normalize_obs(observation), None
+        if self._stacker and is_frame:
             earlier, state = state or (None, None)
             frames = observation = self._stacker.advance(earlier, observation, episode_start)
-        if normalizer := self.model.get_vec_normalize_env():
+        if normalizer:
             observation = normalizer.normalize_obs(observation)
         action, state = self.model.predict(observation, state, episode_start, deterministic)
         return action, state if frames is None else _StackState(frames, state)
@@ -89,29 +103,56 @@ class Agent:
         deterministic: bool = True,
         video: str | PathLike[str] | None = None,
         window: bool = False,
+        max_timesteps: int | None = None,
+        n_envs: int = 1,
+        num_threads: int = 1,
+        on_episode: Callable[[float, int], object] = lambda *_: None,
         **env_changes: Any,
     ) -> Scores:
         """Play episode `i` from `seed + i`. By default these are the run's evaluation episodes.
 
         :param video: an .mp4 or .gif file to record them in.
         :param window: show them live. Closing the window ends the play.
+        :param max_timesteps: stop after so many in each env. Without `n_episodes`, play until then.
+        :param n_envs: play so many episodes at once, with the same scores.
+        :param num_threads: torch's. More than one can change the rounding, and so the scores.
+        :param on_episode: gets the return and the length of each episode.
         :param env_changes: as in `make_env`.
         """
-        n_episodes = self.config.eval_episodes if n_episodes is None else n_episodes
+        if n_episodes is None:
+            n_episodes = self.config.eval_episodes if max_timesteps is None else sys.maxsize
         seed = evaluation_seed(self.config.seed or 0) if seed is None else seed
-        if n_episodes < 1:
-            raise InputError(f"The number of episodes must be at least 1, not {n_episodes}.")
+        for name, count in (
+            ("episodes", n_episodes),
+            ("timesteps", max_timesteps),
+            ("envs", n_envs),
+        ):
+            if count is not None and count < 1:
+                raise InputError(f"The number of {name} must be at least 1, not {count}.")
         render_mode = "rgb_array" if video else "human" if window else None
-        with closing(self.make_env(render_mode, **env_changes)) as env:
-            arguments = (self.model, env, n_episodes, seed)
+        if render_mode and n_envs > 1:
+            logger.info("One env is played, since only one can be shown.")
+            n_envs = 1
+        with ExitStack() as cleanup:
+            env = build_evaluation_env(self.config, self._env, render_mode, env_changes, n_envs)
+            cleanup.callback(env.close)
+            checks: list[Callable[[], bool]] = []
+            if max_timesteps is not None:
+                steps = itertools.count()
+                checks.append(lambda: next(steps) < max_timesteps)
             if video:
-                with recording(env, Path(video)) as capture:
-                    return play_episodes(*arguments, deterministic=deterministic, watch=capture)
-            has_window = window and env.has_attr("window_closed")
+                checks.append(cleanup.enter_context(recording(env, Path(video))))
+            elif window and env.has_attr("window_closed"):
+                checks.append(lambda: not env.get_attr("window_closed")[0])
             return play_episodes(
-                *arguments,
+                self.model,
+                env,
+                n_episodes,
+                seed,
                 deterministic=deterministic,
-                watch=lambda: not (has_window and env.get_attr("window_closed")[0]),
+                watch=lambda: all(check() for check in checks),
+                on_episode=on_episode,
+                threads=num_threads,
             )
 
 
@@ -122,24 +163,40 @@ def load_agent(
     trust: bool = False,
     device: str = "cpu",
     gym_packages: Iterable[str] = (),
+    algo: str | None = None,
+    env: str | None = None,
 ) -> Agent:
     """The agent in a run's folder. Its objects are rebuilt from the config; nothing is unpickled.
 
-    :param checkpoint: `last`, `best` or a timestep.
+    With `trust`, it also opens a run folder of RL Zoo, and an SB3 zip with any vecnormalize.pkl
+    beside it. Those are pickles.
+
+    :param checkpoint: `last`, `best` or a timestep. `last_periodic` is Zoo's last checkpoint.
     :param trust: let the run import any module that its config names.
     :param gym_packages: modules to import first, which the run may then use.
+    :param algo: refuse an agent of another algorithm.
+    :param env: the env of a bare zip, which without one can only predict and be exported.
     """
-    run, in_path = split_checkpoint_path(run.path if isinstance(run, Run) else Path(run))
+    path = run.path if isinstance(run, Run) else Path(run)
     options = {"device": device, "gym_packages": tuple(gym_packages)}
-    config = stored_config(run, {}, options, trust=trust)
-    stored = open_checkpoint(run, in_path if checkpoint == "last" else checkpoint)
     with preserved_random_state():
+        if foreign := is_foreign(path):
+            found = open_foreign(path, checkpoint, env, trust=trust)
+            config, stored = replay_config(found, algo, env, options), found.checkpoint
+        else:
+            run, in_path = split_checkpoint_path(path)
+            config = stored_config(run, {}, options, trust=trust, algo=algo, env=env)
+            stored = open_checkpoint(run, in_path if checkpoint == "last" else checkpoint)
         model = build_model_for_replay(config)
-    stored.load_into(model)
+    if foreign:
+        stored.check_spaces(model, config.env)
+    stored.load_into(model, optimizers=not foreign)
     model.num_timesteps = stored.timesteps
     if normalizer := model.get_vec_normalize_env():
         make_raw_and_frozen(normalizer)
-    return Agent(model, config, stored.timesteps)
+    agent = Agent(model, config, stored.timesteps)
+    agent._is_foreign = foreign
+    return agent
 
 
 def _is_shaped_like(observation: Any, space: spaces.Space) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -44,33 +45,61 @@ def play_episodes(
     *,
     deterministic: bool = True,
     watch: Callable[[], bool] = lambda: True,
+    on_episode: Callable[[float, int], object] = lambda *_: None,
+    threads: int = 1,
 ) -> Scores:
-    """Play episode `i` from `seed + i` on a stack of one env, and leave the global streams alone.
+    """Play episode `i` from `seed + i`, as many at once as `env` has envs.
 
-    `watch` is called before each step. False stops the play, and the unfinished episode is dropped.
+    `watch` is called before each step. False stops the play, and unfinished episodes are dropped.
+    `on_episode` gets each return and length. The global random streams are left alone.
     """
     scores = Scores([], [])
-    # Rounding differs with the batch size and the thread count, and physics amplifies it.
-    with preserved_random_state(), torch_threads(1):
-        for episode in range(n_episodes):
-            episode_seed = (seed + episode) % (MAX_SEED + 1)
-            set_random_seed(episode_seed)
+    # Rounding differs with the thread count, and physics amplifies it.
+    with preserved_random_state(), torch_threads(threads):
+        for first in range(0, n_episodes, env.num_envs):
+            set_random_seed(episode_seed := (seed + first) % (MAX_SEED + 1))
             env.seed(episode_seed)
-            observation, state, starts = env.reset(), None, np.ones(1, dtype=bool)
-            for _ in range(_LONGEST_EPISODE):
-                if not watch():
-                    return scores
-                action, state = model.predict(observation, state, starts, deterministic)  # type: ignore[arg-type]
-                if np.isnan(action).any():
-                    raise DivergedError("The agent's action is not a number.")
-                observation, _, starts, infos = env.step(action)
-                if summary := infos[0].get("episode"):
-                    break
-            else:
-                raise ConfigError(
-                    f"An episode did not end within {_LONGEST_EPISODE:,} timesteps. "
-                    "Give the env a time limit with `episode_length`."
-                )
-            scores.returns.append(float(summary["r"]))
-            scores.lengths.append(int(summary["l"]))
+            count = min(env.num_envs, n_episodes - first)
+            summaries = _play_together(model, env, count, deterministic, watch)
+            for _, summary in sorted(summaries.items()):
+                scores.returns.append(float(summary["r"]))
+                scores.lengths.append(int(summary["l"]))
+                on_episode(scores.returns[-1], scores.lengths[-1])
+            if len(summaries) < count:
+                break
     return scores
+
+
+def _play_together(
+    model: BaseAlgorithm, env: VecEnv, count: int, deterministic: bool, watch: Callable[[], bool]
+) -> dict[int, dict[str, Any]]:
+    """The Monitor's summary of one episode in each of the first `count` envs."""
+    summaries: dict[int, dict[str, Any]] = {}
+    observations, starts = env.reset(), np.ones(env.num_envs, dtype=bool)
+    states: list[Any] = [None] * env.num_envs
+    for _ in range(_LONGEST_EPISODE):
+        if len(summaries) == count or not watch():
+            return summaries
+        actions = []
+        for index in range(env.num_envs):  # One by one, since rounding differs with the batch size.
+            row = slice(index, index + 1)
+            action, states[index] = model.predict(
+                _rows(observations, row), states[index], starts[row], deterministic
+            )
+            if np.isnan(action).any():
+                raise DivergedError("The agent's action is not a number.")
+            actions.append(action)
+        observations, _, starts, infos = env.step(np.concatenate(actions))
+        for index, info in enumerate(infos[:count]):
+            if info.get("episode"):
+                summaries.setdefault(index, info["episode"])
+    raise ConfigError(
+        f"An episode did not end within {_LONGEST_EPISODE:,} timesteps. "
+        "Give the env a time limit with `episode_length`."
+    )
+
+
+def _rows(batch: Any, rows: slice) -> Any:
+    return (
+        {key: part[rows] for key, part in batch.items()} if isinstance(batch, dict) else batch[rows]
+    )

@@ -11,7 +11,7 @@ from typing import Any
 
 import gymnasium
 
-from sb3_mujoco.assembly.loading import checked_config
+from sb3_mujoco.assembly.loading import new_config
 from sb3_mujoco.config.algorithms import resolve_algorithm
 from sb3_mujoco.config.env_ids import resolve_env_id
 from sb3_mujoco.config.imports import Importer
@@ -53,8 +53,8 @@ def plan_sweep(
     for algo, env, seed in dict.fromkeys(grid):
         sweep.names.append(name := f"{algo} {env} seed {seed}")
         try:
-            own = {**options, "seed": seed, "verbose": 0}
-            sweep.configs[name] = config = checked_config(algo, env, conf_file, overrides, own)
+            own = {**options, "seed": seed, "verbose": 0, "progress": False}
+            sweep.configs[name] = config = new_config(algo, env, conf_file, overrides, own)
             run = find_run_of(config)
             if run and not check_changes(run, with_stored_options(run, config)):
                 sweep.outcomes[name] = Outcome("done", run, "finished earlier")

@@ -32,13 +32,21 @@ _SUMMARY = "checkpoint.json"
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A checkpoint's files, read and checked."""
+    """A checkpoint's files, read and checked. `path` is its folder, or another program's zip."""
 
     path: Path
     timesteps: int
     spaces: dict[str, str]
     model_zip: bytes
     normalization: bytes | None
+
+    def check_spaces(self, model: BaseAlgorithm, env_id: str) -> None:
+        for kind, space in describe_spaces(model.observation_space, model.action_space).items():
+            if self.spaces[kind] != space:
+                raise RunError(
+                    f"The agent in {self.path} has {kind} of {self.spaces[kind]}, and {env_id} "
+                    f"with this config has {space}. Choose an env and a config that match."
+                )
 
     def load_into(self, model: BaseAlgorithm, *, optimizers: bool = True) -> None:
         """Set the weights of `model` and the statistics of its env. Nothing is unpickled.
@@ -57,18 +65,16 @@ class Checkpoint:
                 if name in model._get_torch_save_params()[1] and tensor is not None:
                     recursive_getattr(model, name).data.copy_(tensor)
         except pickle.UnpicklingError:
-            raise RunError(
-                f"{self.path / _MODEL} holds more than tensors, and is not loaded."
-            ) from None
+            raise RunError(f"{self.path} holds more than tensors, and is not loaded.") from None
         except (RuntimeError, ValueError, KeyError) as error:
             reason = " ".join(str(error).split())[:300]
-            raise RunError(f"{self.path / _MODEL} does not fit this config: {reason}") from None
+            raise RunError(f"{self.path} does not fit this config: {reason}") from None
         normalizer = _normalizer(model)
         if (normalizer is None) != (self.normalization is None):
             was = "without" if self.normalization is None else "with"
             raise RunError(f"{self.path} was trained {was} `normalize`, and this config differs.")
         if normalizer is not None and self.normalization is not None:
-            load_statistics(self.normalization, normalizer, str(self.path / _NORMALIZATION))
+            load_statistics(self.normalization, normalizer, str(self.path))
 
 
 def _normalizer(model: BaseAlgorithm) -> VecNormalize | None:
@@ -95,7 +101,7 @@ def save_checkpoint(
         "mean_return": mean_return,
         "periodic": periodic,
         "normalized": normalizer is not None,
-        "spaces": describe_spaces(model),
+        "spaces": describe_spaces(model.observation_space, model.action_space),
     }
     files[_SUMMARY] = json.dumps(summary, indent=2).encode()
     write_folder(checkpoint_path(run, model.num_timesteps), files)
@@ -114,12 +120,9 @@ def read_checkpoint(path: Path) -> Checkpoint:
     return Checkpoint(path, summary["timesteps"], summary["spaces"], model_zip, normalization)
 
 
-def describe_spaces(model: BaseAlgorithm) -> dict[str, str]:
+def describe_spaces(observations: spaces.Space, actions: spaces.Space) -> dict[str, str]:
     """The shapes that a model's networks depend on, as text."""
-    return {
-        "observations": _describe(model.observation_space),
-        "actions": _describe(model.action_space),
-    }
+    return {"observations": _describe(observations), "actions": _describe(actions)}
 
 
 def _describe(space: spaces.Space) -> str:
@@ -145,7 +148,7 @@ def open_checkpoint(run: Run, which: str | int) -> Checkpoint:
     folders = numbered_folders(run.path / "checkpoints")
     if not folders:
         raise RunError(f"{run.path} has no checkpoint yet. Wait for one, or resume the run.")
-    if which == "last":
+    if which in ("last", "last_periodic"):
         oldest, *later = folders.values()
         for path in reversed(later):
             try:

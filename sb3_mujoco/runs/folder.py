@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 
 from sb3_mujoco.errors import RunError, suggestion
 from sb3_mujoco.runs.files import draft_beside, numbered_folders, remove, write_file, writing
+from sb3_mujoco.runs.foreign_files import is_foreign
 from sb3_mujoco.runs.lock import acquire_lock, is_locked
 from sb3_mujoco.runs.tables import read_table
 
@@ -85,7 +86,7 @@ def update_metadata(run: Run, **changes: Any) -> None:
 
 
 def create_run(
-    log_folder: Path, config_yaml: str, metadata: dict[str, Any]
+    log_folder: Path, config_yaml: str, metadata: dict[str, Any], suffix: str = ""
 ) -> tuple[Run, BinaryIO]:
     """A new run with the next free number, and its lock. It appears whole and already locked."""
     algo, env = metadata["algo"], metadata["env"]
@@ -98,9 +99,9 @@ def create_run(
             write_file(draft / _CONFIG, config_yaml.encode())
             write_file(draft / _METADATA, _to_json({"format": FORMAT, **metadata}))
             while True:
-                number = max(_numbered(log_folder, algo, env), default=0) + 1
+                number = 1 + max((n for n, _ in numbered_runs(log_folder, algo, env)), default=0)
                 try:
-                    return Run(draft.rename(parent / f"{folder_name(env)}_{number}")), lock
+                    return Run(draft.rename(parent / f"{folder_name(env)}_{number}{suffix}")), lock
                 except OSError as error:  # Another process may just have taken the number.
                     if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
                         raise
@@ -110,23 +111,26 @@ def create_run(
 
 def runs_of(log_folder: Path, algo: str, env: str) -> list[Run]:
     """The runs of one algorithm and env, oldest first."""
-    folders = _numbered(log_folder, algo, env).values()
+    folders = (folder for _, folder in numbered_runs(log_folder, algo, env))
     return [Run(folder) for folder in folders if (folder / _METADATA).exists()]
 
 
-def find_run(log_folder: Path, algo: str, env: str, number: int | None = None) -> Run:
-    """The run with that number, or the newest."""
-    runs = runs_of(log_folder, algo, env)
-    if not runs:
+def find_run(log_folder: Path, algo: str, env: str, number: int | None = None) -> Path:
+    """The folder of the run with that number, or of the newest, be it ours or RL Zoo's."""
+    by_number = {
+        each: folder
+        for each, folder in numbered_runs(log_folder, algo, env)
+        if (folder / _METADATA).exists() or is_foreign(folder)
+    }
+    if not by_number:
         others = [folder.name.rpartition("_")[0] for folder in (log_folder / algo).glob("*_*")]
         raise RunError(
             f"No run of {algo} on {env} in {log_folder}.{suggestion(folder_name(env), others)} "
             f"Train one with `--algo {algo} --env {env}`, or name the log folder with -f."
         )
-    by_number = {int(run.path.name.rpartition("_")[2]): run for run in runs}
     if number and number not in by_number:
         raise RunError(f"No run {number} of {algo} on {env}. There are: {list(by_number)}.")
-    return by_number[number] if number else runs[-1]
+    return by_number[number or max(by_number)]
 
 
 def all_runs(log_folder: Path) -> list[Run]:
@@ -136,10 +140,11 @@ def all_runs(log_folder: Path) -> list[Run]:
     return [Run(folder) for folder in folders]
 
 
-def _numbered(log_folder: Path, algo: str, env: str) -> dict[int, Path]:
-    pattern = re.compile(re.escape(folder_name(env)) + r"_(\d+)")
+def numbered_runs(log_folder: Path, algo: str, env: str) -> list[tuple[int, Path]]:
+    """The folders named `<env>_<n>` or `<env>_<n>_<uuid>`, in rising order."""
+    pattern = re.compile(re.escape(folder_name(env)) + r"_(\d+)(_[0-9a-f-]{36})?")
     matches = ((pattern.fullmatch(path.name), path) for path in (log_folder / algo).glob("*"))
-    return dict(sorted((int(match[1]), path) for match, path in matches if match))
+    return sorted((int(match[1]), path) for match, path in matches if match)
 
 
 def folder_name(env: str) -> str:

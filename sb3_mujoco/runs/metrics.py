@@ -1,7 +1,7 @@
 """The logs of a run: progress.csv, episodes.csv, evaluations.csv and TensorBoard."""
 
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -27,20 +27,27 @@ _COLUMNS = {
 class Metrics:
     """Opens the logs in `folder`, cut back to where they stood at `timesteps`."""
 
-    def __init__(self, folder: Path, timesteps: int, row_counts: Mapping[str, int]) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        timesteps: int,
+        row_counts: Mapping[str, int],
+        mirrors: Sequence[KVWriter],
+    ) -> None:
         self._tables = {
             name: Table(folder / f"{name}.csv", columns, row_counts.get(name, 0))
             for name, columns in _COLUMNS.items()
         }
         self.episodes = self._tables["episodes"]
-        self._tensorboard = _TensorBoard(folder / "tensorboard", timesteps)
+        self._plots = [TensorBoard(folder / "tensorboard", timesteps), *mirrors]
         #: What the algorithm logs to.
-        self.logger = Logger(str(folder), [_Csv(self._tables["progress"]), self._tensorboard])
+        self.logger = Logger(str(folder), [_Csv(self._tables["progress"]), *self._plots])
 
     def add_evaluation(self, row: Mapping[str, Any]) -> None:
         self._tables["evaluations"].append(row)
         scores = {f"eval/{key}": row[key] for key in ("mean_return", "std_return")}
-        self._tensorboard.write(scores, dict.fromkeys(scores, ()), row["timesteps"])
+        for plot in self._plots:
+            plot.write(scores, dict.fromkeys(scores, ()), row["timesteps"])
 
     def sync(self) -> dict[str, int]:
         """Put every row on the disk, and count them."""
@@ -66,7 +73,7 @@ class _Csv(KVWriter):
         pass
 
 
-class _TensorBoard(TensorBoardOutputFormat):
+class TensorBoard(TensorBoardOutputFormat):
     def __init__(self, folder: Path, timesteps: int) -> None:
         self._folder = folder
         # TensorBoard hides what earlier files hold from `purge_step` on.

@@ -58,7 +58,7 @@ class Iterations:
             model.replay_buffer,
             model.action_noise,
             model.learning_starts,
-            self._log_interval or _EPISODES_PER_LOG_ROW,
+            self._interval(default=_EPISODES_PER_LOG_ROW),
         )
         steps = model.gradient_steps if model.gradient_steps >= 0 else rollout.episode_timesteps
         if rollout.continue_training and model.num_timesteps > model.learning_starts and steps > 0:
@@ -85,4 +85,8 @@ class Iterations:
         return True
 
     def _is_time_to_log(self) -> bool:
-        return self.count % (self._log_interval or 1) == 0
+        return (interval := self._interval(default=1)) is not None and self.count % interval == 0
+
+    def _interval(self, default: int) -> int | None:
+        interval = self._log_interval or default
+        return interval if interval > 0 else None

@@ -20,6 +20,7 @@ from sb3_mujoco.runs.resume_points import ResumePoint, prune, replay_folder, sav
 from sb3_mujoco.training import health
 from sb3_mujoco.training.iterations import Iterations
 from sb3_mujoco.training.learner_state import LearnerState, adopt_loaded_weights
+from sb3_mujoco.training.mirrors import open_mirrors
 from sb3_mujoco.training.progress import ProgressDisplay
 from sb3_mujoco.training.signals import StopRequest
 from sb3_mujoco.training.watcher import Clocks, Watcher
@@ -73,11 +74,12 @@ class _Session:
         self._run, self._learner, self._config, self._model = run, learner, config, model
         at: dict[str, Any] = point.state["session"] if point else _AT_THE_START
         self._clocks = Clocks(config.action_repeat, at["timesteps"], at["wall_seconds"])
+        mirrors = open_mirrors(run, config, at["timesteps"])
         self._metrics = cleanup.enter_context(
-            closing(Metrics(run.path, at["timesteps"], at["rows"]))
+            closing(Metrics(run.path, at["timesteps"], at["rows"], mirrors))
         )
         self._display = ProgressDisplay(
-            at["timesteps"], config.n_timesteps, visible=config.verbose > 0
+            at["timesteps"], config.n_timesteps, visible=config.verbose > 0 or config.progress
         )
         cleanup.callback(lambda: self._display.close(self._clocks.timesteps))
         model.env = self._watcher = Watcher(

@@ -4,6 +4,7 @@ import logging
 import secrets
 import shlex
 import sys
+import uuid
 from datetime import UTC, datetime
 from typing import Any
 
@@ -38,7 +39,8 @@ def start(config: Config, observer: Observer | None = None) -> Run:
         _prepare(learner)
         metadata = {**identity(config), **describe(learner), "status": "running", "timesteps": 0}
         metadata["hyperparameters"] = config.hyperparameters()
-        run, lock = create_run(config.log_folder, config_yaml, metadata)
+        suffix = f"_{uuid.uuid4()}" if config.uuid else ""
+        run, lock = create_run(config.log_folder, config_yaml, metadata, suffix)
         with lock, torch_threads(decided.num_threads or 1):
             _announce(run, learner, metadata)
             run_session(run, learner, None, stop, observer)

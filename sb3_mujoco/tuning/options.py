@@ -1,11 +1,12 @@
 """The settings of a study."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from sb3_mujoco.config.sections import Count, Positive, Section, Whole
+from sb3_mujoco.config.sections import Count, Flag, Positive, Section, Whole
 from sb3_mujoco.errors import ConfigError
 
 Amount = Annotated[Whole, Field(ge=0)]
@@ -27,6 +28,8 @@ class StudyOptions(Section):
     n_startup_trials: Amount = 10
     confirm_trials: Count = 3
     confirm_seeds: Amount = 3
+    optimization_log_path: Path | None = None
+    no_optim_plots: Flag = False
 
     def check(self) -> None:
         if self.n_frames and self.n_seconds:

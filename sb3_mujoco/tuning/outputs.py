@@ -31,7 +31,6 @@ def write_outputs(study: Study, config: Config, ranking: list[Candidate]) -> str
     comment = "".join(f"# {line}".rstrip() + "\n" for line in notes)
     write_file(folder / "best.yml", (comment + dump_yaml({config.env: entry})).encode())
     _write_trials(study)
-    _write_plots(study)
     return "\n".join(lines)
 
 
@@ -82,7 +81,7 @@ def _write_trials(study: Study) -> None:
     write_table(study.storage.folder / "trials.csv", rows)
 
 
-def _write_plots(study: Study) -> None:
+def write_plots(study: Study) -> None:
     mpl.use("agg", force=False)
     import optuna
     from matplotlib import pyplot

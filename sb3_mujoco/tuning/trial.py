@@ -33,8 +33,8 @@ class TrialResult(NamedTuple):
 
 def placed(config: Config, folder: Path, seed: int) -> Config:
     """`config` as a quiet run in a log folder of its own."""
-    update = {"log_folder": folder, "seed": seed % (MAX_SEED + 1), "verbose": 0, "search": {}}
-    return config.model_copy(update=update)
+    update = {"log_folder": folder, "seed": seed % (MAX_SEED + 1), "verbose": 0}
+    return config.model_copy(update={**update, "progress": False, "search": {}})
 
 
 def run_trial(

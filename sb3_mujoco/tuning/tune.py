@@ -27,7 +27,7 @@ from sb3_mujoco.training.start import check
 from sb3_mujoco.tuning.confirmation import Confirmation
 from sb3_mujoco.tuning.liveness import SECONDS_PER_BEAT
 from sb3_mujoco.tuning.options import StudyOptions
-from sb3_mujoco.tuning.outputs import write_outputs
+from sb3_mujoco.tuning.outputs import write_outputs, write_plots
 from sb3_mujoco.tuning.space import SearchSpace
 from sb3_mujoco.tuning.storage import Storage
 from sb3_mujoco.tuning.study import Study, define
@@ -80,6 +80,8 @@ def tune(config: Config, options: StudyOptions, launch: LaunchOptions) -> StudyR
             session.search(config)
             session.confirm()
             verdict = write_outputs(study, config, session.confirmation.ranking())
+            if not options.no_optim_plots:
+                write_plots(study)
     return StudyResult(storage, verdict, stop.signal_number, session.error)
 
 
@@ -173,6 +175,8 @@ class _Session:
                 study.end_trial(self._running.pop(name), "refused", message=str(error))
                 return
             folder = study.storage.folder / "trials" / str(trial.number)
+            if elsewhere := self._options.optimization_log_path:
+                folder = elsewhere / study.storage.name / f"trial_{trial.number}"
             config = placed(config, folder, study.seed + _SEED_SPACING * trial.number)
             yield Job(name, config, partial(run_trial, study.storage, trial, config, self._options))
 

@@ -37,7 +37,7 @@ def test_a_dry_run_prints_the_resolved_config_and_writes_nothing(cli):
         (f"{CHEETAH} -params policy:MlpPolcy", "Did you mean 'MlpPolicy'"),
         (f"{CHEETAH} -params noise_type:normal", "noise_std"),
         (f"{CHEETAH} -n 1.5", "whole number"),
-        (f"{CHEETAH} --seed -2", "seed"),
+        (f"{CHEETAH} --seed 5e9", "seed"),
         (f"{CHEETAH} --eval-freqs 5", "Did you mean '--eval-freq'"),
         (f"{CHEETAH} --device cuda:99", "Cannot use the device"),
         (f"{CHEETAH} --conf-file absent.yml", "Cannot read absent.yml"),

@@ -5,6 +5,7 @@ Under autocast the convolutions and hidden layers run in bf16. What leaves a net
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from stable_baselines3.common.torch_layers import create_mlp
@@ -24,7 +25,7 @@ class Encoder(nn.Module):
         super().__init__()
         #: [channels, height, width] of the image, and after each convolution.
         self.shapes = [tuple(shape)]
-        self.convolutions = nn.ModuleList()
+        self.convolutions: Any = nn.ModuleList()
         for stride in strides:
             n_inputs, *sides = self.shapes[-1]
             padding = int(min(sides) < _KERNEL)  # Only tiny images need any.
@@ -69,8 +70,10 @@ class Decoder(nn.Module):
 
 def chunks(batch: Tensor, shapes: Sequence[Sequence[int]]) -> Sequence[Tensor]:
     """On a CPU, parts of `batch` for which the largest of the maps of these `shapes` is small."""
+    if not batch.is_cpu or torch.compiler.is_exporting():
+        return [batch]
     size = max(1, _BYTES_PER_CHUNK // (4 * max(map(math.prod, shapes))))
-    return batch.chunk(math.ceil(len(batch) / size)) if batch.is_cpu else [batch]
+    return batch.chunk(math.ceil(len(batch) / size))
 
 
 class Trunk(nn.Module):

@@ -1,0 +1,41 @@
+"""Write an agent as ONNX, as a torch program, or as a folder for stock SB3 and RL Zoo."""
+
+import argparse
+import shlex
+from pathlib import Path
+
+from sb3_mujoco.cli.agents import add_agent_selection, load_selected_agent
+from sb3_mujoco.cli.parsing import path
+
+_SUFFIXES = {"onnx": ".onnx", "torch": ".pt2", "sb3": ""}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(execute=execute)
+    add_agent_selection(parser)
+    parser.add_argument(
+        "--format", choices=list(_SUFFIXES), help="default: by the ending of PATH, or else onnx"
+    )
+    parser.add_argument(
+        "-o", "--output", type=path, metavar="PATH", help="(ALGO-ENV.onnx, .pt2, or a folder)"
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace a file at PATH")
+
+
+def execute(arguments: argparse.Namespace) -> None:
+    from sb3_mujoco.evaluation.export.formats import export_agent
+    from sb3_mujoco.evaluation.export.programs import describe_inputs
+    from sb3_mujoco.evaluation.export.sb3_folder import zoo_words
+    from sb3_mujoco.runs.folder import folder_name
+
+    output = arguments.output
+    kind = arguments.format or ("torch" if output and output.suffix in (".pt", ".pt2") else "onnx")
+    agent = load_selected_agent(arguments)
+    config = agent.config
+    output = output or Path(f"{config.algo}-{folder_name(config.env)}{_SUFFIXES[kind]}")
+    difference = export_agent(agent, output, kind, overwrite=arguments.overwrite)
+    print(f"Wrote {output}. Its actions are within {difference:.1g} of the agent's.")
+    if kind != "sb3":
+        print(f"It takes: {describe_inputs(agent)}")
+    elif words := zoo_words(config, output):
+        print(f"Replay it in RL Zoo with:\n  {shlex.join(words)}")

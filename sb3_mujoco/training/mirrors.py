@@ -1,0 +1,83 @@
+"""Copies of a run's logs outside its folder: a shared TensorBoard folder, and Weights & Biases."""
+
+import contextlib
+import itertools
+import numbers
+from pathlib import Path
+from typing import Any
+
+from stable_baselines3.common.logger import KVWriter, filter_excluded_keys
+
+from sb3_mujoco.config.schema import Config
+from sb3_mujoco.errors import InputError
+from sb3_mujoco.runs.files import writing
+from sb3_mujoco.runs.folder import Run, folder_name, update_metadata
+from sb3_mujoco.runs.metrics import TensorBoard
+
+
+def open_mirrors(run: Run, config: Config, timesteps: int) -> list[KVWriter]:
+    """Only flags turn them on, so that a stored run cannot send or write anything anywhere."""
+    mirrors: list[KVWriter] = []
+    if config.tensorboard_log is not None:
+        mirrors.append(
+            TensorBoard(_tensorboard_folder(run, config, config.tensorboard_log), timesteps)
+        )
+    if config.track:
+        mirrors.append(_WeightsAndBiases(run, config))
+    return mirrors
+
+
+def _tensorboard_folder(run: Run, config: Config, root: Path) -> Path:
+    """`<root>/<env>/<ALGO>_<n>`, as in RL Zoo. A resumed run goes on in the one it began."""
+    parent, known = root / folder_name(config.env), Path(str(run.metadata.get("tensorboard_log")))
+    if known.parent == parent.absolute() and known.name != "..":
+        return known
+    with writing(parent):
+        parent.mkdir(parents=True, exist_ok=True)
+        for number in itertools.count(1):
+            with contextlib.suppress(FileExistsError):
+                (folder := parent / f"{config.algo.upper()}_{number}").mkdir()
+                break
+    update_metadata(run, tensorboard_log=str(folder.absolute()))
+    return folder
+
+
+class _WeightsAndBiases(KVWriter):
+    """Numbers are plotted over `global_step`, which counts timesteps."""
+
+    def __init__(self, run: Run, config: Config) -> None:
+        import wandb
+
+        metadata = run.metadata
+        try:
+            self._run = wandb.init(
+                project=config.wandb_project_name,
+                entity=config.wandb_entity,
+                group=config.wandb_group,
+                tags=config.wandb_tags,
+                name=f"{config.env}__{config.algo}__{config.seed}",
+                config={
+                    **config.hyperparameters(),
+                    **{k: metadata[k] for k in ("algo", "env", "seed")},
+                },
+                dir=run.path,
+                id=metadata.get("wandb_id"),
+                resume="allow" if "wandb_id" in metadata else None,
+                reinit="create_new",
+            )
+        except wandb.Error as error:
+            raise InputError(
+                f"Weights & Biases: {error} Run `wandb login`, or set WANDB_MODE=offline."
+            ) from error
+        self._run.define_metric("*", step_metric="global_step")
+        update_metadata(run, wandb_id=self._run.id)
+
+    def write(
+        self, key_values: dict[str, Any], key_excluded: dict[str, tuple[str, ...]], step: int = 0
+    ) -> None:
+        values = filter_excluded_keys(key_values, key_excluded, "tensorboard")
+        scalars = {key: value for key, value in values.items() if isinstance(value, numbers.Real)}
+        self._run.log({**scalars, "global_step": step})
+
+    def close(self) -> None:
+        self._run.finish()
