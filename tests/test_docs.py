@@ -14,7 +14,7 @@ def blocks(page, language):
     return re.findall(rf"(?s)```{language}\n(.*?)```", page.read_text())
 
 
-@pytest.mark.parametrize("name", ["python.md", "environments.md"])
+@pytest.mark.parametrize("name", ["python.md", "migrating.md"])
 def test_the_python_examples_run(name):
     examples = blocks(ROOT / "docs" / name, "python")
     assert examples
