@@ -1,4 +1,5 @@
 import logging
+import os
 from typing import NamedTuple
 
 import pytest
@@ -11,6 +12,7 @@ from tests.user_code import Hook
 
 select_backend()  # Test modules import dm_control as their independent truth.
 torch.set_num_threads(1)
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 class Outcome(NamedTuple):

@@ -4,6 +4,8 @@ import ast
 import csv
 import json
 import re
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
@@ -13,7 +15,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import sb3_mujoco as sm
 from sb3_mujoco.cli.entry import _parser
-from tests.support import ROOT, assert_same_run, free_port, needs, python, table, tiny, tiny_words
+from tests.support import ROOT, assert_same_run, needs, python, table, tiny, tiny_words
 from tests.tuning.studies import command
 from tests.user_code import COUNTER
 
@@ -122,9 +124,22 @@ def test_a_study_takes_zoos_flags(cli):
     assert list(Path().rglob("*.png")) == []
 
 
-def test_track_logs_the_config_and_the_scores_to_wandb_offline(tmp_path):
+class NotFound(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.send_error(404)
+
+
+@pytest.fixture
+def nowhere():
+    """An address for all that wandb asks of servers even when offline."""
+    with HTTPServer(("127.0.0.1", 0), NotFound) as server:
+        threading.Thread(target=server.serve_forever).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_track_logs_the_config_and_the_scores_to_wandb_offline(tmp_path, nowhere):
     needs("wandb")
-    nowhere = f"http://127.0.0.1:{free_port()}"
     env = {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", "HOME": str(tmp_path)}
     env |= {"WANDB_BASE_URL": nowhere, "WANDB_X_STATS_COREWEAVE_METADATA_BASE_URL": nowhere}
     env |= {"WANDB_X_DISABLE_STATS": "true", "WANDB_X_DISABLE_MACHINE_INFO": "true"}

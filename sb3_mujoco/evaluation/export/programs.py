@@ -1,6 +1,7 @@
 """An agent as an ONNX model or a torch.export program. Each is read back and checked."""
 
 import logging
+import os
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -37,6 +38,7 @@ def write_torch(agent: Agent, path: Path) -> float:
 
 def write_onnx(agent: Agent, path: Path) -> float:
     """Returns the largest difference from `predict`."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Checking a file should report to nobody.
     import onnxruntime
 
     observation, *state = _example(agent)
