@@ -25,9 +25,10 @@ if TYPE_CHECKING:
     from sb3_mujoco.envs.stack import make_vec_env
     from sb3_mujoco.envs.vec.encode import VecEncode
     from sb3_mujoco.envs.vec.shmem import ShmemVecEnv
-    from sb3_mujoco.evaluation.agent import Agent, load_agent
+    from sb3_mujoco.evaluation.agent import Agent
     from sb3_mujoco.evaluation.episodes import Scores
     from sb3_mujoco.evaluation.export.formats import export_agent
+    from sb3_mujoco.evaluation.loading import load_agent, load_pretrained
     from sb3_mujoco.runs.folder import Run
     from sb3_mujoco.runs.normalization import (
         load_normalization,
@@ -61,6 +62,7 @@ __all__ = [
     "load_agent",
     "load_config",
     "load_normalization",
+    "load_pretrained",
     "make_env",
     "make_vec_env",
     "resume",
@@ -85,9 +87,10 @@ _NAMES_BY_MODULE = {
     "envs.stack": ("make_vec_env",),
     "envs.vec.encode": ("VecEncode",),
     "envs.vec.shmem": ("ShmemVecEnv",),
-    "evaluation.agent": ("Agent", "load_agent"),
+    "evaluation.agent": ("Agent",),
     "evaluation.episodes": ("Scores",),
     "evaluation.export.formats": ("export_agent",),
+    "evaluation.loading": ("load_agent", "load_pretrained"),
     "runs.folder": ("Run",),
     "runs.normalization": ("load_normalization", "save_normalization", "share_normalization"),
     "training.api": ("resume", "train"),

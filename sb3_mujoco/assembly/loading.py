@@ -69,10 +69,10 @@ def new_config(
     trained_agent = RunOptions.parse(options).trained_agent
     if trained_agent is not None and is_foreign(trained_agent):
         return fine_tuning_config(algo, env, conf_file, overrides, options)
-    return _checked_config(algo, env, conf_file, overrides, options, trusted=True)
+    return checked_config(algo, env, conf_file, overrides, options, trusted=True)
 
 
-def _checked_config(
+def checked_config(
     algo: str,
     env: str,
     conf_file: str | Path | None,
@@ -144,7 +144,7 @@ def stored_config(
             raise ConfigError(
                 f"The {key} of {run.path} is {metadata[key]}, not {asked}. Leave out --{key}."
             )
-    return _checked_config(
+    return checked_config(
         metadata["algo"],
         metadata["env"],
         conf_file or run.config_file,

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sb3_mujoco.cli.parsing import (
@@ -11,7 +12,7 @@ from sb3_mujoco.cli.parsing import (
     path,
     whole_number,
 )
-from sb3_mujoco.errors import InputError
+from sb3_mujoco.errors import InputError, RunError
 
 if TYPE_CHECKING:
     from sb3_mujoco.evaluation.agent import Agent
@@ -80,14 +81,11 @@ def load_selected_agent(arguments: argparse.Namespace) -> "Agent":
     elif arguments.exp_id:
         raise InputError("Name a run's folder or use --exp-id, but not both.")
 
-    from sb3_mujoco.assembly.loading import find_stored_run
-    from sb3_mujoco.evaluation.agent import load_agent
+    from sb3_mujoco.evaluation.loading import load_agent
     from sb3_mujoco.runs.foreign_files import is_foreign
 
     packages = tuple(arguments.gym_packages or ())
-    folder = arguments.run or find_stored_run(
-        arguments.log_folder, arguments.algo, arguments.env, arguments.exp_id, packages
-    )
+    folder = arguments.run or _find(arguments, packages)
     needs_names = arguments.run is not None or is_foreign(folder)
     agent = load_agent(
         folder,
@@ -99,6 +97,24 @@ def load_selected_agent(arguments: argparse.Namespace) -> "Agent":
     )
     logger.info("Loaded %s at %s timesteps", folder, f"{agent.timesteps:,}")
     return agent
+
+
+def _find(arguments: argparse.Namespace, packages: tuple[str, ...]) -> Path:
+    """A run in the log folder or else, unless a particular one is meant, a bundled agent."""
+    from sb3_mujoco.assembly.loading import find_stored_run, resolve_names
+    from sb3_mujoco.runs.pretrained import find_pretrained
+
+    names = (arguments.algo, arguments.env)
+    try:
+        return find_stored_run(arguments.log_folder, *names, arguments.exp_id, packages)
+    except RunError:
+        bundled = find_pretrained(*resolve_names(*names, packages))
+        if bundled is None or arguments.exp_id or arguments.load_checkpoint is not None:
+            raise
+    logger.warning(
+        "There is no such run in %s, so this is the bundled pretrained agent.", arguments.log_folder
+    )
+    return bundled
 
 
 def _checkpoint(arguments: argparse.Namespace) -> str | int:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from sb3_mujoco import __version__
-from sb3_mujoco.cli import collect, doctor, enjoy, export, listing, sweep, train, tune
+from sb3_mujoco.cli import collect, doctor, enjoy, export, listing, report, sweep, train, tune
 from sb3_mujoco.cli.parsing import Parser
 from sb3_mujoco.errors import Error
 
@@ -16,6 +16,7 @@ _COMMANDS = {
     "enjoy": enjoy,
     "tune": tune,
     "sweep": sweep,
+    "report": report,
     "export": export,
     "collect": collect,
     "list": listing,

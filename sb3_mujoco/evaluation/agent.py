@@ -1,9 +1,9 @@
-"""A trained agent, rebuilt from its run."""
+"""A trained agent, with what it needs to act and to be scored."""
 
 import itertools
 import logging
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
@@ -15,20 +15,12 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_wrapper
 
 from sb3_mujoco.assembly.envs import build_evaluation_env
-from sb3_mujoco.assembly.foreign import open_foreign, replay_config
-from sb3_mujoco.assembly.loading import stored_config
-from sb3_mujoco.assembly.model import build_model_for_replay
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.envs.vec.encode import VecEncode
 from sb3_mujoco.envs.vec.frame_stack import FrameStack
 from sb3_mujoco.errors import InputError
 from sb3_mujoco.evaluation.episodes import Scores, evaluation_seed, play_episodes
-from sb3_mujoco.evaluation.isolation import preserved_random_state
 from sb3_mujoco.evaluation.video import recording
-from sb3_mujoco.runs.checkpoints import open_checkpoint, split_checkpoint_path
-from sb3_mujoco.runs.folder import Run
-from sb3_mujoco.runs.foreign_files import is_foreign
-from sb3_mujoco.runs.normalization import make_raw_and_frozen
 
 logger = logging.getLogger(__name__)
 
@@ -52,7 +44,8 @@ class Agent:
         self.config = config
         self.timesteps = timesteps
         self._env = model.env
-        self._is_foreign = False
+        #: Whether it has all that training made, and not only what acting needs.
+        self._is_whole = True
         encoding = unwrap_vec_wrapper(self._env, VecEncode)
         self._encoding = encoding if isinstance(encoding, VecEncode) else None
         stack = unwrap_vec_wrapper(self._env, FrameStack)
@@ -154,49 +147,6 @@ class Agent:
                 on_episode=on_episode,
                 threads=num_threads,
             )
-
-
-def load_agent(
-    run: str | PathLike[str] | Run,
-    checkpoint: str | int = "last",
-    *,
-    trust: bool = False,
-    device: str = "cpu",
-    gym_packages: Iterable[str] = (),
-    algo: str | None = None,
-    env: str | None = None,
-) -> Agent:
-    """The agent in a run's folder. Its objects are rebuilt from the config; nothing is unpickled.
-
-    With `trust`, it also opens a run folder of RL Zoo, and an SB3 zip with any vecnormalize.pkl
-    beside it. Those are pickles.
-
-    :param checkpoint: `last`, `best` or a timestep. `last_periodic` is Zoo's last checkpoint.
-    :param trust: let the run import any module that its config names.
-    :param gym_packages: modules to import first, which the run may then use.
-    :param algo: refuse an agent of another algorithm.
-    :param env: the env of a bare zip, which without one can only predict and be exported.
-    """
-    path = run.path if isinstance(run, Run) else Path(run)
-    options = {"device": device, "gym_packages": tuple(gym_packages)}
-    with preserved_random_state():
-        if foreign := is_foreign(path):
-            found = open_foreign(path, checkpoint, env, trust=trust)
-            config, stored = replay_config(found, algo, env, options), found.checkpoint
-        else:
-            run, in_path = split_checkpoint_path(path)
-            config = stored_config(run, {}, options, trust=trust, algo=algo, env=env)
-            stored = open_checkpoint(run, in_path if checkpoint == "last" else checkpoint)
-        model = build_model_for_replay(config)
-    if foreign:
-        stored.check_spaces(model, config.env)
-    stored.load_into(model, optimizers=not foreign)
-    model.num_timesteps = stored.timesteps
-    if normalizer := model.get_vec_normalize_env():
-        make_raw_and_frozen(normalizer)
-    agent = Agent(model, config, stored.timesteps)
-    agent._is_foreign = foreign
-    return agent
 
 
 def _is_shaped_like(observation: Any, space: spaces.Space) -> bool:

@@ -38,8 +38,11 @@ def export_agent(
         require_extra("onnx")
     if agent.model.device.type != "cpu":
         raise InputError("An export is made on the CPU. Load the agent with --device cpu.")
-    if format == "sb3" and agent._is_foreign:
-        raise InputError("This agent comes from SB3 or RL Zoo, so its own files are that format.")
+    if format == "sb3" and not agent._is_whole:
+        raise InputError(
+            "Of a bundled agent, or one from SB3 or RL Zoo, only what acting needs is loaded. "
+            "Use --format onnx or --format torch."
+        )
     _refuse_existing(path, is_folder=format == "sb3", overwrite=overwrite)
     with preserved_random_state(), atomically(path.absolute()) as draft:
         difference = _WRITERS[format](agent, draft)

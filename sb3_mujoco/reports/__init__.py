@@ -1,0 +1,1 @@
+"""From log folders to statistics, figures and one HTML page."""

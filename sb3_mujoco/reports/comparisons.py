@@ -1,0 +1,74 @@
+"""Methods side by side over several tasks, on scores that are brought to one scale."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from sb3_mujoco.config.dmc_tasks import DMC_TASKS
+from sb3_mujoco.reports.grouping import Group, by_key
+from sb3_mujoco.reports.statistics import (
+    Estimate,
+    interquartile_mean,
+    profile,
+    stratified_bootstrap,
+)
+
+THRESHOLDS = np.linspace(0, 1, 201)
+_BEST_DMC_RETURN = 1000.0
+
+
+class Aggregate(NamedTuple):
+    method: str
+    n_runs: int
+    iqm: Estimate
+    profile: Estimate  # over THRESHOLDS
+
+
+class Comparison(NamedTuple):
+    #: For each task, the returns that count as 0 and as 1.
+    scales: dict[str, tuple[float, float]]
+    aggregates: list[Aggregate]
+
+
+def compare(groups: Sequence[Group]) -> list[Comparison]:
+    """One for each set of tasks that some method finished, with all the methods that did so too."""
+    scales = {env: _scale(env, on_env) for env, on_env in by_key(groups, lambda g: g.env).items()}
+    finished = by_key((group for group in groups if group.finished), lambda group: group.method)
+    tasks = {method: {group.env: group for group in own} for method, own in finished.items()}
+    return [
+        Comparison(
+            {env: scales[env] for env in envs},
+            [
+                _aggregate([own[env] for env in envs], scales)
+                for own in tasks.values()
+                if own.keys() >= set(envs)
+            ],
+        )
+        for envs in sorted(
+            {tuple(sorted(own)) for own in tasks.values()}, key=lambda e: (-len(e), e)
+        )
+    ]
+
+
+def _scale(env: str, groups: Sequence[Group]) -> tuple[float, float]:
+    """Other tasks have no known bounds, so the lowest and the highest evaluation stand in."""
+    if env in DMC_TASKS:
+        return 0.0, _BEST_DMC_RETURN
+    returns = np.concatenate([record.returns for group in groups for record in group.records])
+    low, high = float(returns.min()), float(returns.max())
+    return (low, high) if low < high else (high - 1, high)
+
+
+def _aggregate(groups: Sequence[Group], scales: dict[str, tuple[float, float]]) -> Aggregate:
+    scores = []
+    for group in groups:
+        low, high = scales[group.env]
+        scores.append((np.array([r.returns[-1] for r in group.finished]) - low) / (high - low))
+    return Aggregate(
+        groups[0].method,
+        sum(map(len, scores)),
+        stratified_bootstrap(interquartile_mean, scores),
+        stratified_bootstrap(partial(profile, thresholds=THRESHOLDS), scores),
+    )

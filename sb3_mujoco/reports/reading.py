@@ -1,0 +1,105 @@
+"""Finding the runs in log folders, and reading whatever can be read of each."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sb3_mujoco.errors import RunError
+from sb3_mujoco.runs.folder import Run
+from sb3_mujoco.runs.foreign_files import is_foreign
+from sb3_mujoco.runs.tables import read_table
+
+_COLUMNS = ("frames", "wall_seconds", "mean_return")
+_SIGNS_OF_A_RUN = ("run.json", "evaluations.csv")
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """A run as it was when it was read, with at least one evaluation."""
+
+    run: Run
+    #: The log folder, as the user named it.
+    origin: str
+    algo: str
+    env: str
+    seed: int
+    status: str
+    #: The hyperparameters, with dots in the names of nested ones.
+    settings: dict[str, Any]
+    frames: np.ndarray
+    wall_seconds: np.ndarray
+    returns: np.ndarray
+
+    @property
+    def is_finished(self) -> bool:
+        return self.status == "finished"
+
+
+def read_records(folders: Sequence[Path], notes: list[str]) -> list[Record]:
+    """What is wrong with a run, and whether it is left out, goes to `notes`."""
+    records, seen = [], set()
+    for folder in folders:
+        if not folder.is_dir():
+            raise RunError(f"{folder} is not a folder. Name log folders, such as logs.")
+        for path in _run_folders(folder, levels=2):
+            if path.resolve() not in seen:
+                seen.add(path.resolve())
+                try:
+                    records.append(_read(Run(path), str(folder), notes))
+                except (RunError, OSError) as error:
+                    notes.append(f"Left out: {error}")
+    if not records:
+        names = ", ".join(map(str, folders))
+        raise RunError("\n".join([f"There is no evaluated run in {names}.", *notes[:5]]))
+    return records
+
+
+def _run_folders(folder: Path, levels: int) -> Iterator[Path]:
+    """A run, an algorithm's folder and a log folder all serve. A study's trials lie deeper."""
+    if any((folder / name).exists() for name in _SIGNS_OF_A_RUN) or (
+        not levels and is_foreign(folder)
+    ):
+        yield folder
+    elif levels:
+        for child in sorted(folder.glob("[!.]*/"), key=lambda path: (len(path.name), path.name)):
+            yield from _run_folders(child, levels - 1)
+
+
+def _read(run: Run, origin: str, notes: list[str]) -> Record:
+    if not (run.path / "run.json").exists() and is_foreign(run.path):
+        raise RunError(f"{run.path} is RL Zoo's or SB3's, and has no log that a report can use.")
+    metadata, status = run.metadata, run.status
+    rows = [_numbers(row) for row in read_table(run.path / "evaluations.csv")]
+    usable = sorted(row for row in rows if row)
+    if not usable:
+        raise RunError(f"{run.path} has no {'readable ' * bool(rows)}evaluation. It is {status}.")
+    if len(usable) < len(rows):
+        notes.append(f"{run.path}: {len(rows) - len(usable)} damaged evaluation(s) are left out.")
+        status = status if rows[-1] else "damaged"  # Its final score is not known.
+    if status != "finished":
+        notes.append(f"{run.path} is {status}, at {usable[-1][0]:,.0f} frames.")
+    settings = dict(_flattened({**metadata["hyperparameters"], "search": None}))
+    if metadata.get("trained_agent"):
+        settings["trained_agent"] = metadata["trained_agent"]
+    identity = (metadata["algo"], metadata["env"], metadata["seed"])
+    return Record(run, origin, *identity, status, settings, *np.array(usable).T)
+
+
+def _numbers(row: Mapping[str, str]) -> list[float] | None:
+    try:
+        numbers = [float(row[column]) for column in _COLUMNS]
+    except (KeyError, TypeError, ValueError):
+        return None
+    return numbers if all(map(math.isfinite, numbers)) else None
+
+
+def _flattened(mapping: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in mapping.items():
+        if isinstance(value, dict) and value:
+            yield from _flattened(value, f"{prefix}{key}.")
+        elif value is not None:
+            yield f"{prefix}{key}", value
