@@ -2,28 +2,35 @@
 # docs/configuration.md explains the keys and how entries are layered.
 
 _light: &light
-  n_timesteps: 2.5e5
+  n_timesteps: 4e5
   pixels: {size: 48, quality: fast}
   frame_stack: 3
   action_repeat: 4
+  reward_scale: 0.25  # 1 / action_repeat, so that values need not grow far
   gamma: 0.98
-  buffer_size: 2.5e5
+  n_envs: 2
+  train_freq: 2
+  buffer_size: 4e5
   learning_starts: 1000
   learning_rate: lin_1e-3
+  tau: 0.03
   batch_size: 64
   shift: 2
   saturation_penalty: 0.01
-  stddev_timesteps: 5e4
-  policy_kwargs: {net_arch: [256, 256], strides: [2, 2, 1]}
+  stddev_end: 0.2
+  stddev_timesteps: 2e5
+  policy_kwargs: {net_arch: [256, 256], channels: 16, strides: [2, 2, 1]}
 
 # The dm_control suite. Not measured.
 dmc-*: *light
 
+# Measured on dmc-cartpole-swingup alone: see docs/performance.md.
 dmc-cartpole-*:
-  n_timesteps: 3e4
+  n_timesteps: 8e4
   action_repeat: 8
+  reward_scale: 0.125
   gamma: 0.97
-  stddev_timesteps: 1e4
+  stddev_timesteps: 4e4
 
 # MuJoCo Playground and Gymnasium's MuJoCo tasks. Not measured.
 playground-*: *light

@@ -14,7 +14,7 @@ from sb3_mujoco.assembly.algorithm_keys import algorithm_class, check_algorithm_
 from sb3_mujoco.assembly.envs import build_training_env, with_one_env
 from sb3_mujoco.config.algorithms import resolve_algorithm
 from sb3_mujoco.config.arguments import parameters
-from sb3_mujoco.config.env_ids import resolve_env_id
+from sb3_mujoco.config.env_ids import resolve_env_id, without_module
 from sb3_mujoco.config.env_options import EnvOptions, Normalize
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.layering import Layers, preset_file, read_layers
@@ -70,6 +70,7 @@ def replay_config(
     packages = (*(arguments.get("gym_packages") or ()), *options.get("gym_packages", ()))
     options = {**options, "gym_packages": packages, "seed": agent.attributes.get("seed")}
     values = {key: value for key, value in saved.items() if key in _ENV_KEYS}
+    values.pop("monitor_kwargs", None)
     if env := env or arguments.get("env"):
         env = resolve_env_id(str(env), Importer(packages=packages))
     else:
@@ -99,18 +100,36 @@ def fine_tuning_config(
     assert parsed.trained_agent is not None
     agent = open_foreign(parsed.trained_agent, "last", env, trust=parsed.trust)
     algo, env = _algorithm(agent, algo), resolve_env_id(env, Importer(packages=parsed.gym_packages))
+    _refuse_what_a_run_cannot_name(agent)
+    saved = _saved_hyperparameters(agent)
+    if without_module(env) != agent.arguments.get("env"):
+        saved.pop("env_kwargs", None)
     if conf_file:
         layers = read_layers(Path(conf_file).expanduser(), env)
-    elif saved := _saved_hyperparameters(agent):
+    elif "n_timesteps" in saved:
         logger.info("Training with the hyperparameters that RL Zoo saved with the agent.")
         layers = Layers(saved)
     else:
         layers = read_layers(preset_file(algo), env)
-        layers.values = {key: v for key, v in layers.values.items() if key not in _ENV_KEYS}
+        layers.values = {key: v for key, v in layers.values.items() if key not in _ENV_KEYS} | saved
     if agent.checkpoint.path.with_name("replay_buffer.pkl").exists():
         logger.warning("replay_buffer.pkl is not loaded: the new run fills a buffer of its own.")
     config = _fitted(agent, algo, env, layers, overrides, options)
     return config.model_copy(update={"conf_file": str(conf_file) if conf_file else None})
+
+
+def _refuse_what_a_run_cannot_name(agent: ForeignAgent) -> None:
+    """A pickle holds a script's classes whole, and a run holds only their names."""
+    for value in (agent.attributes["policy_class"], *agent.attributes["policy_kwargs"].values()):
+        if callable(value) and not (
+            isinstance(value, type)
+            and value.__module__ != "__main__"
+            and "<" not in value.__qualname__
+        ):
+            raise RunError(
+                f"The policy in {agent.checkpoint.path} uses {value!r}, which a run could not find "
+                "again by name. Make it a class in a module, and save the model with that."
+            )
 
 
 def _saved_hyperparameters(agent: ForeignAgent) -> dict[str, Any]:
@@ -178,21 +197,25 @@ def _fitted(
 
 
 def _frames_per_stack(agent: ForeignAgent, config: Config) -> int:
-    """How many of the env's observations make one of the model's."""
+    """How many of the env's observations make one of the model's. Other misfits are refused."""
     plain = with_one_env(config).model_copy(update={"frame_stack": None, "normalize": None})
     with closing(build_training_env(plain)) as env:
         depth, rest = divmod(
             _size(agent.attributes["observation_space"]), _size(env.observation_space)
         )
-        if rest or (
-            agent.hyperparameters and depth != (agent.hyperparameters.get("frame_stack") or 1)
-        ):
+        if rest or depth != (agent.hyperparameters.get("frame_stack") or depth):
             raise ConfigError(
                 f"{agent.checkpoint.path} takes observations of "
                 f"{agent.checkpoint.spaces['observations']}, and {config.env} gives "
                 f"{env.observation_space}. Choose the env and wrappers that it was trained with."
             )
-    if depth > 1 and not agent.hyperparameters:
+        trained = agent.attributes["action_space"]
+        if isinstance(trained, spaces.Box) and trained != env.action_space:
+            raise ConfigError(
+                f"{agent.checkpoint.path} gives actions in {trained}, and {config.env} takes "
+                f"{env.action_space}. Choose the env and wrappers that it was trained with."
+            )
+    if depth > 1 and "frame_stack" not in agent.hyperparameters:
         logger.info("The model takes %d observations at once: stacking them as SB3 does.", depth)
     return depth
 

@@ -129,6 +129,8 @@ def stored_config(
     """The config of `run`, with changes. Without `trust` it may import only known packages."""
     metadata, stored = run.metadata, stored_options(run)
     named = tuple(options.get("gym_packages", ()))
+    if options.get("preset") == metadata.get("preset"):  # as in the command that started the run
+        options = {key: value for key, value in options.items() if key != "preset"}
     # The packages that the run was trained with are code like any other, and need the same consent.
     recorded = stored["gym_packages"]
     select_backend()

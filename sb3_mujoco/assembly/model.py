@@ -1,5 +1,7 @@
 """The SB3 model of a config."""
 
+import errno
+import inspect
 import warnings
 from typing import Any
 
@@ -17,14 +19,14 @@ from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.utils import get_device
 from stable_baselines3.common.vec_env import VecEnv
 
-from sb3_mujoco.algorithms.frames.choice import use_frame_buffer
+from sb3_mujoco.algorithms.frames.choice import frame_buffer_for
 from sb3_mujoco.algorithms.parts.replay import NStepDictReplayBuffer
 from sb3_mujoco.algorithms.parts.replay_learner import ReplayLearner
 from sb3_mujoco.assembly.algorithm_keys import algorithm_class, algorithm_kwargs, policy_class
 from sb3_mujoco.assembly.envs import build_training_env, with_one_env
 from sb3_mujoco.config.arguments import parameters
 from sb3_mujoco.config.schema import Config
-from sb3_mujoco.config.values import freeze
+from sb3_mujoco.config.values import freeze, thaw
 from sb3_mujoco.errors import ConfigError, Error
 
 _DISCRETE = ("dqn", "qrdqn")
@@ -42,7 +44,7 @@ def build_model(config: Config, env: VecEnv) -> BaseAlgorithm:
     if config.noise_type:
         kwargs["action_noise"] = _action_noise(config, env.action_space)
     if "replay_buffer_class" in accepted:
-        kwargs.update(_n_step_buffer(kwargs, env.observation_space))
+        kwargs.update(_n_step_buffer(algorithm, kwargs, env.observation_space))
     policy = policy_class(config, config.policy or _default_policy(config, env.observation_space))
     device = _device(config.device)
     try:
@@ -55,7 +57,12 @@ def build_model(config: Config, env: VecEnv) -> BaseAlgorithm:
         raise ConfigError(
             "The images are too small for the CNN. SB3's default needs 36 pixels."
         ) from error
-    except (AssertionError, TypeError, ValueError, NotImplementedError, MemoryError) as error:
+    except (MemoryError, OSError) as error:
+        if isinstance(error, OSError) and error.errno != errno.ENOMEM:
+            raise
+        key = "buffer_size" if "buffer_size" in accepted else "n_steps"
+        raise ConfigError(f"The buffer does not fit in memory ({error}). Lower {key}.") from error
+    except (AssertionError, TypeError, ValueError, NotImplementedError) as error:
         raise ConfigError(
             f"{config.algo} cannot be set up for {config.env} with these hyperparameters: {error}"
         ) from error
@@ -66,8 +73,8 @@ def _construct(algorithm: Any, *arguments: Any, **kwargs: Any) -> BaseAlgorithm:
     if not issubclass(algorithm, OffPolicyAlgorithm) or issubclass(algorithm, ReplayLearner):
         return algorithm(*arguments, **kwargs)
     model = algorithm(*arguments, _init_setup_model=False, **kwargs)
-    use_frame_buffer(model)
-    model._setup_model()
+    with frame_buffer_for(model):
+        model._setup_model()
     return model
 
 
@@ -75,8 +82,9 @@ def build_model_for_replay(config: Config) -> BaseAlgorithm:
     """A new model on one env, and without the replay buffer's gigabytes."""
     lean = with_one_env(config)
     if "buffer_size" in parameters(algorithm_class(config))[0]:
-        kwargs = freeze({**config.algo_kwargs, "buffer_size": 1})
-        lean = lean.model_copy(update={"algo_kwargs": kwargs})
+        kwargs = {**thaw(config.algo_kwargs), "buffer_size": 1}
+        (kwargs.get("replay_buffer_kwargs") or {}).pop("scratch_folder", None)
+        lean = lean.model_copy(update={"algo_kwargs": freeze(kwargs)})
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "You have specified a mini-batch size")  # for one env
         return build_model(lean, build_training_env(lean))
@@ -117,9 +125,11 @@ def _action_noise(config: Config, space: spaces.Space) -> ActionNoise:
     return _NOISES[str(config.noise_type)](np.zeros(space.shape), sigma)
 
 
-def _n_step_buffer(kwargs: dict[str, Any], space: spaces.Space) -> dict[str, Any]:
+def _n_step_buffer(algorithm: type, kwargs: dict[str, Any], space: spaces.Space) -> dict[str, Any]:
     """Keywords that honour `n_steps` where SB3 would refuse or ignore it."""
-    n_steps, buffer = kwargs.get("n_steps", 1), kwargs.get("replay_buffer_class")
+    own_default = inspect.signature(algorithm).parameters.get("n_steps")
+    n_steps = kwargs.get("n_steps", own_default.default if own_default else 1)
+    buffer = kwargs.get("replay_buffer_class")
     if n_steps == 1 or (buffer is None and not isinstance(space, spaces.Dict)):
         return {}
     buffer = buffer or NStepDictReplayBuffer

@@ -35,7 +35,7 @@ def add_agent_selection(parser: argparse.ArgumentParser) -> None:
     which.add_argument(
         "--load-checkpoint", type=whole_number, metavar="N", help="the checkpoint of timestep N"
     )
-    which.add_argument(
+    parser.add_argument(
         "--load-last-checkpoint", action="store_true", help="of Zoo's run, not its final model"
     )
     parser.add_argument("--device", default="cpu", help="cpu, cuda, ... (cpu)")

@@ -130,11 +130,14 @@ def _print_scores(scores: "Scores", timesteps: int, arguments: argparse.Namespac
     if arguments.json:
         mean, std = (scores.mean_return, scores.std_return) if scores.returns else (None, None)
         summary = {"mean_return": mean, "std_return": std}
-        print(json.dumps({**summary, **vars(scores), "timesteps": timesteps}))
+        lists = {key: value for key, value in vars(scores).items() if value or key != "successes"}
+        print(json.dumps({**summary, **lists, "timesteps": timesteps}))
     elif not scores.returns:
         print("The play was over before an episode ended.")
     else:
         episodes = zip(scores.returns, scores.lengths, strict=True)
         for number, (total, length) in enumerate(episodes if arguments.verbose != 0 else (), 1):
             print(f"Episode {number}: return {total:.1f} in {length} timesteps")
+        if scores.successes:
+            print(f"Success rate: {sum(scores.successes) / len(scores.successes):.0%}")
         print(f"Score: {scores.mean_return:.1f} +/- {scores.std_return:.1f}")

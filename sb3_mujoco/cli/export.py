@@ -6,15 +6,19 @@ from pathlib import Path
 
 from sb3_mujoco.cli.agents import add_agent_selection, load_selected_agent
 from sb3_mujoco.cli.parsing import path
+from sb3_mujoco.errors import InputError
 
 _SUFFIXES = {"onnx": ".onnx", "torch": ".pt2", "sb3": ""}
+_FORMATS = {".onnx": "onnx", ".pt2": "torch", ".pt": "torch"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(execute=execute)
     add_agent_selection(parser)
     parser.add_argument(
-        "--format", choices=list(_SUFFIXES), help="default: by the ending of PATH, or else onnx"
+        "--format",
+        choices=list(_SUFFIXES),
+        help="default: by the ending of PATH; without one, onnx",
     )
     parser.add_argument(
         "-o", "--output", type=path, metavar="PATH", help="(ALGO-ENV.onnx, .pt2, or a folder)"
@@ -29,7 +33,9 @@ def execute(arguments: argparse.Namespace) -> None:
     from sb3_mujoco.runs.folder import folder_name
 
     output = arguments.output
-    kind = arguments.format or ("torch" if output and output.suffix in (".pt", ".pt2") else "onnx")
+    kind = arguments.format or (_FORMATS.get(output.suffix) if output else "onnx")
+    if kind is None:
+        raise InputError(f"'{output}' does not tell the format. Add --format onnx, torch or sb3.")
     agent = load_selected_agent(arguments)
     config = agent.config
     output = output or Path(f"{config.algo}-{folder_name(config.env)}{_SUFFIXES[kind]}")

@@ -98,7 +98,7 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
 
 def add_launch_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("many runs at once")
-    group.add_argument("--n-jobs", help="runs at once (1; on Ray, as many as fit)", **NUMBER)
+    group.add_argument("--n-jobs", help="runs at once (1; -1: one per core)", **NUMBER)
     group.add_argument("--launcher", choices=["local", "ray"], help="(local)")
     group.add_argument(
         "--ray-address", metavar="ADDRESS", help="default: start Ray on this machine"

@@ -119,6 +119,8 @@ class Converter:
         raise errors[0]
 
     def _class(self, value: Any, base: Any) -> Any:
+        if callable(value) and not isinstance(value, type):  # as in a model that SB3 saved
+            return value
         if not isinstance(value, str | type):
             raise ConfigError(f"expected the dotted path of a class, got {describe(value)}.")
         cls = self.importer.import_class(value, base if inspect.isclass(base) else object)

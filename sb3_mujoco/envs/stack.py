@@ -1,5 +1,6 @@
 """A stack of envs: the back end and its wrappers, inside out."""
 
+import logging
 from typing import Any
 
 from gymnasium import spaces
@@ -21,6 +22,8 @@ from sb3_mujoco.envs.tasks import Task, find_spec
 from sb3_mujoco.envs.vec.encode import VecEncode, build_encoder
 from sb3_mujoco.envs.vec.frame_stack import FrameStack
 from sb3_mujoco.envs.vec.normalize import build_normalizer
+
+logger = logging.getLogger(__name__)
 
 
 def make_vec_env(
@@ -77,7 +80,13 @@ def build_stack(
         if normalizes_first:
             venv = _normalized(venv, options, gamma)
         if stack and stack.n > 1:
+            was_last = _has_channels_last(venv.observation_space)
             venv = FrameStack(venv, stack.n, stack.padding)
+            if was_last and not _has_channels_last(venv.observation_space):
+                logger.warning(
+                    "A stack has as many channels as rows or columns, so a CNN mistakes its axes. "
+                    "Use larger images or a lower frame_stack."
+                )
         stay_last = options.pixels and options.pixels.channels_first is False
         if _has_channels_last(venv.observation_space) and (channels_first or not stay_last):
             venv = VecTransposeImage(venv)

@@ -1,7 +1,7 @@
 """Playing seeded episodes. Training and replay both score an agent here, so their scores agree."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,8 @@ class Scores:
 
     returns: list[float]
     lengths: list[int]
+    #: `info["is_success"]` at the end of each episode, from envs that report it.
+    successes: list[bool] = field(default_factory=list)
 
     @property
     def mean_return(self) -> float:
@@ -60,12 +62,13 @@ def play_episodes(
             set_random_seed(episode_seed := (seed + first) % (MAX_SEED + 1))
             env.seed(episode_seed)
             count = min(env.num_envs, n_episodes - first)
-            summaries = _play_together(model, env, count, deterministic, watch)
-            for _, summary in sorted(summaries.items()):
-                scores.returns.append(float(summary["r"]))
-                scores.lengths.append(int(summary["l"]))
+            ends = _play_together(model, env, count, deterministic, watch)
+            for _, info in sorted(ends.items()):
+                scores.returns.append(float(info["episode"]["r"]))
+                scores.lengths.append(int(info["episode"]["l"]))
+                scores.successes.extend([bool(info["is_success"])] if "is_success" in info else [])
                 on_episode(scores.returns[-1], scores.lengths[-1])
-            if len(summaries) < count:
+            if len(ends) < count:
                 break
     return scores
 
@@ -73,13 +76,13 @@ def play_episodes(
 def _play_together(
     model: BaseAlgorithm, env: VecEnv, count: int, deterministic: bool, watch: Callable[[], bool]
 ) -> dict[int, dict[str, Any]]:
-    """The Monitor's summary of one episode in each of the first `count` envs."""
-    summaries: dict[int, dict[str, Any]] = {}
+    """The last `info` of one episode in each of the first `count` envs."""
+    ends: dict[int, dict[str, Any]] = {}
     observations, starts = env.reset(), np.ones(env.num_envs, dtype=bool)
     states: list[Any] = [None] * env.num_envs
     for _ in range(_LONGEST_EPISODE):
-        if len(summaries) == count or not watch():
-            return summaries
+        if len(ends) == count or not watch():
+            return ends
         actions = []
         for index in range(env.num_envs):  # One by one, since rounding differs with the batch size.
             row = slice(index, index + 1)
@@ -92,7 +95,7 @@ def _play_together(
         observations, _, starts, infos = env.step(np.concatenate(actions))
         for index, info in enumerate(infos[:count]):
             if info.get("episode"):
-                summaries.setdefault(index, info["episode"])
+                ends.setdefault(index, info)
     raise ConfigError(
         f"An episode did not end within {_LONGEST_EPISODE:,} timesteps. "
         "Give the env a time limit with `episode_length`."

@@ -1,19 +1,25 @@
 """Where jobs run, and how many at once."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from sb3_mujoco.config.extras import require_extra
 from sb3_mujoco.config.sections import Count, Number, Section
 from sb3_mujoco.errors import ConfigError
 from sb3_mujoco.launch.launcher import Launcher
 from sb3_mujoco.launch.local import LocalLauncher
+from sb3_mujoco.machine import usable_cores
+
+
+def _one_per_core(value: Any) -> Any:
+    """Optuna's meaning of -1."""
+    return usable_cores() if value == -1 else value
 
 
 class LaunchOptions(Section):
     #: Unset, one for local processes, and as many as fit on a Ray cluster.
-    n_jobs: Count | None = None
+    n_jobs: Annotated[Count | None, BeforeValidator(_one_per_core)] = None
     launcher: Literal["local", "ray"] = "local"
     ray_address: str | None = None
     cpus_per_job: Count | None = None

@@ -103,6 +103,8 @@ def aggregates(comparison: Comparison, colors: Mapping[str, Any]) -> Figure:
         profiles.fill_between(
             THRESHOLDS, profile.low, profile.high, step="post", color=color, alpha=0.2, linewidth=0
         )
+    if len(rows) == 1:  # With nothing to compare it to, a close-up would mislead.
+        means.set_xlim(min(0, means.get_xlim()[0]), max(1, means.get_xlim()[1]))
     means.set_yticks(range(len(rows)), [_wrapped(row.method) for row in rows])
     means.set(xlabel="interquartile mean of the scaled score", ylim=(len(rows) - 0.5, -0.5))
     profiles.set(

@@ -14,6 +14,7 @@ from typing import Any
 import yaml
 from stable_baselines3.common.save_util import json_to_data
 from stable_baselines3.common.vec_env import VecNormalize
+from stable_baselines3.common.vec_env.patch_gym import _convert_space
 
 from sb3_mujoco.errors import RunError, UntrustedError
 from sb3_mujoco.runs.checkpoints import Checkpoint, describe_spaces
@@ -48,11 +49,13 @@ def read_foreign_agent(files: ForeignFiles, *, trust: bool) -> ForeignAgent:
         attributes = _read_attributes(content)
     arguments, hyperparameters = (_read_settings(files, name) for name in ("args", "config"))
     normalizer = _read_normalizer(files.statistics) if files.statistics else None
-    if normalizer is None and hyperparameters.get("normalize") and files.settings:
+    if files.statistics is None and hyperparameters.get("normalize") and files.settings:
         raise RunError(
             f"{files.settings / 'vecnormalize.pkl'} is missing, and the weights are useless "
             "without these statistics. Restore it."
         )
+    if files.statistics is None and files.settings is None:
+        logger.warning("No vecnormalize.pkl lies beside %s, so nothing is normalized.", files.model)
     if normalizer and normalizer.norm_obs and files.may_have_other_statistics:
         logger.warning(
             "RL Zoo keeps only a run's last statistics, so %s may score less than it did.",
@@ -86,12 +89,13 @@ def _read_attributes(model_zip: bytes) -> dict[str, Any]:
         stored = json.loads(archive.read("data"))
     plain = {key: value for key, value in stored.items() if not isinstance(value, dict)}
     needed = json_to_data(json.dumps({key: stored[key] for key in _PICKLES_NEEDED}))
-    return {**plain, **{key: needed[key] for key in _PICKLES_NEEDED}}
+    spaces = {key: _convert_space(needed[key]) for key in ("observation_space", "action_space")}
+    return {**plain, **{key: needed[key] for key in _PICKLES_NEEDED}, **spaces}
 
 
 def _read_settings(files: ForeignFiles, name: str) -> dict[str, Any]:
     """Zoo writes them with Python's tags."""
-    if files.settings is None:
+    if files.settings is None or (name == "args" and not (files.settings / "args.yml").exists()):
         return {}
     with _reading(path := files.settings / f"{name}.yml"):
         return dict(yaml.unsafe_load(path.read_bytes()))
@@ -102,6 +106,7 @@ def _read_normalizer(path: Path) -> VecNormalize | None:
         normalizer = pickle.loads(path.read_bytes())
         if not isinstance(normalizer, VecNormalize):
             raise TypeError("it holds no VecNormalize")
+        normalizer.observation_space = _convert_space(normalizer.observation_space)  # from old Gym
     if not normalizer.norm_obs:
         vars(normalizer).pop("obs_rms", None)
     return normalizer if normalizer.norm_obs or normalizer.norm_reward else None

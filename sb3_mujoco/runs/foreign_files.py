@@ -38,7 +38,9 @@ def is_foreign(path: Path) -> bool:
 def find_foreign_files(path: Path, which: str | int, env_name: str | None) -> ForeignFiles:
     """`which` is `last`, `best`, `last_periodic` or a timestep. `env_name` is as in file names."""
     folder = path if path.is_dir() else path.parent
-    settings = _settings_folder(folder, env_name or path.name.removesuffix(".zip"))
+    is_zoos = path.is_dir() or path.name == _BEST or path.name.startswith("rl_model_")
+    names = {env_name, path.name.removesuffix(".zip")}
+    settings = _settings_folder(folder, names, takes_any=is_zoos)
     if path.is_dir() or which != "last":
         model = _choose_model(folder, which, settings.name if settings else env_name)
     else:
@@ -54,11 +56,16 @@ def _as_zip(path: Path) -> Path:
     return path if path.suffix == ".zip" or not path.name else path.with_name(f"{path.name}.zip")
 
 
-def _settings_folder(folder: Path, name: str) -> Path | None:
-    found = [file.parent for file in (*folder.glob("args.yml"), *folder.glob("*/args.yml"))]
-    if len(found) > 1 and folder / name not in found:
+def _settings_folder(folder: Path, names: set[str | None], *, takes_any: bool) -> Path | None:
+    """A subfolder that is named otherwise than a bare model may be another agent's."""
+    if (folder / "args.yml").is_file():
+        return folder
+    found = {file.parent for name in ("args", "config") for file in folder.glob(f"*/{name}.yml")}
+    found = {each for each in found if not (each / "run.json").exists()}
+    named = [each for each in found if each.name in names]
+    if not named and takes_any and len(found) > 1:
         raise RunError(f"{folder} holds the settings of several envs. Name one with --env.")
-    return folder / name if len(found) > 1 else next(iter(found), None)
+    return next(iter(named or (found if takes_any else ())), None)
 
 
 def _choose_model(folder: Path, which: str | int, env_name: str | None) -> Path:

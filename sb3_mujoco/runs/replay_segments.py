@@ -102,7 +102,7 @@ def read_segment(folder: Path, segment: Segment) -> bytes:
 
 def _row_arrays(buffer: ReplayBuffer) -> Iterator[tuple[str, np.ndarray]]:
     for field in _ROW_FIELDS:
-        stored = getattr(buffer, field, None)
+        stored = vars(buffer).get(field)
         if isinstance(stored, dict):
             yield from ((f"{field}.{key}", array) for key, array in stored.items())
         elif stored is not None:

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import numbers
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -49,13 +50,14 @@ class _WeightsAndBiases(KVWriter):
         import wandb
 
         metadata = run.metadata
+        created = datetime.fromisoformat(metadata["created"]).timestamp()
         try:
             self._run = wandb.init(
                 project=config.wandb_project_name,
                 entity=config.wandb_entity,
                 group=config.wandb_group,
                 tags=config.wandb_tags,
-                name=f"{config.env}__{config.algo}__{config.seed}",
+                name=f"{config.env}__{config.algo}__{config.seed}__{created:.0f}",
                 config={
                     **config.hyperparameters(),
                     **{k: metadata[k] for k in ("algo", "env", "seed")},

@@ -84,6 +84,8 @@ def test_its_samples_equal_a_plain_buffers_also_after_saving_and_loading(seed, t
         elif luck < 0.2:
             ours = pickle.loads(pickle.dumps(ours))
         assert_same_samples(ours, plain, count)
+    np.testing.assert_array_equal(ours.observations, plain.observations)
+    np.testing.assert_array_equal(ours.next_observations, plain.next_observations)
     assert len(ours.stores[""]._aside) <= 2 * (rows + depth) * n_envs * depth  # Old ones are freed.
 
 
@@ -171,6 +173,15 @@ def test_a_buffer_that_fits_nowhere_is_refused_before_a_folder_is_made(flags, cl
     assert f"needs {rows * (3 * 500 * 500 + 20) / 1e9:,.1f} GB" in outcome.err
     assert "Lower buffer_size" in outcome.err
     assert not Path("logs").exists()
+
+
+def test_a_run_replays_where_its_scratch_folder_is_gone():
+    Path("scratch").mkdir()
+    run = sm.train(
+        tiny("sac", FLICKER, **ON_FLICKER, replay_buffer_kwargs={"scratch_folder": "scratch"})
+    )
+    Path("scratch").rmdir()
+    assert sm.load_agent(run, trust=True).timesteps == 128
 
 
 def test_a_short_run_needs_room_only_for_its_own_steps():

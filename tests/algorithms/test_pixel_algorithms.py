@@ -14,6 +14,7 @@ import sb3_mujoco as sm
 from benchmarks.plain_drqv2 import PlainDrQv2, shifted
 from sb3_mujoco.algorithms.pixels import networks
 from sb3_mujoco.algorithms.pixels.images import dequantized, random_shift
+from sb3_mujoco.assembly.learner import build_learner
 from tests.support import assert_equal, tiny, tiny_words
 from tests.training.test_resume import check_exact, interrupt
 from tests.user_code import FLICKER, HOOK, Flicker
@@ -190,6 +191,20 @@ def test_a_run_says_which_presets_it_uses_and_a_resume_tells_them_apart(cli, hoo
     runs = [interrupt(config, hook, 10) for config in configs]
     assert [run.metadata["preset"] for run in runs] == ["cpu", "paper"]
     assert [sm.train(config, resume=True) for config in configs] == runs
+    assert cli("train --trust --preset paper --resume", runs[1].path).status == 0
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_buffer_has_the_models_returns_when_it_is_named_and_after_loading():
+    named = {"replay_buffer_class": "sb3_mujoco.FrameReplayBuffer", "pixels": False, "gamma": 0.5}
+    with build_learner(tiny("drqv2", FLICKER, **named)) as learner:
+        buffers = [learner.model.replay_buffer]
+    filled(sm.DrQv2).save("model")
+    buffers.append(sm.DrQv2.load("model", gamma=0.5).replay_buffer)
+    assert [(b.n_steps, b.gamma, b.frame_bytes_per_row // b.n_envs) for b in buffers] == [
+        (3, 0.5, 3 * 12 * 16),
+        (3, 0.5, 3 * 20 * 24),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -199,7 +214,13 @@ def test_a_run_says_which_presets_it_uses_and_a_resume_tells_them_apart(cli, hoo
         (tiny_words("sac_ae", shift=-1), "shift: must be at least 0"),
         (tiny_words("drqv2") + " --preset gpu", "Choose cpu or paper"),
         (tiny_words("sac") + " --preset paper", "leave out --preset"),
-        (tiny_words("sac") + " --scratch-folder .", "for replay buffers of images"),
+        (
+            tiny_words(
+                "drqv2", replay_buffer_class="stable_baselines3.common.buffers.ReplayBuffer"
+            ),
+            "no n-step",
+        ),
+        (tiny_words("sac", buffer_size=10**13), "Lower buffer_size"),
         (tiny_words("drqv2", FLICKER, pixels=False) + " --scratch-folder nowhere", "in nowhere"),
     ],
 )

@@ -78,6 +78,7 @@ def test_the_command_names_the_inputs_and_the_program_needs_only_torch(cli):
     expected = sm.load_agent(run).predict(np.ones(10))[0].item()
     assert float(python("-c", script)[0]) == pytest.approx(expected, abs=1e-5)
     assert "add --overwrite" in cli("export -o agent.pt2", run.path).err
+    assert "Add --format" in cli("export -o model.zip", run.path).err
     assert "not an empty folder" in cli("export --format sb3 --overwrite -o logs", run.path).err
 
 
@@ -114,6 +115,7 @@ def test_stock_sb3_gives_the_same_actions_and_can_train_on():
     expected = model.predict(env.reset(), deterministic=True)[0]
     np.testing.assert_allclose(agent.predict(env.get_original_obs())[0], expected, atol=1e-6)
     assert model.learn(44).buffer_size == 1000
+    assert sm.load_config("sac", "Pendulum-v1", trained_agent=run, trust=True).normalize
 
 
 def test_zoos_enjoy_replays_the_folder_with_the_printed_command(cli):

@@ -1,5 +1,6 @@
 """Agents that RL Zoo and stock SB3 trained."""
 
+import functools
 import json
 import pickle
 import shutil
@@ -11,6 +12,7 @@ import onnxruntime
 import pytest
 import sb3_contrib
 import stable_baselines3 as sb3
+import torch
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
@@ -187,3 +189,24 @@ def test_the_algorithm_of_a_bare_zip_is_found(algo, cls):
         sm.load_agent("model.zip", trust=True, algo="ppo")
     with pytest.raises(InputError, match="Choose the env"):
         sm.load_agent("model.zip", trust=True, env="Hopper-v5")
+
+
+def test_a_bare_zip_takes_no_other_agents_files_and_no_other_bounds(trained, messages):
+    shutil.copytree(trained[0] / "sac/Pendulum-v1_1/Pendulum-v1", "other")
+    env = gymnasium.wrappers.RescaleAction(
+        gymnasium.make("Pendulum-v1"), np.float32(0), np.float32(1)
+    )
+    kwargs = {"activation_fn": functools.partial(torch.nn.LeakyReLU, 0.2), "net_arch": [4]}
+    sb3.SAC("MlpPolicy", env, policy_kwargs=kwargs).save("model")
+    assert sm.load_agent("model.zip", trust=True).config.normalize is None
+    assert messages() == ["No vecnormalize.pkl lies beside model.zip, so nothing is normalized."]
+    with pytest.raises(InputError, match=r"gives actions in Box\(0\.0, 1\.0"):
+        sm.load_agent("model.zip", trust=True, env="Pendulum-v1")
+    with pytest.raises(RunError, match="could not find again by name"):
+        sm.load_config("sac", "Pendulum-v1", trained_agent="model.zip", trust=True)
+
+
+def test_a_run_without_its_args_file_keeps_its_statistics(trained):
+    run = Path(shutil.copytree(trained[0] / "ppo/Pendulum-v1_2", "copy"))
+    (run / "Pendulum-v1/args.yml").unlink()
+    assert_same_actions(sm.load_agent(run, trust=True), trained[1]["ppo/Pendulum-v1_2"], 0)

@@ -83,6 +83,8 @@ default:
     env = "stable_baselines3.common.envs:BitFlippingEnv"
     agent = sm.load_agent(sm.train(sm.load_config("tqc", env, "her.yml", verbose=0)), trust=True)
     assert (agent.model.replay_buffer.n_sampled_goal, agent.timesteps) == (4, 60)
+    scores = agent.evaluate(30)  # Each step that does not reach the goal costs 1.
+    assert scores.successes == [total > -4 for total in scores.returns]
 
 
 def test_a_wrapper_of_zoos_says_so_when_zoo_is_not_installed(monkeypatch, cli):

@@ -115,7 +115,7 @@ def test_enjoy_plays_so_many_timesteps_and_logs_as_a_monitor(cli):
 
 
 def test_a_study_takes_zoos_flags(cli):
-    flags = "--n-trials 2 --confirm-seeds 0 --sampler auto --no-optim-plots"
+    flags = "--n-jobs -1 --n-trials 2 --confirm-seeds 0 --sampler auto --no-optim-plots"
     status, _, err = cli(command(), flags, "--optimization-log-path trials")
     assert (status, "the sampler is tpe" in err) == (0, True)
     assert len(list(Path("trials").glob("*/trial_[01]/*/*/evaluations.csv"))) == 2

@@ -14,6 +14,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from sb3_mujoco.algorithms.frames.store import NEXT, NOW, FrameStore
 from sb3_mujoco.algorithms.parts.replay import n_step_samples
+from sb3_mujoco.errors import InputError
 
 
 class FrameReplayBuffer(ReplayBuffer):
@@ -63,9 +64,27 @@ class FrameReplayBuffer(ReplayBuffer):
         return sum(store.bytes_per_row for store in self.stores.values())
 
     def use_scratch_file(self, folder: Path) -> None:
-        for store in self.stores.values():
-            store.use_scratch_file(folder)
+        try:
+            for store in self.stores.values():
+                store.use_scratch_file(folder)
+        except OSError as error:
+            raise InputError(
+                f"Cannot make a scratch file in {folder}: {error.strerror}. "
+                "Name another folder with --scratch-folder."
+            ) from None
         self.scratch_folder = folder
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickled buffer comes back in memory."""
+        return {**vars(self), "scratch_folder": None}
+
+    def __getattr__(self, name: str) -> Any:
+        """SB3's `observations` and `next_observations`, as copies that cannot be written to."""
+        if name not in ("observations", "next_observations"):
+            raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
+        which = NOW if name == "observations" else NEXT
+        arrays = {key[1:]: store.unpacked(self.size(), which) for key, store in self.stores.items()}
+        return arrays if isinstance(self.observation_space, spaces.Dict) else arrays[""]
 
     def add(
         self,

@@ -1,9 +1,10 @@
 """Giving an off-policy model the frame buffer where its observations are images."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from gymnasium import spaces
-from stable_baselines3.common.buffers import DictReplayBuffer, NStepReplayBuffer, ReplayBuffer
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, unwrap_vec_wrapper
@@ -11,39 +12,38 @@ from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, unwrap_vec_w
 from sb3_mujoco.algorithms.frames.buffer import FrameReplayBuffer
 from sb3_mujoco.algorithms.parts.replay import NStepDictReplayBuffer
 
-_SB3_BUFFERS = (ReplayBuffer, NStepReplayBuffer, DictReplayBuffer)
 
+@contextmanager
+def frame_buffer_for(model: OffPolicyAlgorithm) -> Iterator[None]:
+    """Put this around `_setup_model`. Another buffer that the user chose is left alone.
 
-def use_frame_buffer(model: OffPolicyAlgorithm) -> None:
-    """Call this before `_setup_model`. A buffer that the user chose is left alone.
-
-    The model's `replay_buffer_class` stays SB3's, so that stock SB3 still loads it once saved.
+    The model's own settings do not name the frame buffer, so stock SB3 still loads it once saved.
     """
-    space = model.observation_space
+    space, chosen = model.observation_space, model.replay_buffer_class
     entries = space.values() if isinstance(space, spaces.Dict) else [space]
-    if model.replay_buffer is not None or model.optimize_memory_usage:
+    if (
+        model.replay_buffer is not None
+        or model.optimize_memory_usage
+        or chosen not in (None, NStepDictReplayBuffer, FrameReplayBuffer)
+        or not any(map(is_image_space, entries))
+    ):
+        yield
         return
-    # A loaded model has the class that SB3 filled in, and not None.
-    is_default = hasattr(model, "frames_per_stack") and model.replay_buffer_class in _SB3_BUFFERS
-    if not (is_default or model.replay_buffer_class in (None, NStepDictReplayBuffer)):
-        return
-    if not any(map(is_image_space, entries)):
-        return
-    if model.env is not None:
+    if model.env is not None:  # A model that is loaded without one has this from its file.
         vars(model)["frames_per_stack"] = _frames_per_stack(model.env)
-    kwargs = {"n_steps": model.n_steps, "gamma": model.gamma, **model.replay_buffer_kwargs}
-    model.replay_buffer_kwargs = {
-        key: value for key, value in model.replay_buffer_kwargs.items() if key != "scratch_folder"
+    given, n_steps = dict(model.replay_buffer_kwargs), model.n_steps
+    own = {
+        "n_steps": n_steps,
+        "gamma": model.gamma,
+        "n_stack": vars(model).get("frames_per_stack", 1),
     }
     model.replay_buffer = FrameReplayBuffer(
-        model.buffer_size,
-        space,
-        model.action_space,
-        model.device,
-        model.n_envs,
-        n_stack=getattr(model, "frames_per_stack", 1),
-        **kwargs,
+        model.buffer_size, space, model.action_space, model.device, model.n_envs, **{**own, **given}
     )
+    model.n_steps = 1  # SB3 would refuse another value for dicts, or warn that it ignores it.
+    yield
+    given.pop("scratch_folder", None)  # It is this machine's.
+    model.replay_buffer_class, model.replay_buffer_kwargs, model.n_steps = chosen, given, n_steps
 
 
 def _frames_per_stack(env: VecEnv) -> int:

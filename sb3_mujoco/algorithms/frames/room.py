@@ -18,7 +18,7 @@ _SHARE_OF_MEMORY = 0.8  # The networks, the envs and the saving need the rest.
 
 def replay_bytes(buffer: ReplayBuffer, timesteps: int) -> int:
     """The size of `buffer` after so many timesteps, without the first frames of episodes."""
-    fields = [getattr(buffer, name, {}) for name in ("observations", "next_observations")]
+    fields = [vars(buffer).get(name, {}) for name in ("observations", "next_observations")]
     arrays = [buffer.actions, buffer.rewards, buffer.dones, buffer.timeouts]
     for field in fields:
         arrays += [field] if isinstance(field, np.ndarray) else field.values()

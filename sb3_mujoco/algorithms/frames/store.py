@@ -133,6 +133,13 @@ class FrameStore:
         sources = self._sources.reshape(-1, 2, self._depth)[places, which]
         return self._frames(sources.ravel()).reshape(-1, *self._shape)
 
+    def unpacked(self, rows: int, which: int) -> np.ndarray:
+        """[capacity, n_envs, *shape], with the first `rows` filled in."""
+        whole = np.zeros((self._capacity * self._n_envs, *self._shape), self._dtype)
+        whole[: rows * self._n_envs] = self.take(np.arange(rows * self._n_envs), which)
+        whole.flags.writeable = False
+        return whole.reshape(self._capacity, self._n_envs, *self._shape)
+
     def _frames(self, sources: np.ndarray) -> np.ndarray:
         frames = self._ring.take(sources, axis=0, mode="clip")
         for index in np.flatnonzero(sources < 0).tolist():

@@ -2,26 +2,27 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, Self
 
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from torch import Tensor
 
 from sb3_mujoco.algorithms.frames.buffer import FrameReplayBuffer
-from sb3_mujoco.algorithms.frames.choice import use_frame_buffer
+from sb3_mujoco.algorithms.frames.choice import frame_buffer_for
 from sb3_mujoco.algorithms.frames.room import make_room
 
 
 class ReplayLearner(OffPolicyAlgorithm):
     def _setup_model(self) -> None:
-        if getattr(self, "fast", True):
-            use_frame_buffer(self)
-        super()._setup_model()
+        with frame_buffer_for(self) if getattr(self, "fast", True) else nullcontext():
+            super()._setup_model()
         self._unlogged: dict[str, list[Tensor]] = {}
 
     def learn(self, total_timesteps: int, *args: Any, **kwargs: Any) -> Self:
         if isinstance(buffer := self.replay_buffer, FrameReplayBuffer):
-            make_room(buffer, buffer.size() * buffer.n_envs + int(total_timesteps))
+            more = int(min(total_timesteps, buffer.buffer_size * buffer.n_envs))
+            make_room(buffer, buffer.size() * buffer.n_envs + more)
         return super().learn(total_timesteps, *args, **kwargs)
 
     def _take_steps(self, count: int, step: Callable[[int], dict[str, Tensor]]) -> None:

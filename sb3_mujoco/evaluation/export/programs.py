@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch.utils._pytree import tree_leaves, tree_map
 
-from sb3_mujoco.errors import ExportError
+from sb3_mujoco.errors import Error, ExportError
 from sb3_mujoco.evaluation.agent import Agent
 from sb3_mujoco.evaluation.export.graph import ActingGraph, RecurrentGraph
 from sb3_mujoco.evaluation.export.probes import compare, probes
@@ -45,6 +45,7 @@ def write_onnx(agent: Agent, path: Path) -> float:
     names = [*(observation if isinstance(observation, dict) else ["observation"])]
     names += _STATE_NAMES[: len(state)]
     outputs = ["action", *(f"next_{name}" for name in _STATE_NAMES[: len(state)])]
+    outputs = [f"{name}_out" if name in names else name for name in outputs]
     with _exporting("ONNX"):
         program = torch.onnx.export(
             _trace(agent), input_names=names, output_names=outputs, verbose=False
@@ -110,7 +111,9 @@ def _exporting(name: str) -> Iterator[None]:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             yield
-    except RuntimeError as error:
+    except Error:
+        raise
+    except Exception as error:  # The exporters and onnxruntime share no class of errors.
         reason = str(error).strip().partition("\n")[0][:200]
         raise ExportError(f"This policy cannot be written as {name}: {reason}") from error
     finally:
