@@ -76,6 +76,7 @@ class SACAE(PixelAlgorithm):
     :param policy_delay: gradient steps for each step of the actor and the temperature.
     :param ent_coef_start: the temperature's first value.
     :param latent_penalty: the weight of half the latents' squared length in the decoder's loss.
+    :param decoder_update_interval: gradient steps for each step of the autoencoder.
     :param shift: random shifts as in DrQ-v2, which the paper does not have.
     """
 
@@ -99,10 +100,12 @@ class SACAE(PixelAlgorithm):
         ent_coef_learning_rate: float = 1e-4,
         latent_penalty: float = 1e-6,
         decoder_weight_decay: float = 1e-7,
+        decoder_update_interval: int = 1,
         shift: int = 0,
         **kwargs: Any,
     ) -> None:
         self.encoder_tau, self.shift = encoder_tau, shift
+        self.decoder_update_interval = decoder_update_interval
         self.policy_delay, self.target_update_interval = policy_delay, target_update_interval
         self.ent_coef_start, self.ent_coef_learning_rate = ent_coef_start, ent_coef_learning_rate
         self.latent_penalty, self.decoder_weight_decay = latent_penalty, decoder_weight_decay
@@ -139,13 +142,13 @@ class SACAE(PixelAlgorithm):
 
         values = policy.critic(latents, batch.actions)
         critic_loss = squared_errors(values, batch.rewards + bootstrap * next_values)
-        error = nn.functional.mse_loss(policy.decoder(latents), dequantized(images, _TARGET_BITS))
-        decoder_loss = error + self.latent_penalty * 0.5 * latents.square().sum(1).mean()
-        # Each has its own Adam, or the critics' far larger gradients would drown the decoder's.
-        descend(
-            (critic_loss, policy.critic_optimizer), (decoder_loss, policy.autoencoder_optimizer)
-        )
-        log = {"critic_loss": critic_loss, "decoder_loss": decoder_loss, "ent_coef": ent_coef}
+        log = {"critic_loss": critic_loss, "ent_coef": ent_coef}
+        descents = [(critic_loss, policy.critic_optimizer)]
+        if self._n_updates % self.decoder_update_interval == 0:
+            log["decoder_loss"] = self._decoder_loss(latents, images)
+            # With an Adam of its own, or the critics' far larger gradients would drown it.
+            descents.append((log["decoder_loss"], policy.autoencoder_optimizer))
+        descend(*descents)
 
         if self._n_updates % self.policy_delay == 0:
             log["actor_loss"] = self._step_actor(features.detach(), latents.detach(), ent_coef)
@@ -163,6 +166,12 @@ class SACAE(PixelAlgorithm):
         actions, log_prob = policy.sample(policy.encoder(images))
         values = target(target.trunk(policy.encoder_target(images)), actions)
         return values.amin(0) - ent_coef * log_prob
+
+    def _decoder_loss(self, latents: Tensor, images: Tensor) -> Tensor:
+        error = nn.functional.mse_loss(
+            self.policy.decoder(latents), dequantized(images, _TARGET_BITS)
+        )
+        return error + self.latent_penalty * 0.5 * latents.square().sum(1).mean()
 
     def _step_actor(self, features: Tensor, latents: Tensor, ent_coef: Tensor) -> Tensor:
         """The actor, and the temperature, which aims at an entropy of -1 for each action."""

@@ -24,8 +24,8 @@ _SET_ELSEWHERE = {
     "_init_setup_model": "Remove it.",
 }
 _COUNTS = """
-    batch_size buffer_size channels features_dim n_critics n_delta n_epochs n_steps n_top net_arch
-    policy_delay stddev_timesteps strides target_update_interval train_freq
+    batch_size buffer_size channels decoder_update_interval features_dim n_critics n_delta n_epochs
+    n_steps n_top net_arch policy_delay stddev_timesteps strides target_update_interval train_freq
 """.split()
 _NOT_NEGATIVE = """
     decoder_weight_decay ent_coef_learning_rate latent_penalty learning_starts saturation_penalty
