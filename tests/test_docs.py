@@ -4,7 +4,12 @@ import re
 from pathlib import Path
 
 import pytest
+import stable_baselines3 as sb3
 
+import sb3_mujoco as sm
+from sb3_mujoco.config.arguments import parameters
+from sb3_mujoco.config.env_options import Discretize, Distractors, FrameStack, Normalize, Pixels
+from sb3_mujoco.config.schema import Hyperparameters
 from tests.support import ROOT, python
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -39,3 +44,18 @@ def test_links_lead_to_a_file_and_a_heading(page):
         if heading:
             titles = re.findall(r"(?m)^#+ (.*)", target.read_text())
             assert heading in [title.lower().replace(" ", "-") for title in titles]
+
+
+def test_the_reference_of_flags_is_current():
+    out, _ = python(ROOT / "docs/make_flags.py")
+    assert out == (ROOT / "docs/flags.md").read_text(), "python docs/make_flags.py > docs/flags.md"
+
+
+def test_the_manual_has_every_key_and_public_name():
+    text = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+    code = " ".join(re.findall(r"(?s)```.*?```|`[^`]+`", text))
+    sections = (Hyperparameters, Pixels, Distractors, Discretize, FrameStack, Normalize)
+    names = {*sm.__all__, *(key for section in sections for key in section.model_fields)}
+    for cls in (sm.SAC, sm.DrQv2, sm.SACAE):
+        names |= parameters(cls)[0].keys() - parameters(sb3.SAC)[0].keys()
+    assert [name for name in sorted(names) if not re.search(rf"\b{name}\b", code)] == []

@@ -1,5 +1,8 @@
 """Soft Actor-Critic: SB3's mathematics with far less overhead."""
 
+import logging
+from typing import Any
+
 import stable_baselines3 as sb3
 from stable_baselines3.sac.policies import SACPolicy
 
@@ -7,11 +10,25 @@ from sb3_mujoco.algorithms.parts.off_policy import FastOffPolicy
 from sb3_mujoco.algorithms.parts.products import Products
 from sb3_mujoco.algorithms.sac_update import SACUpdate
 
+logger = logging.getLogger(__name__)
+
 
 class SAC(FastOffPolicy, sb3.SAC):
-    """SB3's SAC, with all its arguments, `precision` and `fast`. Its models load in stock SB3."""
+    """SB3's SAC, with all its arguments, `precision` and `fast`. Its models load in stock SB3.
+
+    :param policy_delay: gradient steps of the critics for each of the actor and the temperature.
+    """
 
     _plain_policy = SACPolicy
+
+    def __init__(self, *args: Any, policy_delay: int = 1, **kwargs: Any) -> None:
+        self.policy_delay = policy_delay
+        super().__init__(*args, **kwargs)
+
+    def _setup_model(self) -> None:
+        super()._setup_model()
+        if self.policy_delay != 1 and self._update is None:
+            logger.warning("SB3's own update has no policy_delay: it steps the actor every time.")
 
     def _new_update(self, products: Products) -> SACUpdate:
         return SACUpdate(self, products)

@@ -38,16 +38,23 @@ class SACUpdate(ActorCriticUpdate):
         return squashed_actions(self.actor.act(observations), deterministic=deterministic)
 
     def step(self, batch: Batch, index: int) -> dict[str, Tensor]:
-        """Update the temperature, the critics, the actor and, when it is due, the targets."""
-        size, n_actions = batch.actions.shape
-        noise = batch.actions.new_empty(2, size, n_actions)
+        """Update the critics and, when they are due, the temperature, the actor and the targets."""
+        model = self._model
+        is_actors_turn = model._n_updates % getattr(model, "policy_delay", 1) == 0
+        log = self._step_all(batch) if is_actors_turn else self._step_critics_alone(batch)
+        if index % model.target_update_interval == 0:
+            self.target_critics.flat.values.lerp_(self.critics.flat.values, model.tau)
+        return log
+
+    def _step_all(self, batch: Batch) -> dict[str, Tensor]:
+        noise = batch.actions.new_empty(2, *batch.actions.shape)
         for half in noise:  # Two draws, as in SB3, so that a seed gives the same numbers.
             half.normal_()
         # The actor does not change until the end, so one pass serves both halves of the batch.
         actor_trace = self.actor.forward(batch.observations)
-        both = squashed_sample(actor_trace.output[0], noise.view(-1, n_actions))
-        sample = both.first_rows(size)
-        observations = batch.observations[:size]
+        both = squashed_sample(actor_trace.output[0], noise.flatten(0, 1))
+        size = len(batch.actions)
+        sample, observations = both.first_rows(size), batch.observations[:size]
 
         log = self._step_temperature(sample.log_prob)
         ent_coef = log["ent_coef"]
@@ -56,9 +63,17 @@ class SACUpdate(ActorCriticUpdate):
         log["actor_loss"] = self._step_actor(
             observations, actor_trace.first_rows(size), sample, ent_coef
         )
-        if index % self._model.target_update_interval == 0:
-            self.target_critics.flat.values.lerp_(self.critics.flat.values, self._model.tau)
         return log
+
+    def _step_critics_alone(self, batch: Batch) -> dict[str, Tensor]:
+        size, is_fixed = len(batch.actions), self._model.ent_coef_optimizer is None
+        ent_coef = self._model.ent_coef_tensor if is_fixed else self._log_ent_coef.values[0].exp()
+        head = self.actor.forward(batch.observations[size:]).output[0]
+        later = squashed_sample(head, torch.randn_like(batch.actions))
+        targets = self._targets(batch, later.actions, later.log_prob, ent_coef)
+        return {
+            "critic_loss": self._step_critics(batch.observations[:size], batch.actions, targets)
+        }
 
     def _step_temperature(self, log_prob: Tensor) -> dict[str, Tensor]:
         """L = -log(alpha) * mean(log_prob + target_entropy). Returns alpha from before the step."""

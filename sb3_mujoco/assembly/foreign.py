@@ -39,8 +39,8 @@ _ALGORITHM_BY_ATTRIBUTE = {
     "n_quantiles": "qrdqn",
     "exploration_rate": "dqn",
     "target_policy_noise": "td3",
+    "target_update_interval": "sac",
     "policy_delay": "crossq",
-    "target_entropy": "sac",
     "n_epochs": "ppo",
     "gae_lambda": "a2c",
 }

@@ -36,7 +36,9 @@ def add_agent_selection(parser: argparse.ArgumentParser) -> None:
         "--load-checkpoint", type=whole_number, metavar="N", help="the checkpoint of timestep N"
     )
     parser.add_argument(
-        "--load-last-checkpoint", action="store_true", help="of Zoo's run, not its final model"
+        "--load-last-checkpoint",
+        action="store_true",
+        help="in Zoo's runs: the last checkpoint, not the final model",
     )
     parser.add_argument("--device", default="cpu", help="cpu, cuda, ... (cpu)")
 

@@ -21,9 +21,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--random", action="store_true", help="act at random in --env; needs no run")
     group.add_argument("--stochastic", action="store_true", help="sample actions, as in training")
     group.add_argument(
-        "-n", "--n-timesteps", type=whole_number, default=10_000, metavar="N", help="(10000)"
+        "-n",
+        "--n-timesteps",
+        type=whole_number,
+        default=10_000,
+        metavar="N",
+        help="transitions (10000)",
     )
-    group.add_argument("--seed", type=whole_number, default=0, metavar="N", help="(0)")
+    group.add_argument(
+        "--seed", type=whole_number, default=0, metavar="N", help="of the env and the actions (0)"
+    )
     group.add_argument("--frames", metavar="SIZE", help="also store images: 64, or HEIGHTxWIDTH")
     group.add_argument("--camera", help="the images' camera, by id or name")
     group.add_argument("--quality", choices=["reference", "fast"], help="of the images (reference)")
@@ -33,7 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=path,
         default=Path("dataset.npz"),
         metavar="FILE",
-        help="(dataset.npz)",
+        help="the file to write (dataset.npz)",
     )
     group.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")
 

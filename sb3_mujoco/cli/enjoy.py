@@ -43,10 +43,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--seed", type=whole_number, metavar="N", help="default: that of the run's evaluations"
     )
     parser.add_argument("--stochastic", action="store_true", help="sample actions, as in training")
-    parser.add_argument("--deterministic", action="store_true", help="do not; this is the default")
     parser.add_argument(
-        "-n", "--n-timesteps", help="play episodes until so many are over", **NUMBER
+        "--deterministic", action="store_true", help="do not sample, which is the default"
     )
+    parser.add_argument("-n", "--n-timesteps", help="play episodes for so many timesteps", **NUMBER)
     parser.add_argument("--n-envs", help="episodes at once, with the same scores (1)", **NUMBER)
     parser.add_argument("--num-threads", help="torch's threads (1)", **NUMBER)
     parser.add_argument("--no-render", action="store_true", help="open no window")

@@ -21,7 +21,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="default: by the ending of PATH; without one, onnx",
     )
     parser.add_argument(
-        "-o", "--output", type=path, metavar="PATH", help="(ALGO-ENV.onnx, .pt2, or a folder)"
+        "-o",
+        "--output",
+        type=path,
+        metavar="PATH",
+        help="what to write (ALGO-ENV.onnx, .pt2, or a folder)",
     )
     parser.add_argument("--overwrite", action="store_true", help="replace a file at PATH")
 

@@ -57,7 +57,7 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--video-freq", help="timesteps between recorded episodes (0: none)", **NUMBER
     )
-    group.add_argument("--video-format", choices=["mp4", "gif"], help="(mp4)")
+    group.add_argument("--video-format", choices=["mp4", "gif"], help="of --video-freq (mp4)")
     group.add_argument("--keep-checkpoints", help="keep only the best and the N newest", **NUMBER)
     group.add_argument("-uuid", "--uuid", help="end the run's name with a UUID", **SWITCH)
 
@@ -99,7 +99,7 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
 def add_launch_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("many runs at once")
     group.add_argument("--n-jobs", help="runs at once (1; -1: one per core)", **NUMBER)
-    group.add_argument("--launcher", choices=["local", "ray"], help="(local)")
+    group.add_argument("--launcher", choices=["local", "ray"], help="where runs go (local)")
     group.add_argument(
         "--ray-address", metavar="ADDRESS", help="default: start Ray on this machine"
     )

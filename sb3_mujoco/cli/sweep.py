@@ -18,7 +18,14 @@ if TYPE_CHECKING:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(execute=execute)
-    parser.add_argument("--algos", "--algo", nargs="+", required=True, metavar="ALGO")
+    parser.add_argument(
+        "--algos",
+        "--algo",
+        nargs="+",
+        required=True,
+        metavar="ALGO",
+        help="as `list algos` shows them",
+    )
     parser.add_argument(
         "--envs",
         "--env",
@@ -34,7 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=whole_number,
         default=[1, 2, 3],
         metavar="N",
-        help="(1 2 3)",
+        help="one run for each (1 2 3)",
     )
     add_log_folder(parser)
     add_consent(parser)

@@ -41,11 +41,15 @@ def add_study_flags(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--timeout", type=float, metavar="SECONDS", help="for the whole study")
     group.add_argument("--n-frames", help="a trial's budget in frames, in place of -n", **NUMBER)
     group.add_argument("--n-seconds", type=float, metavar="N", help="or in seconds on this machine")
-    group.add_argument("--n-evaluations", help="per trial (5)", **NUMBER)
+    group.add_argument("--n-evaluations", help="evaluations per trial (5)", **NUMBER)
     group.add_argument(
-        "--sampler", choices=["tpe", "random", "auto"], help="(tpe, which auto is too)"
+        "--sampler",
+        choices=["tpe", "random", "auto"],
+        help="draws the parameters (tpe; auto is tpe)",
     )
-    group.add_argument("--pruner", choices=["median", "halving", "none"], help="(median)")
+    group.add_argument(
+        "--pruner", choices=["median", "halving", "none"], help="stops weak trials (median)"
+    )
     group.add_argument(
         "--n-startup-trials", help="before sampler and pruner use the scores (10)", **NUMBER
     )

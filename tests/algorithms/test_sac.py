@@ -1,6 +1,7 @@
 """The fast SAC against stock SB3, which draws the same batches and noise from the same seed."""
 
 import copy
+from functools import partial
 
 import numpy as np
 import pytest
@@ -50,6 +51,31 @@ def test_fp32_matches_sb3_with_normalization_terminations_and_several_envs():
     for key in ("actor_loss", "critic_loss", "ent_coef", "ent_coef_loss"):
         logged = [model.logger.name_to_value[f"train/{key}"] for model in (ours, theirs)]
         assert logged[0] == pytest.approx(logged[1], rel=1e-3)
+
+
+class DelayedSAC(sb3.SAC):
+    """SB3's update, in which two steps of three leave the actor and the temperature alone."""
+
+    def train(self, gradient_steps, batch_size):
+        if (self._n_updates + 1) % 3 == 0:
+            return super().train(gradient_steps, batch_size)
+        unused = [(torch.zeros(batch_size, 1), torch.zeros(batch_size, requires_grad=True))]
+        sample = self.actor.action_log_prob
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(
+                self.actor, "action_log_prob", lambda x: unused.pop() if unused else sample(x)
+            )
+            for optimizer in (self.actor.optimizer, self.ent_coef_optimizer):
+                patch.setattr(optimizer, "step", lambda: None)
+            return super().train(gradient_steps, batch_size)
+
+
+def test_a_policy_delay_skips_the_actor_and_the_temperature_and_nothing_else(messages):
+    ours, theirs = twins(partial(sm.SAC, policy_delay=3), DelayedSAC, 130, BASE)
+    assert_close_weights(ours, theirs)
+    assert ours.log_ent_coef.item() == pytest.approx(theirs.log_ent_coef.item(), abs=1e-6)
+    sm.SAC("MlpPolicy", "Pendulum-v1", policy_delay=3, fast=False)
+    assert messages() == ["SB3's own update has no policy_delay: it steps the actor every time."]
 
 
 def test_bf16_gradients_are_within_five_percent_of_sb3s():

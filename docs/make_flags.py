@@ -1,0 +1,45 @@
+"""Prints flags.md, from the commands' own parsers."""
+
+import argparse
+import textwrap
+from collections.abc import Iterator
+
+from sb3_mujoco.cli.entry import _COMMANDS, _parser
+
+_INTRODUCTION = """# Flags
+
+`sb3-mujoco COMMAND`, or `python -m sb3_mujoco COMMAND`. `train.py` and `enjoy.py` are the first two.
+Defaults are in brackets. `python docs/make_flags.py` prints this page."""
+
+
+def rows(command: str) -> Iterator[tuple[str, str]]:
+    """Each flag's longest name, and its row of the table."""
+    for action in _parser(command)._actions:
+        if not isinstance(action, argparse._HelpAction):
+            value = "/".join(action.choices or ()) or action.metavar or action.dest.upper()
+            value = "" if action.nargs == 0 else f"{value}{' ...' * (action.nargs in ('+', '*'))}"
+            words = f"{', '.join(action.option_strings)} {value}".strip()
+            yield (
+                max(action.option_strings, key=len, default=value),
+                f"| `{words}` | {action.help or ''} |",
+            )
+
+
+def main() -> None:
+    print(_INTRODUCTION)
+    told_under: dict[str, str] = {}
+    for command, module in _COMMANDS.items():
+        names_by_command: dict[str, list[str]] = {}
+        for name, row in rows(command):
+            names_by_command.setdefault(told_under.setdefault(row, command), []).append(f"`{name}`")
+        print(f"\n## {command}\n\n{module.__doc__}")
+        for other, names in names_by_command.items():
+            if other != command:
+                text = f"As for [{other}](#{other}): {', '.join(names)}."
+                print("\n" + textwrap.fill(text, 100, break_on_hyphens=False))
+        if own := [row for _, row in rows(command) if told_under[row] == command]:
+            print("\n| flag | meaning |\n| --- | --- |", *own, sep="\n")
+
+
+if __name__ == "__main__":
+    main()
