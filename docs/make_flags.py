@@ -8,8 +8,8 @@ from sb3_mujoco.cli.entry import _COMMANDS, _parser
 
 _INTRODUCTION = """# Flags
 
-`sb3-mujoco COMMAND`, or `python -m sb3_mujoco COMMAND`. `train.py` and `enjoy.py` are the first two.
-Defaults are in brackets. `python docs/make_flags.py` prints this page."""
+`sb3-mujoco COMMAND`, or `python -m sb3_mujoco COMMAND`. `train.py` and `enjoy.py` are the first
+two. Defaults are in brackets. `python docs/make_flags.py` prints this page."""
 
 
 def rows(command: str) -> Iterator[tuple[str, str]]:

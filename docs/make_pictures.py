@@ -29,7 +29,8 @@ MODES: dict[str, dict[str, Any]] = {
 
 def observation(task: str, seed: int, options: dict[str, Any]) -> np.ndarray:
     with sm.make_env(task, **{"pixels": {"size": SIZE}, **options}) as env:
-        return np.pad(env.reset(seed=seed)[0], ((0, 0), (1, 1), (0, 0)), constant_values=255)
+        image = env.reset(seed=seed)[0]
+    return np.pad(image, ((0, 0), (1, 1), (0, 0)), constant_values=255)
 
 
 if __name__ == "__main__":

@@ -1,25 +1,49 @@
 # SAC. docs/configuration.md explains the keys and how entries are layered.
 
-# The dm_control suite. Not measured.
+# The dm_control suite: one recipe, tuned for wall-clock time on one core. docs/results.md has the
+# reasons, and the tasks on which it was measured. It was not measured on the others.
 dmc-*: &suite
-  n_timesteps: 5e5
+  n_timesteps: 2e5
   action_repeat: 2
   n_envs: 4
+  gradient_steps: 2
+  policy_delay: 2
   normalize: {norm_obs: true, norm_reward: false}
   learning_starts: 5000
-  n_steps: 3
-  learning_rate: lin_1e-3
-  ent_coef: auto_0.1
-  policy_kwargs: {net_arch: {pi: [128, 128], qf: [256, 256]}}
-
-# Measured: see docs/performance.md. Small networks and long actions buy many more frames per second.
-dmc-cheetah-run:
-  n_timesteps: 3e5
-  action_repeat: 4
-  n_steps: 2
-  gamma: 0.98
   learning_rate: lin_2e-3
+  tau: 0.01
+  ent_coef: auto_0.05
   policy_kwargs: {net_arch: [128, 128], n_critics: 1}
+
+# A frame of these lasts half as long as the others'.
+dmc-cartpole-*:
+  action_repeat: 4
+dmc-cheetah-run:
+  n_timesteps: 2.5e5
+  action_repeat: 4
+  gamma: 0.98
+
+# Only the budgets differ below.
+_short: &short
+  n_timesteps: 1e5
+
+dmc-ball_in_cup-catch: *short
+dmc-cartpole-swingup: *short
+dmc-finger-spin: *short
+dmc-reacher-*: *short
+dmc-walker-stand: *short
+dmc-walker-walk: *short
+dmc-quadruped-walk:
+  n_timesteps: 1.6e5
+
+_long: &long
+  n_timesteps: 2e6
+  policy_kwargs: {net_arch: {pi: [256, 256], qf: [512, 512]}, n_critics: 1}
+  learning_rate: lin_5e-4
+
+# Far harder than the rest, and so with larger networks. Not measured.
+dmc-dog-*: *long
+dmc-humanoid*: *long
 
 # MuJoCo Playground. Not measured.
 playground-*: *suite
@@ -29,7 +53,6 @@ _gymnasium: &gymnasium
   n_timesteps: 1e6
   learning_starts: 10000
 
-HalfCheetah-v[45]: *gymnasium
 Hopper-v[45]: *gymnasium
 Walker2d-v[45]: *gymnasium
 Ant-v[45]: *gymnasium
@@ -54,6 +77,15 @@ InvertedPendulum-v[45]:
 InvertedDoublePendulum-v[45]:
   <<: *gymnasium
   n_timesteps: 3e5
+# Measured on v5: see docs/results.md. Its episodes never terminate, so one critic is enough.
+HalfCheetah-v[45]:
+  <<: *gymnasium
+  n_envs: 4
+  policy_delay: 2
+  normalize: {norm_obs: true, norm_reward: false}
+  learning_rate: lin_1e-3
+  tau: 0.01
+  policy_kwargs: {n_critics: 1}
 
 default:
   n_timesteps: 1e5

@@ -50,7 +50,9 @@ def write_report(
     notes: list[str] = []
     groups = group_records(read_records(log_folders, notes), notes)
     colors, sources = figures.colors_of(group.method for group in groups), set[Source]()
-    comparisons, tasks, overall = compare(groups), [], []
+    comparisons = compare(groups)
+    tasks: list[Section] = []
+    overall: list[Section] = []
     with mpl.rc_context(figures.STYLE):
         for env, on_env in by_key(groups, lambda group: group.env).items():
             published = published_curves(env, {_observations(group) for group in on_env})

@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sb3_mujoco.config.dmc_tasks import DMC_TASKS
 from sb3_mujoco.evaluation.loading import load_agent
@@ -23,11 +23,11 @@ def record_best(group: Group, *, trust: bool, gym_packages: Sequence[str]) -> Cl
     record = max(group.records, key=lambda each: each.returns.max())
     agent = load_agent(record.run, "best", trust=trust, gym_packages=gym_packages)
     assert agent.model.env is not None
-    rate = agent.model.env.unwrapped.metadata.get("render_fps") or 30
+    rate: Any = agent.model.env.unwrapped.metadata.get("render_fps") or 30
     view = _DMC_VIEW if group.env in DMC_TASKS else {}
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "clip.mp4")
-        timesteps = max(1, round(_SECONDS * rate))  # type: ignore[operator]
+        timesteps = max(1, round(_SECONDS * rate))
         agent.evaluate(1, video=file, max_timesteps=timesteps, env_kwargs=view)
         caption = f"{group.method}: seed {record.seed} at its best, {record.returns.max():,.1f}"
         return Clip(file.read_bytes(), caption)

@@ -148,6 +148,6 @@ def check_changes(run: Run, config: Config) -> bool:
         listed = "; ".join(f"{key} is {old}, not {new}" for key, (old, new) in changes.items())
         raise ConfigError(
             f"Cannot resume {run.path} with other settings: its {listed}. Undo the change, "
-            "or start a new run from it with --trained-agent."
+            "resume it by its folder alone, or start a new run from it with --trained-agent."
         )
     return config.n_timesteps > budget or not is_finished

@@ -144,11 +144,13 @@ def test_text_in_a_log_stays_text():
     assert read_table(Path("log.csv")) == [{"note": '\'=cmd(),"x"', "number": "-1"}]
 
 
-@pytest.mark.parametrize("name", ["sac", "ppo"])
-def test_a_run_of_format_1_opens_and_resumes(name, messages):
-    """These folders were written by the first release. Never write them again."""
-    run = sm.Run(shutil.copytree(ROOT / "tests/data/format_1" / name, Path("old")))
-    assert json.loads((run.path / "run.json").read_text())["format"] == 1
+@pytest.mark.parametrize(
+    ("version", "name"), [(1, "sac"), (1, "ppo"), pytest.param(2, "drqv2", marks=pytest.mark.gl)]
+)
+def test_a_run_of_each_format_opens_and_resumes(version, name, messages):
+    """These folders were written by releases. Never write them again."""
+    run = sm.Run(shutil.copytree(ROOT / f"tests/data/format_{version}" / name, Path("old")))
+    assert json.loads((run.path / "run.json").read_text())["format"] == version
     logged = run.evaluations
     scores = sm.load_agent(run).evaluate()
     assert scores.mean_return == pytest.approx(logged[-1]["mean_return"], rel=1e-3)

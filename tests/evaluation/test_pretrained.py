@@ -1,0 +1,47 @@
+"""The agents that ship with the package."""
+
+import json
+
+import pytest
+
+import sb3_mujoco as sm
+from sb3_mujoco.errors import RunError
+from sb3_mujoco.runs.pretrained import ROOT, all_pretrained, read_summary
+from tests.support import tiny
+
+TASKS = """
+    ball_in_cup-catch cartpole-swingup cheetah-run finger-spin quadruped-walk reacher-hard
+    walker-run walker-walk
+""".split()
+
+
+def test_there_is_one_for_each_task_in_under_five_megabytes():
+    assert [folder.name for folder in all_pretrained()] == [f"dmc-{task}" for task in TASKS]
+    assert sum(file.stat().st_size for file in ROOT.rglob("*")) < 5e6
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_it_scores_what_its_run_logged(task, cli):
+    """Another CPU rounds differently, and the episodes then take other courses."""
+    status, out, err = cli("enjoy --algo sac --json --env", task)
+    logged = read_summary(ROOT / f"sac/dmc-{task}")["mean_return"]
+    assert (status, "bundled pretrained agent" in err) == (0, True)
+    tolerance = 0.35 if "quadruped" in task else 0.1  # Some of its episodes start on its back.
+    assert json.loads(out)["mean_return"] == pytest.approx(logged, rel=tolerance)
+
+
+def test_a_local_run_comes_first_and_a_particular_one_is_never_replaced(cli):
+    words = "enjoy --algo sac --env cartpole-swingup --json"
+    assert [cli(words, flag).status for flag in ("--exp-id 1", "--load-checkpoint 5")] == [2, 2]
+    sm.train(tiny(n_timesteps=2))
+    _, out, err = cli(words)
+    assert (json.loads(out)["timesteps"], "bundled" in err) == (2, False)
+
+
+def test_python_opens_it_with_its_config_and_seed_and_exports_its_actor(cli):
+    agent = sm.load_pretrained("sac", "cheetah_run")
+    assert (agent.config.action_repeat, agent.config.seed in (1, 2, 3)) == (4, True)
+    assert sm.export_agent(agent, "agent.pt2", "torch") < 1e-4
+    assert "only what acting needs" in cli("export --algo sac --env cheetah-run --format sb3").err
+    with pytest.raises(RunError, match="There are: sac on dmc-ball_in_cup-catch"):
+        sm.load_pretrained("ppo", "cheetah-run")
