@@ -57,14 +57,17 @@ def row(folder: Path, env: str) -> list[str]:
     ]
 
 
-def bundle(folder: Path, env: str) -> None:
+def median_run(folder: Path, env: str) -> sm.Run:
     runs = sorted(finished(folder, env), key=lambda run: run.evaluations[-1]["mean_return"])
-    run = runs[len(runs) // 2]
+    return runs[len(runs) // 2]
+
+
+def bundle(run: sm.Run) -> None:
     agent, metadata = sm.load_agent(run), run.metadata
     summary = {key: metadata[key] for key in ("algo", "env", "seed", "eval_episodes", "versions")}
     summary |= {"timesteps": agent.timesteps, "mean_return": run.evaluations[-1]["mean_return"]}
     pretrained.save_pretrained(
-        pretrained.ROOT / "sac" / env, agent.model, agent.config.to_yaml(), summary
+        pretrained.ROOT / "sac" / metadata["env"], agent.model, agent.config.to_yaml(), summary
     )
 
 
@@ -77,5 +80,5 @@ if __name__ == "__main__":
     header = ["task", "mean", "seeds", "target", "stretch", "frames", "seconds"]
     print_table(header, (row(arguments.log_folder, env) for env in envs))
     for env in envs if arguments.bundle else ():
-        bundle(arguments.log_folder, env)
+        bundle(median_run(arguments.log_folder, env))
     print(f"\n{hardware()}. Stock SAC: {stock_seconds():.0f} s for {_STOCK_TIMESTEPS:,} timesteps.")

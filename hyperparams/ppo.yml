@@ -30,7 +30,7 @@ playground-CartpoleSwingup:
   action_repeat: 8
   gamma: 0.97
 
-# Gymnasium's MuJoCo tasks. Measured on Hopper-v5 alone: see docs/results.md.
+# Gymnasium's MuJoCo tasks. Not measured.
 _gymnasium: &gymnasium
   n_timesteps: 1e6
   normalize: true

@@ -1,9 +1,9 @@
 # SAC. docs/configuration.md explains the keys and how entries are layered.
 
-# The dm_control suite: one recipe, tuned for wall-clock time on one core. docs/results.md has the
-# reasons, and the tasks on which it was measured. It was not measured on the others.
+# The dm_control suite, tuned for wall-clock time on one core. docs/results.md has the reasons, and
+# the tasks on which each family was measured. It was not measured on the others.
 dmc-*: &suite
-  n_timesteps: 2e5
+  n_timesteps: 2.5e5
   action_repeat: 2
   n_envs: 4
   gradient_steps: 2
@@ -13,32 +13,41 @@ dmc-*: &suite
   learning_rate: lin_2e-3
   tau: 0.01
   ent_coef: auto_0.05
+  policy_kwargs: {net_arch: [128, 128]}
+
+# Keeping up a motion, for a dense reward: one critic is enough, and faster.
+_motion: &motion
   policy_kwargs: {net_arch: [128, 128], n_critics: 1}
 
-# A frame of these lasts half as long as the others'.
-dmc-cartpole-*:
-  action_repeat: 4
+dmc-walker-*: *motion
+dmc-walker-walk:
+  n_timesteps: 1e5
+dmc-finger-spin:
+  <<: *motion
+  n_timesteps: 1.2e5
+dmc-quadruped-run: *motion
+dmc-quadruped-walk:
+  <<: *motion
+  n_timesteps: 2e5
 dmc-cheetah-run:
-  n_timesteps: 2.5e5
-  action_repeat: 4
+  <<: *motion
+  action_repeat: 4  # Its frames last half as long, as do the cartpole's.
   gamma: 0.98
 
-# Only the budgets differ below.
-_short: &short
+# Reaching a goal soon, and staying there: a short horizon, and the lower of two critics.
+_goal: &goal
   n_timesteps: 1e5
+  gamma: 0.97
 
-dmc-ball_in_cup-catch: *short
-dmc-cartpole-swingup: *short
-dmc-finger-spin: *short
-dmc-reacher-*: *short
-dmc-walker-stand: *short
-dmc-walker-walk: *short
-dmc-quadruped-walk:
-  n_timesteps: 1.6e5
+dmc-ball_in_cup-catch: *goal
+dmc-reacher-*: *goal
+dmc-cartpole-*:
+  action_repeat: 4
+dmc-cartpole-swingup: *goal
 
 _long: &long
   n_timesteps: 2e6
-  policy_kwargs: {net_arch: {pi: [256, 256], qf: [512, 512]}, n_critics: 1}
+  policy_kwargs: {net_arch: {pi: [256, 256], qf: [512, 512]}}
   learning_rate: lin_5e-4
 
 # Far harder than the rest, and so with larger networks. Not measured.
@@ -53,6 +62,7 @@ _gymnasium: &gymnasium
   n_timesteps: 1e6
   learning_starts: 10000
 
+HalfCheetah-v[45]: *gymnasium
 Hopper-v[45]: *gymnasium
 Walker2d-v[45]: *gymnasium
 Ant-v[45]: *gymnasium
@@ -77,16 +87,6 @@ InvertedPendulum-v[45]:
 InvertedDoublePendulum-v[45]:
   <<: *gymnasium
   n_timesteps: 3e5
-# Measured on v5: see docs/results.md. Its episodes never terminate, so one critic is enough.
-HalfCheetah-v[45]:
-  <<: *gymnasium
-  n_envs: 4
-  policy_delay: 2
-  normalize: {norm_obs: true, norm_reward: false}
-  learning_rate: lin_1e-3
-  tau: 0.01
-  policy_kwargs: {n_critics: 1}
-
 default:
   n_timesteps: 1e5
   learning_starts: 1000

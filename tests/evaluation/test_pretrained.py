@@ -40,7 +40,7 @@ def test_a_local_run_comes_first_and_a_particular_one_is_never_replaced(cli):
 
 def test_python_opens_it_with_its_config_and_seed_and_exports_its_actor(cli):
     agent = sm.load_pretrained("sac", "cheetah_run")
-    assert (agent.config.action_repeat, agent.config.seed in (1, 2, 3)) == (4, True)
+    assert agent.config.seed == read_summary(ROOT / "sac/dmc-cheetah-run")["seed"]
     assert sm.export_agent(agent, "agent.pt2", "torch") < 1e-4
     assert "only what acting needs" in cli("export --algo sac --env cheetah-run --format sb3").err
     with pytest.raises(RunError, match="There are: sac on dmc-ball_in_cup-catch"):
