@@ -33,11 +33,14 @@ def main() -> None:
             marks.append((time.perf_counter(), resident_megabytes()))
         return True
 
-    # The cheetah's preset, but with single frames, which make the saves' share larger.
+    # The cheetah's small networks, with single frames and few updates: saves weigh more so.
     settings: dict[str, Any] = {
         "n_timesteps": BUFFER + AFTERWARDS,
         "learning_starts": BUFFER,
         "action_repeat": 1,
+        "gradient_steps": 1,
+        "policy_delay": 1,
+        "n_steps": 2,
     }
     with tempfile.TemporaryDirectory() as folder, mock.patch.object(_Session, "_save", timed_save):
         config = sm.load_config(

@@ -25,6 +25,8 @@ _OFF_POLICY = {
     "n_steps": 2,
     "policy_kwargs": {"net_arch": [64, 64]},
 }
+# Without the presets' policy delay, which SB3's own SAC does not have.
+_PLAIN_SAC = {"policy_delay": 1, "gradient_steps": 1, "tau": 0.005, "ent_coef": "auto_0.1"}
 _PENDULUM = {
     "n_timesteps": 12_000,
     "eval_freq": 1000,
@@ -34,7 +36,7 @@ _PENDULUM = {
 }
 # With this little training, TD3 and DDPG often fail on the cartpole, in SB3's code as in ours.
 PARITY: dict[str, tuple[str, dict[str, Any]]] = {
-    "sac": ("dmc-cartpole-swingup", _OFF_POLICY),
+    "sac": ("dmc-cartpole-swingup", {**_OFF_POLICY, **_PLAIN_SAC, "learning_rate": "lin_1e-3"}),
     "td3": ("Pendulum-v1", _PENDULUM),
     "ddpg": ("Pendulum-v1", _PENDULUM),
     "tqc": ("dmc-cartpole-swingup", _OFF_POLICY),
@@ -74,7 +76,6 @@ def preset_row(folder: Path, algo: str, env: str, goal: float) -> list[str]:
 
 def presets(folder: Path) -> None:
     goals = (
-        ("sac", "dmc-cheetah-run", 700),
         ("dqn", "dmc-cartpole-balance", 900),
         ("ppo", "playground-CartpoleSwingup", 700),
     )
@@ -118,7 +119,7 @@ def transfer(folder: Path) -> None:
         "dmc-cheetah-run",
         1,
         n_envs=8,
-        gradient_steps=2,
+        **{**_PLAIN_SAC, "gradient_steps": 2, "n_steps": 2},
         vec_env="envpool",
         n_timesteps=150_000,
     )
@@ -133,8 +134,27 @@ def transfer(folder: Path) -> None:
     print_table(["20 episodes on EnvPool", "on dm_control"], [[f"{there:.0f}", f"{here:.0f}"]])
 
 
+def pixels(folder: Path) -> None:
+    """The `cpu` presets on one core, and how their last agents fare under distractors."""
+    modes = ("none", "color_hard", "video_easy")
+
+    def row(algo: str, seed: int) -> list[str]:
+        run = train(folder, algo, "dmc-cartpole-swingup", seed, num_threads=1, vec_env="dummy")
+        agent, last = sm.load_agent(run), run.evaluations[-1]
+        scores = (each([agent.evaluate(10, distractors=mode).mean_return]) for mode in modes)
+        return [
+            algo,
+            str(seed),
+            f"{last['frames']:,.0f}",
+            f"{last['wall_seconds'] / 60:.0f}",
+            *scores,
+        ]
+
+    print_table(["", "seed", "frames", "minutes", *modes], [row("drqv2", 100), row("sac_ae", 1)])
+
+
 EXPERIMENTS: dict[str, Callable[[Path], None]] = {
-    f.__name__: f for f in (presets, parity, transfer)
+    f.__name__: f for f in (presets, parity, transfer, pixels)
 }
 
 if __name__ == "__main__":

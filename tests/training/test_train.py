@@ -36,7 +36,7 @@ def test_a_run_equals_sb3s_own_learn_and_replays_its_logged_score(algo):
 
 
 def test_the_folder_has_the_documented_files_and_logs():
-    run = sm.train(tiny(action_repeat=2, episode_length=50, save_freq=64))
+    run = sm.train(tiny(action_repeat=2, episode_length=50, save_freq=64, gradient_steps=1))
     assert run.path == Path("logs/sac/dmc-cartpole-swingup_1")
     assert (run.status, run.checkpoints) == ("finished", [64, 128])
     assert {"format": 2, "seed": 3, "vec_env": "dummy"}.items() <= run.metadata.items()

@@ -42,7 +42,7 @@ def test_a_block_gives_ranges_choices_nested_keys_and_env_keys():
         "gamma": CategoricalDistribution([0.9, 0.99]),
         "policy_kwargs.net_arch": CategoricalDistribution(["[8]", "[8, 8]"]),
     }
-    assert space.preset_params() == {"learning_rate": 1e-3, "action_repeat": 2, "gamma": 0.99}
+    assert space.preset_params() == {"learning_rate": 2e-3, "action_repeat": 2, "gamma": 0.99}
     config = space.config_for(
         {"learning_rate": 0.005, "gamma": 0.9, "policy_kwargs.net_arch": "[8]"}
     )
@@ -74,9 +74,9 @@ def test_a_bad_block_exits_with_2_before_anything_is_written(cli, search, cause)
     assert "conf.yml, line" in err
 
 
-def test_study_flags_without_optimize_are_refused(cli):
-    status, _, err = cli("train --algo ppo --env Hopper-v5 --n-trials 5")
-    assert (status, "--n-trials needs --optimize" in err) == (2, True)
+def test_study_flags_without_optimize_get_a_warning(cli):
+    status, _, err = cli("train --algo ppo --env Hopper-v5 --n-trials 5 --dry-run")
+    assert (status, "Without --optimize one run is trained, and --n-trials" in err) == (0, True)
 
 
 def test_budgets_in_frames_and_seconds_become_timesteps():
