@@ -1,12 +1,12 @@
 dmc-ball_in_cup-catch:
   action_repeat: 2
   ent_coef: auto_0.05
-  gamma: 0.95
+  gamma: 0.97
   gradient_steps: 2
   learning_rate: lin_0.002
   learning_starts: 5000
   n_envs: 4
-  n_timesteps: 60000
+  n_timesteps: 100000
   normalize:
     norm_obs: true
     norm_reward: false
@@ -18,6 +18,5 @@ dmc-ball_in_cup-catch:
     net_arch:
     - 128
     - 128
-    n_critics: 1
   precision: auto
   tau: 0.01

@@ -1,13 +1,12 @@
 dmc-cartpole-swingup:
   action_repeat: 4
   ent_coef: auto_0.05
-  gamma: 0.98
+  gamma: 0.97
   gradient_steps: 2
   learning_rate: lin_0.002
   learning_starts: 5000
   n_envs: 4
-  n_steps: 1
-  n_timesteps: 50000
+  n_timesteps: 100000
   normalize:
     norm_obs: true
     norm_reward: false
@@ -19,6 +18,5 @@ dmc-cartpole-swingup:
     net_arch:
     - 128
     - 128
-    n_critics: 1
   precision: auto
   tau: 0.01
