@@ -60,16 +60,14 @@ def add_env_changes(parser: argparse.ArgumentParser) -> None:
 
 def env_changes(arguments: argparse.Namespace) -> dict[str, Any]:
     from sb3_mujoco.config.env_options import EnvOptions
-    from sb3_mujoco.config.layering import Layers, parse_overrides
+    from sb3_mujoco.config.layering import nest, parse_overrides
     from sb3_mujoco.config.values import to_mapping
 
-    layers = Layers()
     mode = {"distractors": arguments.distractors} if arguments.distractors else {}
-    for key, value in [*mode.items(), *parse_overrides(arguments.env_kwargs).items()]:
-        layers.set(key, value, "")
+    values = nest([*mode.items(), *parse_overrides(arguments.env_kwargs).items()])
     # As keywords, names such as `seed` would be taken for those of `Agent.evaluate`.
-    changes = {k: v for k, v in layers.values.items() if k in EnvOptions.model_fields}
-    own = {key: value for key, value in layers.values.items() if key not in changes}
+    changes = {k: v for k, v in values.items() if k in EnvOptions.model_fields}
+    own = {key: value for key, value in values.items() if key not in changes}
     return {**changes, "env_kwargs": {**own, **to_mapping(changes.get("env_kwargs", {}))}}
 
 

@@ -98,7 +98,9 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
 
 def add_launch_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("many runs at once")
-    group.add_argument("--n-jobs", help="runs at once (1; -1: one per core)", **NUMBER)
+    group.add_argument(
+        "--n-jobs", help="runs at once (1; -1: one per core; on Ray, as many as fit)", **NUMBER
+    )
     group.add_argument("--launcher", choices=["local", "ray"], help="where runs go (local)")
     group.add_argument(
         "--ray-address", metavar="ADDRESS", help="default: start Ray on this machine"
@@ -122,14 +124,11 @@ def _is_unset(name: str, value: Any) -> bool:
 
 def overrides_and_options(arguments: argparse.Namespace) -> tuple[dict[str, Any], dict[str, Any]]:
     """The hyperparameters that flags set, and the run options."""
-    from sb3_mujoco.config.layering import Layers, parse_overrides
+    from sb3_mujoco.config.layering import nest, parse_overrides
     from sb3_mujoco.config.schema import RunOptions
 
     overrides = {**parse_overrides(arguments.hyperparams), **given(arguments, ["n_timesteps"])}
     for key in ("env_kwargs", "eval_env_kwargs"):
         if words := getattr(arguments, key):
-            layers = Layers()
-            for name, value in parse_overrides(words).items():
-                layers.set(name, value, "")
-            overrides[key] = layers.values
+            overrides[key] = nest(parse_overrides(words).items())
     return overrides, given(arguments, RunOptions.model_fields)

@@ -1,7 +1,7 @@
 """Which entries of a hyperparameter file apply to an env, and how overrides are laid on them."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -39,6 +39,14 @@ class Layers:
         except ConfigError as error:
             raise ConfigError(f"Cannot set {dotted_key}: {error}") from None
         self.origins[key] = origin
+
+
+def nest(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """Dotted keys and their values, as nested mappings. A later pair is laid on the earlier."""
+    layers = Layers()
+    for key, value in pairs:
+        layers.set(key, value, "")
+    return layers.values
 
 
 def _with_field(key: str, old: Any, fields: list[str], value: Any) -> Any:

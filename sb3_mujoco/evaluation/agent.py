@@ -17,7 +17,7 @@ from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_wrapper
 from sb3_mujoco.assembly.envs import build_evaluation_env
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.envs.vec.encode import VecEncode
-from sb3_mujoco.envs.vec.frame_stack import FrameStack
+from sb3_mujoco.envs.vec.frame_stack import FrameStack, Stacker
 from sb3_mujoco.errors import InputError
 from sb3_mujoco.evaluation.episodes import Scores, evaluation_seed, play_episodes
 from sb3_mujoco.evaluation.video import recording
@@ -51,6 +51,12 @@ class Agent:
         stack = unwrap_vec_wrapper(self._env, FrameStack)
         self._stacker = stack.stacker if isinstance(stack, FrameStack) else None
 
+    @property
+    def _late_stacker(self) -> Stacker | None:
+        """The stack of an agent that normalizes first, and so takes one frame at a time."""
+        stack = self.config.frame_stack
+        return self._stacker if stack and stack.normalize_first else None
+
     def predict(
         self,
         observation: Any,
@@ -67,9 +73,9 @@ class Agent:
         frames = None
         if self._encoding and _is_shaped_like(observation, self._encoding.venv.observation_space):
             observation = self._encoding.encode(observation)
-        normalizer, stack = self.model.get_vec_normalize_env(), self.config.frame_stack
+        normalizer = self.model.get_vec_normalize_env()
         is_frame = self._stacker and _is_shaped_like(observation, self._stacker.frame_space)
-        if normalizer and self._stacker and stack and stack.normalize_first:
+        if normalizer and self._late_stacker:
             if not is_frame:
                 raise InputError("This agent normalizes before it stacks. Give it single frames.")
             observation, normalizer = normalizer.normalize_obs(observation), None

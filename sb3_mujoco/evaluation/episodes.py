@@ -10,6 +10,7 @@ from stable_baselines3.common.utils import set_random_seed
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3_mujoco.config.schema import MAX_SEED
+from sb3_mujoco.envs.vec.frame_stack import rows_of
 from sb3_mujoco.errors import ConfigError, DivergedError
 from sb3_mujoco.evaluation.isolation import preserved_random_state, torch_threads
 
@@ -87,7 +88,7 @@ def _play_together(
         for index in range(env.num_envs):  # One by one, since rounding differs with the batch size.
             row = slice(index, index + 1)
             action, states[index] = model.predict(
-                _rows(observations, row), states[index], starts[row], deterministic
+                rows_of(observations, row), states[index], starts[row], deterministic
             )
             if np.isnan(action).any():
                 raise DivergedError("The agent's action is not a number.")
@@ -99,10 +100,4 @@ def _play_together(
     raise ConfigError(
         f"An episode did not end within {_LONGEST_EPISODE:,} timesteps. "
         "Give the env a time limit with `episode_length`."
-    )
-
-
-def _rows(batch: Any, rows: slice) -> Any:
-    return (
-        {key: part[rows] for key, part in batch.items()} if isinstance(batch, dict) else batch[rows]
     )

@@ -70,7 +70,7 @@ def _run_folders(folder: Path, levels: int) -> Iterator[Path]:
 
 
 def _read(run: Run, origin: str, notes: list[str]) -> Record:
-    if not (run.path / "run.json").exists() and is_foreign(run.path):
+    if is_foreign(run.path):
         raise RunError(f"{run.path} is RL Zoo's or SB3's, and has no log that a report can use.")
     metadata, status = run.metadata, run.status
     rows = [_numbers(row) for row in read_table(run.path / "evaluations.csv")]

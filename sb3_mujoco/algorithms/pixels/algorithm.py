@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from sb3_mujoco.algorithms.parts.precision import Precision, resolve_precision
 from sb3_mujoco.algorithms.parts.replay_learner import ReplayLearner
+from sb3_mujoco.algorithms.parts.training_mode import skip_repeated_mode_changes
 from sb3_mujoco.algorithms.pixels.policy import PixelPolicy
 
 
@@ -78,6 +79,7 @@ class PixelAlgorithm(ReplayLearner):
 
     def _setup_model(self) -> None:
         super()._setup_model()
+        skip_repeated_mode_changes(self.policy)
         #: The format that the updates really use: `fp32` or `bf16`.
         self.active_precision = resolve_precision(self.precision, self.device)
 

@@ -91,10 +91,10 @@ class PixelPolicy(BasePolicy):
             [*self.encoder.parameters(), *self.critic.parameters()]
         )
 
-    def _new_optimizer(self, parameters: Iterable[Any], **own: Any) -> torch.optim.Optimizer:
+    def _new_optimizer(self, parameters: Iterable[Any]) -> torch.optim.Optimizer:
         is_adam = self.optimizer_class in (torch.optim.Adam, torch.optim.AdamW)
         fused = {"fused": True} if is_adam else {}
-        settings = {"lr": self._first_rate, **fused, **self.optimizer_kwargs, **own}
+        settings = {"lr": self._first_rate, **fused, **self.optimizer_kwargs}
         return self.optimizer_class(parameters, **settings)
 
     @abstractmethod
@@ -106,10 +106,6 @@ class PixelPolicy(BasePolicy):
 
     def _predict(self, observation: Any, deterministic: bool = False) -> Tensor:
         return self(observation, deterministic)
-
-    def set_training_mode(self, mode: bool) -> None:
-        if mode != self.training:  # SB3 asks before every action.
-            super().set_training_mode(mode)
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         names = "observation_space action_space net_arch activation_fn features_dim channels "

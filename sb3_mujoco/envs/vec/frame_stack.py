@@ -89,7 +89,7 @@ class FrameStack(VecFrameStack):
         for index in np.flatnonzero(dones).tolist():
             info = infos[index]
             if (last := info.get("terminal_observation")) is not None:
-                info["terminal_observation"] = self.stacker.push(_row(previous, index), last)
+                info["terminal_observation"] = self.stacker.push(rows_of(previous, index), last)
         return self._stacks, rewards, dones, infos
 
     def get_snapshot(self) -> Any:
@@ -99,7 +99,8 @@ class FrameStack(VecFrameStack):
         self._stacks = copy.deepcopy(snapshot)
 
 
-def _row(batch: Any, index: int) -> Any:
+def rows_of(batch: Any, index: int | slice) -> Any:
+    """Of an array of observations, or of each array in a dict."""
     return (
         {key: rows[index] for key, rows in batch.items()}
         if isinstance(batch, dict)

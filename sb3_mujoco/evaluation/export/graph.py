@@ -47,12 +47,12 @@ class ActingGraph(nn.Module):
             self.low, self.high = (
                 nn.Buffer(torch.tensor(x).float()) for x in (space.low, space.high)
             )
-        normalizer, stack = agent.model.get_vec_normalize_env(), agent.config.frame_stack
+        normalizer, stack = agent.model.get_vec_normalize_env(), agent._late_stacker
         by_key: dict[str, RunningMeanStd] = {}
         if normalizer is not None and normalizer.norm_obs:
             statistics = normalizer.obs_rms
             by_key = statistics if isinstance(statistics, dict) else {"": statistics}
-        depth = stack.n if stack and stack.normalize_first else 1
+        depth = stack.n if stack else 1
         if depth > 1 and by_key.keys() - {""}:
             raise InputError("Dict observations that are stacked after normalizing have no export.")
         self._keys = list(by_key)

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from sb3_mujoco.envs.vec.frame_stack import Stacker
 from sb3_mujoco.errors import ExportError
 from sb3_mujoco.evaluation.agent import Agent
 
@@ -25,7 +24,7 @@ class Probe(NamedTuple):
 def probes(agent: Agent, batch_size: int) -> Iterator[Probe]:
     """The first steps of made-up episodes."""
     rng, state, stack = np.random.default_rng(batch_size), None, None
-    normalizer, stacker = agent.model.get_vec_normalize_env(), late_stacker(agent)
+    normalizer, stacker = agent.model.get_vec_normalize_env(), agent._late_stacker
     statistics = normalizer.obs_rms if normalizer and normalizer.norm_obs else None
     space = stacker.frame_space if stacker else agent.model.observation_space
     for _ in range(_STEPS):
@@ -33,12 +32,6 @@ def probes(agent: Agent, batch_size: int) -> Iterator[Probe]:
         action, state = agent.predict(observation, state)
         stack = stacker.advance(stack, observation, None) if stacker else observation
         yield Probe(observation, stack, action)
-
-
-def late_stacker(agent: Agent) -> Stacker | None:
-    """The stack of an agent that normalizes first, and so takes one frame at a time."""
-    stack = agent.config.frame_stack
-    return agent._stacker if stack and stack.normalize_first else None
 
 
 def _draw(space: spaces.Space, statistics: Any, size: int, rng: np.random.Generator) -> Any:

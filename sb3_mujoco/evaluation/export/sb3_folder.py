@@ -15,7 +15,7 @@ from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.yaml_file import dump_yaml
 from sb3_mujoco.errors import InputError
 from sb3_mujoco.evaluation.agent import Agent
-from sb3_mujoco.evaluation.export.probes import compare, late_stacker, probes
+from sb3_mujoco.evaluation.export.probes import compare, probes
 from sb3_mujoco.runs.folder import folder_name
 
 _ONLY_HERE = ("pixels", "distractors", "discretize", "encoder")
@@ -30,12 +30,10 @@ def write_sb3_folder(agent: Agent, folder: Path) -> float:
     settings = folder / config.algo / f"{name}_1" / name
     settings.mkdir(parents=True)
     hyperparameters = _zoo_hyperparameters(agent)
-    arguments: dict[str, Any] = {
+    arguments = {
         "algo": config.algo,
         "env": without_module(config.env),
         "seed": config.seed,
-    }
-    arguments |= {
         "gym_packages": _packages(config),
         "env_kwargs": hyperparameters.get("env_kwargs"),
     }
@@ -48,7 +46,7 @@ def write_sb3_folder(agent: Agent, folder: Path) -> float:
         normalizer = VecNormalize.load(str(statistics), ours.venv)
 
     model, state, differences = stock.load(model_file, device="cpu", **_lean(agent)), None, []
-    stack, stacker = None, late_stacker(agent)
+    stack, stacker = None, agent._late_stacker
     for probe in probes(agent, 5):
         seen = normalizer.normalize_obs(probe.given) if normalizer else probe.given
         seen = stack = stacker.advance(stack, seen, None) if stacker else seen
