@@ -138,14 +138,7 @@ def stored_config(
         Importer(trust, named).import_module(package)
     if conf_file is not None:  # The user's file is trusted, and the run's env id still is not.
         find_spec(metadata["env"], Importer(trust, named))
-    for key, asked in (
-        ("algo", algo and resolve_algorithm(algo)),
-        ("env", env and resolve_env_id(env, Importer(packages=named))),
-    ):
-        if asked not in (None, metadata[key]):
-            raise ConfigError(
-                f"The {key} of {run.path} is {metadata[key]}, not {asked}. Leave out --{key}."
-            )
+    refuse_other_names(run.path, metadata, algo, env, named)
     return checked_config(
         metadata["algo"],
         metadata["env"],
@@ -159,6 +152,23 @@ def stored_config(
         },
         trusted=trust or conf_file is not None,
     )
+
+
+def refuse_other_names(
+    path: Path,
+    stored: Mapping[str, Any],
+    algo: str | None,
+    env: str | None,
+    packages: tuple[str, ...],
+) -> None:
+    for key, asked in (
+        ("algo", algo and resolve_algorithm(algo)),
+        ("env", env and resolve_env_id(env, Importer(packages=packages))),
+    ):
+        if asked not in (None, stored[key]):
+            raise ConfigError(
+                f"The {key} of {path} is {stored[key]}, not {asked}. Leave out --{key}."
+            )
 
 
 def needs_trust(run: Run) -> bool:

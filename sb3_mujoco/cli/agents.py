@@ -102,11 +102,14 @@ def load_selected_agent(arguments: argparse.Namespace) -> "Agent":
 def _find(arguments: argparse.Namespace, packages: tuple[str, ...]) -> Path:
     """A run in the log folder or else, unless a particular one is meant, a bundled agent."""
     from sb3_mujoco.assembly.loading import find_stored_run, resolve_names
+    from sb3_mujoco.runs.files import DamagedError
     from sb3_mujoco.runs.pretrained import find_pretrained
 
     names = (arguments.algo, arguments.env)
     try:
         return find_stored_run(arguments.log_folder, *names, arguments.exp_id, packages)
+    except DamagedError:
+        raise
     except RunError:
         bundled = find_pretrained(*resolve_names(*names, packages))
         if bundled is None or arguments.exp_id or arguments.load_checkpoint is not None:

@@ -25,21 +25,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="a folder, or NAME.html for the page with the other files in NAME/ (report)",
     )
     parser.add_argument("--no-video", action="store_true", help="leave out the slow part")
+    parser.add_argument(
+        "--overwrite", action="store_true", help="also replace files that are not a report's"
+    )
     add_consent(parser)
 
 
 def execute(arguments: argparse.Namespace) -> None:
+    from sb3_mujoco.reports.output import Output
     from sb3_mujoco.reports.report import write_report
 
-    output = arguments.output
-    is_page = output.suffix.lower() in (".html", ".htm")
-    page, folder = (output, output.with_suffix("")) if is_page else (output / "report.html", output)
+    output = Output.at(arguments.output)
     write_report(
         arguments.folders,
-        page,
-        folder,
+        output,
         videos=not arguments.no_video,
+        overwrite=arguments.overwrite,
         trust=arguments.trust,
         gym_packages=arguments.gym_packages or (),
     )
-    print(f"Wrote {page}. Its figures and tables are in {folder}, as PNG, PDF, CSV and Markdown.")
+    print(f"Wrote {output.page}, and its PNG, PDF, CSV and Markdown files in {output.folder}.")

@@ -8,7 +8,12 @@ from typing import Any
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from sb3_mujoco.assembly.foreign import open_foreign, replay_config
-from sb3_mujoco.assembly.loading import checked_config, resolve_names, stored_config
+from sb3_mujoco.assembly.loading import (
+    checked_config,
+    refuse_other_names,
+    resolve_names,
+    stored_config,
+)
 from sb3_mujoco.assembly.model import build_model_for_replay
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.errors import RunError
@@ -52,7 +57,8 @@ def load_agent(
     options = {"device": device, "gym_packages": tuple(gym_packages)}
     with preserved_random_state():
         if is_pretrained(path):
-            return _load_pretrained(path, options)
+            refuse_other_names(path, read_summary(path), algo, env, ())
+            return _load_pretrained(path, checkpoint, options)
         if is_foreign(path):
             found = open_foreign(path, checkpoint, env, trust=trust)
             config = replay_config(found, algo, env, options)
@@ -75,8 +81,10 @@ def load_pretrained(algo: str, env: str, *, device: str = "cpu") -> Agent:
     return load_agent(folder, device=device)
 
 
-def _load_pretrained(folder: Path, options: dict[str, Any]) -> Agent:
+def _load_pretrained(folder: Path, checkpoint: str | int, options: dict[str, Any]) -> Agent:
     summary = read_summary(folder)
+    if str(checkpoint).isdecimal() and int(checkpoint) != summary["timesteps"]:
+        raise RunError(f"{folder} has only the checkpoint {summary['timesteps']}.")
     options = {**options, **{key: summary[key] for key in ("seed", "eval_episodes")}}
     config = checked_config(
         summary["algo"], summary["env"], folder / "config.yml", {}, options, trusted=False

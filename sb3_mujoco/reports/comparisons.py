@@ -17,6 +17,7 @@ from sb3_mujoco.reports.statistics import (
 
 THRESHOLDS = np.linspace(0, 1, 201)
 _BEST_DMC_RETURN = 1000.0
+_LENGTHS = ("episode_length", "time_limit")
 
 
 class Aggregate(NamedTuple):
@@ -33,28 +34,26 @@ class Comparison(NamedTuple):
 
 
 def compare(groups: Sequence[Group]) -> list[Comparison]:
-    """One for each set of tasks that some method finished, with all the methods that did so too."""
+    """One for the tasks that a method finished, and one for those that two methods share.
+
+    Each has all the methods that finished its tasks.
+    """
     scales = {env: _scale(env, on_env) for env, on_env in by_key(groups, lambda g: g.env).items()}
     finished = by_key((group for group in groups if group.finished), lambda group: group.method)
-    tasks = {method: {group.env: group for group in own} for method, own in finished.items()}
-    return [
-        Comparison(
-            {env: scales[env] for env in envs},
-            [
-                _aggregate([own[env] for env in envs], scales)
-                for own in tasks.values()
-                if own.keys() >= set(envs)
-            ],
-        )
-        for envs in sorted(
-            {tuple(sorted(own)) for own in tasks.values()}, key=lambda e: (-len(e), e)
-        )
-    ]
+    methods = [{group.env: group for group in own} for own in finished.values()]
+    shared = {tuple(sorted(one.keys() & other.keys())) for one in methods for other in methods}
+    comparisons = []
+    for envs in sorted(shared - {()}, key=lambda envs: (-len(envs), envs)):
+        entrants = [[own[env] for env in envs] for own in methods if own.keys() >= set(envs)]
+        aggregates = [_aggregate(entrant, scales) for entrant in entrants]
+        comparisons.append(Comparison({env: scales[env] for env in envs}, aggregates))
+    return comparisons
 
 
 def _scale(env: str, groups: Sequence[Group]) -> tuple[float, float]:
-    """Other tasks have no known bounds, so the lowest and the highest evaluation stand in."""
-    if env in DMC_TASKS:
+    """Where a task has no known bounds, the lowest and the highest evaluation stand in."""
+    has_own_length = any(key.endswith(_LENGTHS) for group in groups for key in group.settings)
+    if env in DMC_TASKS and not has_own_length:
         return 0.0, _BEST_DMC_RETURN
     returns = np.concatenate([record.returns for group in groups for record in group.records])
     low, high = float(returns.min()), float(returns.max())

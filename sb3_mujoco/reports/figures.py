@@ -73,13 +73,14 @@ def learning_curves(
 
 
 def _draw_band(axes: Axes, curves: Sequence[Any], color: Any, label: str | None) -> None:
-    """Solid, with a band, where all the runs are there. Elsewhere each has a thin line."""
+    """The mean is solid where all the runs are there, and dashed where only some are."""
     x, mean, std, count = band(curves)
     is_whole = count == len(curves)
     marker = "o" if is_whole.sum() == 1 else None
     axes.plot(x[is_whole], mean[is_whole], color=color, label=label, marker=marker, linewidth=1.8)
-    axes.fill_between(x, mean - std, mean + std, is_whole, color=color, alpha=0.2, linewidth=0)
+    axes.fill_between(x, mean - std, mean + std, count > 1, color=color, alpha=0.2, linewidth=0)
     if not is_whole.all():
+        axes.plot(x[count > 1], mean[count > 1], "--", color=color, linewidth=1.8)
         for xs, ys in curves:
             axes.plot(xs, ys, ".-", color=color, alpha=0.45, linewidth=0.7, markersize=2.5)
 
@@ -113,12 +114,13 @@ def aggregates(comparison: Comparison, colors: Mapping[str, Any]) -> Figure:
     return figure
 
 
-def render(figure: Figure, kind: str) -> bytes:
-    content = io.BytesIO()
+def render(figure: Figure) -> dict[str, bytes]:
+    contents = {"png": io.BytesIO(), "pdf": io.BytesIO()}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The tables show such names.
-        figure.savefig(content, format=kind, dpi=170)
-    return content.getvalue()
+        for kind, content in contents.items():
+            figure.savefig(content, format=kind, dpi=170)
+    return {kind: content.getvalue() for kind, content in contents.items()}
 
 
 def _wrapped(name: str) -> str:

@@ -2,14 +2,17 @@
 
 import itertools
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from sb3_mujoco.reports.reading import Record
 
 _KEYS_IN_A_NAME = 2
+_Item, _Key = TypeVar("_Item"), TypeVar("_Key", bound=Hashable)
+#: The keys and values that set a config apart from the others on its task.
+_Marks = tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +32,7 @@ class Group:
         return [record for record in self.records if record.is_finished]
 
 
-def by_key(items: Iterable[Any], key: Callable[[Any], Hashable]) -> dict[Any, list[Any]]:
+def by_key(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)
@@ -45,17 +48,13 @@ def group_records(records: Sequence[Record], notes: list[str]) -> list[Group]:
         if any(_clash(*pair) for pair in itertools.combinations(of_algo, 2)):
             methods = {f"{algo} in {origin}": each for origin, each in by_origin.items()}
         for method, members in methods.items():
-            for env, on_env in by_key(members, lambda record: record.env).items():
-                variants = list(by_key(on_env, _config).values())
-                names = _variant_names([variant[0].settings for variant in variants])
-                for name, variant in zip(names, variants, strict=True):
-                    groups.append(Group(env, method + name, _one_per_seed(variant, notes)))
+            groups += _variants(method, members, notes)
     return sorted(groups, key=lambda group: (group.env, group.method))
 
 
 def differing_keys(settings: Sequence[dict[str, Any]]) -> list[str]:
     keys = sorted({key for each in settings for key in each})
-    return [key for key in keys if any(each.get(key) != settings[0].get(key) for each in settings)]
+    return [key for key in keys if len({as_text(each.get(key)) for each in settings}) > 1]
 
 
 def as_text(value: Any) -> str:
@@ -65,8 +64,8 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _config(record: Record) -> str:
-    return json.dumps(record.settings, sort_keys=True)
+def _config(record: Record) -> frozenset[tuple[str, str]]:
+    return frozenset((key, as_text(value)) for key, value in record.settings.items())
 
 
 def _clash(one: Record, other: Record) -> bool:
@@ -75,12 +74,33 @@ def _clash(one: Record, other: Record) -> bool:
     return is_rival and (one.seed == other.seed or _config(one) != _config(other))
 
 
-def _variant_names(settings: list[dict[str, Any]]) -> list[str]:
-    if len(settings) == 1:
-        return [""]
-    if len(keys := differing_keys(settings)) > _KEYS_IN_A_NAME:
-        return [f", config {number}" for number in range(1, len(settings) + 1)]
-    return ["".join(f", {key}={as_text(each.get(key))}" for key in keys) for each in settings]
+def _variants(method: str, records: Sequence[Record], notes: list[str]) -> list[Group]:
+    """One group for each task and config. Equal marks give equal names on all tasks."""
+    tasks = [_by_marks(own, notes) for own in by_key(records, lambda record: record.env).values()]
+    uses = Counter(marks for task in tasks for marks in task)
+    numbered = [marks for marks in uses if len(marks) > _KEYS_IN_A_NAME]
+    groups = []
+    for task in tasks:
+        # A stray run must not cut its task's main config off from the other tasks.
+        main = _most_finished(task) if len(tasks) > 1 else None
+        for marks, own in task.items():
+            words = [f"config {numbered.index(marks) + 1}"] if marks in numbered else marks
+            name = method if marks == main and uses[marks] == 1 else ", ".join([method, *words])
+            groups.append(Group(own[0].env, name, own))
+    return groups
+
+
+def _by_marks(on_task: Sequence[Record], notes: list[str]) -> dict[_Marks, list[Record]]:
+    keys = differing_keys([record.settings for record in on_task])
+    variants = by_key(on_task, lambda r: tuple(f"{k}={as_text(r.settings.get(k))}" for k in keys))
+    return {marks: _one_per_seed(own, notes) for marks, own in variants.items()}
+
+
+def _most_finished(task: dict[_Marks, list[Record]]) -> _Marks | None:
+    """None if there is a tie."""
+    by_count = by_key(task, lambda marks: sum(record.is_finished for record in task[marks]))
+    first, *tied = by_count[max(by_count)]
+    return None if tied else first
 
 
 def _one_per_seed(records: list[Record], notes: list[str]) -> list[Record]:

@@ -13,7 +13,7 @@ from sb3_mujoco.runs.folder import Run
 from sb3_mujoco.runs.foreign_files import is_foreign
 from sb3_mujoco.runs.tables import read_table
 
-_COLUMNS = ("frames", "wall_seconds", "mean_return")
+_COLUMNS = ("timesteps", "frames", "wall_seconds", "mean_return")
 _SIGNS_OF_A_RUN = ("run.json", "evaluations.csv")
 
 
@@ -22,7 +22,7 @@ class Record:
     """A run as it was when it was read, with at least one evaluation."""
 
     run: Run
-    #: The log folder, as the user named it.
+    #: The folder that the user named or, if that is the run itself, the one around it.
     origin: str
     algo: str
     env: str
@@ -45,11 +45,15 @@ def read_records(folders: Sequence[Path], notes: list[str]) -> list[Record]:
     for folder in folders:
         if not folder.is_dir():
             raise RunError(f"{folder} is not a folder. Name log folders, such as logs.")
-        for path in _run_folders(folder, levels=2):
+        paths = list(_run_folders(folder, levels=2))
+        if not paths:
+            notes.append(f"{folder} holds no run. Name the folder that has <algo>/<env>_<n> in it.")
+        origin = str(folder.parent if paths == [folder] else folder)
+        for path in paths:
             if path.resolve() not in seen:
                 seen.add(path.resolve())
                 try:
-                    records.append(_read(Run(path), str(folder), notes))
+                    records.append(_read(Run(path), origin, notes))
                 except (RunError, OSError) as error:
                     notes.append(f"Left out: {error}")
     if not records:
@@ -73,20 +77,32 @@ def _read(run: Run, origin: str, notes: list[str]) -> Record:
     if is_foreign(run.path):
         raise RunError(f"{run.path} is RL Zoo's or SB3's, and has no log that a report can use.")
     metadata, status = run.metadata, run.status
-    rows = [_numbers(row) for row in read_table(run.path / "evaluations.csv")]
-    usable = sorted(row for row in rows if row)
-    if not usable:
-        raise RunError(f"{run.path} has no {'readable ' * bool(rows)}evaluation. It is {status}.")
-    if len(usable) < len(rows):
-        notes.append(f"{run.path}: {len(rows) - len(usable)} damaged evaluation(s) are left out.")
-        status = status if rows[-1] else "damaged"  # Its final score is not known.
+    timesteps, frames, wall_seconds, returns = _evaluations(run, notes).T
+    if status == "finished" and timesteps[-1] < metadata.get("timesteps", 0):
+        status = "without its final score"
     if status != "finished":
-        notes.append(f"{run.path} is {status}, at {usable[-1][0]:,.0f} frames.")
+        notes.append(f"{run.path} is {status}, at {frames[-1]:,.0f} frames.")
     settings = dict(_flattened({**metadata["hyperparameters"], "search": None}))
     if metadata.get("trained_agent"):
         settings["trained_agent"] = metadata["trained_agent"]
-    identity = (metadata["algo"], metadata["env"], metadata["seed"])
-    return Record(run, origin, *identity, status, settings, *np.array(usable).T)
+    algo, env, seed = metadata["algo"], metadata["env"], metadata["seed"]
+    return Record(run, origin, algo, env, seed, status, settings, frames, wall_seconds, returns)
+
+
+def _evaluations(run: Run, notes: list[str]) -> np.ndarray:
+    """[evaluation, column], in the order of time."""
+    rows = read_table(file := run.path / "evaluations.csv")
+    if not rows:
+        raise RunError(f"{run.path} has no evaluation. It is {run.status}.")
+    usable = sorted(filter(None, map(_numbers, rows)))
+    if not usable:
+        raise RunError(
+            f"{file} has no readable row. It needs the columns {', '.join(_COLUMNS)}, "
+            "with commas between them and points in the numbers."
+        )
+    if len(usable) < len(rows):
+        notes.append(f"{run.path}: {len(rows) - len(usable)} damaged evaluation(s) are left out.")
+    return np.array(usable)
 
 
 def _numbers(row: Mapping[str, str]) -> list[float] | None:

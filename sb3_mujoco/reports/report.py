@@ -1,26 +1,25 @@
-"""Putting a report together, and writing its files."""
+"""Putting a report together."""
 
 import base64
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import matplotlib as mpl
-from matplotlib.figure import Figure
 
 from sb3_mujoco.reports import figures, tables
-from sb3_mujoco.reports.comparisons import compare
+from sb3_mujoco.reports.comparisons import Comparison, compare
 from sb3_mujoco.reports.grouping import Group, by_key, group_records
+from sb3_mujoco.reports.output import Output
 from sb3_mujoco.reports.published import Source, published_curves
 from sb3_mujoco.reports.reading import read_records
 from sb3_mujoco.reports.videos import Clip, record_best
-from sb3_mujoco.runs.files import write_file
 from sb3_mujoco.runs.folder import folder_name
-from sb3_mujoco.runs.tables import write_table
+from sb3_mujoco.runs.tables import to_csv
 
 logger = logging.getLogger(__name__)
 
@@ -31,85 +30,86 @@ class Section:
 
     title: str
     name: str
-    png: bytes
-    table: tables.Table
+    figure: dict[str, bytes]  # by the kind of file
+    table: tables.Table | None = None
     text: str = ""
+    sources: set[Source] = field(default_factory=set)
     clips: list[Clip] = field(default_factory=list)
 
 
 def write_report(
     log_folders: Sequence[Path],
-    page: Path,
-    folder: Path,
+    output: Output,
     *,
     videos: bool,
+    overwrite: bool,
     trust: bool,
     gym_packages: Sequence[str],
 ) -> None:
-    """The HTML `page` needs no other file. The figures, CSV files and Markdown go to `folder`."""
+    output.check(overwrite=overwrite)
     notes: list[str] = []
     groups = group_records(read_records(log_folders, notes), notes)
-    colors, sources = figures.colors_of(group.method for group in groups), set[Source]()
-    comparisons = compare(groups)
-    tasks: list[Section] = []
-    overall: list[Section] = []
+    comparisons, colors = compare(groups), figures.colors_of(group.method for group in groups)
+    tasks: dict[str, Section] = {}
     with mpl.rc_context(figures.STYLE):
+        overall = [_over_tasks(each, number, colors) for number, each in enumerate(comparisons, 1)]
         for env, on_env in by_key(groups, lambda group: group.env).items():
-            published = published_curves(env, {_observations(group) for group in on_env})
-            sources.update(curve.source for curve in published)
-            name = _unused(f"curves-{folder_name(env)[:100]}", tasks)
-            png = _save(figures.learning_curves(on_env, published, colors), folder, name)
-            table = tables.differences(on_env, [group.method for group in on_env])
-            tasks.append(Section(env, name, png, table))
-            for group in on_env if videos else ():
-                tasks[-1].clips += _clips(group, trust, gym_packages, notes)
-        for number, comparison in enumerate(comparisons, 1):
-            png = _save(
-                figures.aggregates(comparison, colors), folder, name := f"aggregate-{number}"
-            )
-            scales = (
-                f"{env} from {low:,.6g} to {high:,.6g}"
-                for env, (low, high) in comparison.scales.items()
-            )
-            title = f"On {len(comparison.scales)} task{'s' * (len(comparison.scales) > 1)}"
-            text = f"Returns are scaled to run from 0 to 1: {'; '.join(scales)}."
-            overall.append(Section(title, name, png, tables.interquartile_means(comparison), text))
+            tasks[env] = _on_task(on_env, _unused_name(env, tasks.values()), colors)
+    for group in groups if videos else ():
+        tasks[group.env].clips += _clips(group, trust, gym_packages, notes)
+
     content = {
         "folders": ", ".join(map(str, log_folders)),
         "n_runs": sum(len(group.records) for group in groups),
         "notes": notes,
         "scores": tables.final_scores(groups),
         "overall": overall,
-        "tasks": tasks,
-        "methods": {
-            method: tables.differences(own, [group.env for group in own])
-            for method, own in by_key(groups, lambda group: group.method).items()
-        },
-        "sources": sorted(sources),
+        "tasks": tasks.values(),
+        "differences": tables.differences(groups),
+        "sources": sorted({source for section in tasks.values() for source in section.sources}),
     }
-    write_table(folder / "scores.csv", tables.score_rows(groups))
-    write_table(folder / "curves.csv", tables.curve_rows(groups))
-    write_table(folder / "aggregates.csv", tables.aggregate_rows(comparisons))
-    write_file(folder / "report.md", _filled("report.md", content, escape=_as_markdown))
-    write_file(page, _filled("report.html", content))
+    files = {
+        "report.md": _filled("report.md", content, escape=_as_markdown),
+        "scores.csv": to_csv(tables.score_rows(groups)),
+        "curves.csv": to_csv(tables.curve_rows(groups)),
+        "aggregates.csv": to_csv(tables.aggregate_rows(comparisons)),
+    }
+    for section in (*overall, *tasks.values()):
+        files |= {f"{section.name}.{kind}": data for kind, data in section.figure.items()}
+    output.write(_filled("report.html", content), files)
     for note in notes:
         logger.warning("%s", note)
+
+
+def _over_tasks(comparison: Comparison, number: int, colors: Mapping[str, Any]) -> Section:
+    scales = [
+        f"{env} from {low:,.6g} to {high:,.6g}" for env, (low, high) in comparison.scales.items()
+    ]
+    return Section(
+        f"On {len(scales)} task{'s' * (len(scales) > 1)}",
+        f"aggregate-{number}",
+        figures.render(figures.aggregates(comparison, colors)),
+        tables.interquartile_means(comparison),
+        f"Returns are scaled to run from 0 to 1: {'; '.join(scales)}.",
+    )
+
+
+def _on_task(groups: Sequence[Group], name: str, colors: Mapping[str, Any]) -> Section:
+    env = groups[0].env
+    published = published_curves(env, {_observations(group) for group in groups})
+    figure = figures.render(figures.learning_curves(groups, published, colors))
+    return Section(env, name, figure, sources={curve.source for curve in published})
 
 
 def _observations(group: Group) -> str:
     return "pixels" if any(key.startswith("pixels") for key in group.settings) else "state"
 
 
-def _unused(name: str, sections: Sequence[Section]) -> str:
+def _unused_name(env: str, sections: Collection[Section]) -> str:
     """Two env ids can give one file name."""
+    name = f"curves-{folder_name(env)[:100]}"
     is_taken = any(section.name.lower() == name.lower() for section in sections)
     return f"{name}-{len(sections)}" if is_taken else name
-
-
-def _save(figure: Figure, folder: Path, name: str) -> bytes:
-    write_file(folder / f"{name}.pdf", figures.render(figure, "pdf"))
-    write_file(folder / f"{name}.png", png := figures.render(figure, "png"))
-    return png
 
 
 def _clips(group: Group, trust: bool, gym_packages: Sequence[str], notes: list[str]) -> list[Clip]:

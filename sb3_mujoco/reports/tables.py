@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sb3_mujoco.reports.comparisons import Comparison
-from sb3_mujoco.reports.grouping import Group, as_text, differing_keys
+from sb3_mujoco.reports.grouping import Group, as_text, by_key, differing_keys
 from sb3_mujoco.reports.statistics import band
 
 
@@ -58,7 +58,17 @@ def interquartile_means(comparison: Comparison) -> Table:
     return Table(["method", "interquartile mean", "95% interval", "runs"], rows)
 
 
-def differences(groups: Sequence[Group], names: Sequence[str]) -> Table:
+def differences(groups: Sequence[Group]) -> dict[str, Table]:
+    """By their titles: between the methods on each task, and between the tasks of each method."""
+    tables = {}
+    for env, own in by_key(groups, lambda group: group.env).items():
+        tables[f"On {env}"] = _differences(own, [group.method for group in own])
+    for method, own in by_key(groups, lambda group: group.method).items():
+        tables[f"{method}, from task to task"] = _differences(own, [group.env for group in own])
+    return {title: table for title, table in tables.items() if table.rows}
+
+
+def _differences(groups: Sequence[Group], names: Sequence[str]) -> Table:
     settings = [group.settings for group in groups]
     rows = [
         [key, *(as_text(each.get(key)) for each in settings)] for key in differing_keys(settings)

@@ -8,7 +8,14 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from sb3_mujoco.errors import RunError, suggestion
-from sb3_mujoco.runs.files import draft_beside, numbered_folders, remove, write_file, writing
+from sb3_mujoco.runs.files import (
+    DamagedError,
+    draft_beside,
+    numbered_folders,
+    remove,
+    write_file,
+    writing,
+)
 from sb3_mujoco.runs.foreign_files import is_foreign
 from sb3_mujoco.runs.lock import acquire_lock, is_locked
 from sb3_mujoco.runs.tables import read_table
@@ -117,11 +124,12 @@ def runs_of(log_folder: Path, algo: str, env: str) -> list[Run]:
 
 def find_run(log_folder: Path, algo: str, env: str, number: int | None = None) -> Path:
     """The folder of the run with that number, or of the newest, be it ours or RL Zoo's."""
-    by_number = {
-        each: folder
-        for each, folder in numbered_runs(log_folder, algo, env)
-        if (folder / _METADATA).exists() or is_foreign(folder)
-    }
+    folders = numbered_runs(log_folder, algo, env)
+    by_number = {n: path for n, path in folders if (path / _METADATA).exists() or is_foreign(path)}
+    if folders and not by_number:
+        raise DamagedError(
+            f"{folders[-1][1]} has no {_METADATA}. Restore it, or remove the folder."
+        )
     if not by_number:
         others = [folder.name.rpartition("_")[0] for folder in (log_folder / algo).glob("*_*")]
         raise RunError(

@@ -2,27 +2,36 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from sb3_mujoco.errors import RunError
 from sb3_mujoco.runs.files import sync, write_file, writing
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def read_table(path: Path) -> list[dict[str, str]]:
-    """The whole rows of a log. A row that is still being written is left out."""
+    """The rows of a log, without blank ones and without a last one that is still being written."""
     if not path.exists():
         return []
     text = path.read_text(encoding="utf-8-sig", errors="replace")
-    return list(csv.DictReader(io.StringIO(text[: text.rfind("\n") + 1])))
+    text = re.sub("\0+", "\N{REPLACEMENT CHARACTER}", text)  # A power cut can leave blocks of them.
+    try:
+        rows = list(csv.DictReader(io.StringIO(text)))
+    except csv.Error as error:
+        raise RunError(f"{path} is damaged ({error}). Restore it from a copy.") from None
+    if rows and not text.endswith("\n") and not [*rows[-1].values()][-1]:
+        rows.pop()
+    return [row for row in rows if any(row.values())]
 
 
-def write_table(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
-    """A whole CSV file at once. Its columns are the first row's."""
+def to_csv(rows: Sequence[Mapping[str, Any]]) -> bytes:
+    """A whole CSV file. Its columns are the first row's."""
     lines = [list(rows[0]), *(row.values() for row in rows)] if rows else []
-    write_file(path, _encode([list(map(_as_text, line)) for line in lines]))
+    return _encode([list(map(_as_text, line)) for line in lines])
 
 
 class Table:

@@ -12,7 +12,7 @@ from optuna.trial import FrozenTrial, TrialState
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.yaml_file import dump_yaml
 from sb3_mujoco.runs.files import write_file
-from sb3_mujoco.runs.tables import write_table
+from sb3_mujoco.runs.tables import to_csv
 from sb3_mujoco.tuning.confirmation import Candidate
 from sb3_mujoco.tuning.study import Study
 
@@ -78,7 +78,7 @@ def _write_trials(study: Study) -> None:
         for key in ("is_preset", "ending", "message", "options"):
             value = trial.user_attrs.get(key, "")
             row[f"user_attrs_{key}"] = json.dumps(value) if isinstance(value, dict) else value
-    write_table(study.storage.folder / "trials.csv", rows)
+    write_file(study.storage.folder / "trials.csv", to_csv(rows))
 
 
 def write_plots(study: Study) -> None:

@@ -33,9 +33,17 @@ def test_it_scores_what_its_run_logged(task, cli):
 def test_a_local_run_comes_first_and_a_particular_one_is_never_replaced(cli):
     words = "enjoy --algo sac --env cartpole-swingup --json"
     assert [cli(words, flag).status for flag in ("--exp-id 1", "--load-checkpoint 5")] == [2, 2]
-    sm.train(tiny(n_timesteps=2))
+    run = sm.train(tiny(n_timesteps=2))
     _, out, err = cli(words)
     assert (json.loads(out)["timesteps"], "bundled" in err) == (2, False)
+    (run.path / "run.json").unlink()
+    status, _, err = cli(words)
+    assert (status, f"{run.path} has no run.json" in err) == (2, True)
+
+
+@pytest.mark.parametrize("flag", ["--algo ppo", "--env walker-run", "--load-checkpoint 5"])
+def test_its_folder_does_not_pass_for_another_agent(flag, cli):
+    assert cli("enjoy --json", ROOT / "sac/dmc-cheetah-run", flag).status == 2
 
 
 def test_python_opens_it_with_its_config_and_seed_and_exports_its_actor(cli):

@@ -2,6 +2,7 @@
 
 import base64
 import csv
+import itertools
 import json
 import re
 import shutil
@@ -12,6 +13,10 @@ import imageio_ffmpeg
 import pytest
 
 import sb3_mujoco as sm
+from sb3_mujoco.reports.comparisons import compare
+from sb3_mujoco.reports.figures import learning_curves
+from sb3_mujoco.reports.grouping import group_records
+from sb3_mujoco.reports.reading import read_records
 from sb3_mujoco.runs.lock import acquire_lock
 from tests.support import tiny
 from tests.user_code import COUNTER
@@ -32,7 +37,8 @@ def add(template):
         folder = Path(logs, algo, f"run_{len(list(Path().rglob('run.json')))}")
         folder.mkdir(parents=True)
         metadata = {**template.metadata, "algo": algo, "env": env, "seed": seed, "status": status}
-        metadata["hyperparameters"].update(hyperparameters)
+        metadata["timesteps"] = len(returns)
+        metadata["hyperparameters"].update({"episode_length": None, **hyperparameters})
         (folder / "run.json").write_text(json.dumps(metadata))
         rows = [f"{i},{100_000 * i},{60 * i},{score},0\n" for i, score in enumerate(returns, 1)]
         header = (template.path / "evaluations.csv").read_text().splitlines(keepends=True)[0]
@@ -103,9 +109,8 @@ def test_live_unfinished_damaged_and_repeated_runs_are_named_and_do_not_count(ad
         status, _, err = cli("report logs logs/sac -o one.html")
     assert status == 0
     page = Page("one.html")
-    assert {"300.0", "1 of 3", "1: 300.0; 2: 900.0 (running); 4: 200.0 (damaged)"} <= set(
-        page.cells
-    )
+    by_seed = "1: 300.0; 2: 900.0 (running); 4: 200.0 (without its final score)"
+    assert {"300.0", "1 of 3", by_seed} <= set(page.cells)
     for note in ("repeats the seed", "It is killed", "2 damaged", "json is damaged", "No video"):
         assert (note in page.text, note in err) == (True, True)
     Path("one").rename("report")
@@ -127,6 +132,103 @@ def test_folders_are_methods_only_if_their_runs_are_rivals(add, cli):
     ]:
         cli("report --no-video", folders)
         assert [row["method"] for row in rows("scores.csv")] == methods
+
+
+def aggregates(*folders):
+    """From the method and its tasks to their interquartile mean, without drawing anything."""
+    groups = group_records(read_records([Path(f) for f in folders or ["logs"]], []), [])
+    return {
+        (row.method, *comparison.scales): round(float(row.iqm.value), 3)
+        for comparison in compare(groups)
+        for row in comparison.aggregates
+    }
+
+
+def test_a_recipe_has_one_name_on_all_tasks_in_whatever_order_it_ran(add):
+    good, bad = ({"tau": x, "gamma": x, "batch_size": 10 * x} for x in (0.9, 0.1))
+    for env, recipes in ((CHEETAH, (good, bad)), (WALKER, (bad, good))):
+        for recipe in recipes:
+            add(env, 1, [1000 * recipe["tau"]], **recipe)
+    add(CHEETAH, 2, [900], **good)
+    add(WALKER, 2, [100], **bad)
+    assert aggregates() == {
+        ("sac, config 1", CHEETAH, WALKER): 0.9,
+        ("sac, config 2", CHEETAH, WALKER): 0.1,
+    }
+
+
+def test_a_stray_run_does_not_split_the_aggregate(add):
+    for env, seed in itertools.product((CHEETAH, WALKER), (1, 2)):
+        add(env, seed, [800])
+    add(CHEETAH, 1, [100], n_timesteps=7)
+    assert aggregates() == {
+        ("sac", CHEETAH, WALKER): 0.8,
+        ("sac", CHEETAH): 0.8,
+        ("sac, n_timesteps=7", CHEETAH): 0.1,
+    }
+
+
+def test_methods_meet_on_the_tasks_that_they_share(add):
+    for algo, own, score in (("sac", WALKER, 800), ("ppo", "dmc-finger-spin", 200)):
+        add(CHEETAH, 1, [score], algo=algo)
+        add(own, 1, [0], algo=algo)
+    assert aggregates().items() >= {("sac", CHEETAH): 0.8, ("ppo", CHEETAH): 0.2}.items()
+
+
+def test_runs_that_are_named_one_by_one_are_grouped_as_in_their_folder(add):
+    runs = [add(CHEETAH, seed, [seed * 100], tau=tau) for seed in (1, 2) for tau in (1, 1.0)]
+    expected = {("sac, tau=1", CHEETAH): 0.15, ("sac, tau=1.0", CHEETAH): 0.15}
+    assert aggregates(*runs) == aggregates() == expected
+
+
+def test_longer_episodes_stay_on_the_scale(add):
+    add(CHEETAH, 1, [0, 4000, 3000], episode_length=4000)
+    assert aggregates() == {("sac", CHEETAH): 0.75}
+
+
+@pytest.mark.parametrize(
+    ("change", "final", "note"),
+    [
+        (lambda text: text.rstrip(), [300], ""),
+        (lambda text: "\ufeff" + text.replace("\n", "\r\n") + ",,,,\r\n", [300], ""),
+        (lambda text: text + "\0" * 140_000 + "\n", [300], "1 damaged"),
+        (lambda text: text[:-4], [], "without its final score"),
+        (lambda text: text.replace(",", ";"), [], "with commas between them"),
+        (lambda text: text + "x" * 140_000, [], "Restore it"),
+    ],
+)
+def test_a_changed_log_gives_the_final_score_or_a_note(add, change, final, note):
+    add(WALKER, 1, [1])
+    log, notes = add(CHEETAH, 1, [100, 200, 300]) / "evaluations.csv", []
+    log.write_text(change(log.read_text()))
+    records = read_records([Path("logs")], notes)
+    assert [r.returns[-1] for r in records if r.env == CHEETAH and r.is_finished] == final
+    assert (note in "".join(notes), bool(notes)) == (True, bool(note))
+
+
+def test_a_seed_that_was_killed_early_leaves_the_mean_of_the_others(add):
+    for seed, returns in enumerate([[10], [20, 100, 500], [30, 300, 700]]):
+        add(CHEETAH, seed, returns)
+    groups = group_records(read_records([Path("logs")], []), [])
+    lines = learning_curves(groups, [], {"sac": "C0"}).axes[0].lines
+    assert [20, 200, 600] in [line.get_ydata().tolist() for line in lines]
+
+
+def test_a_report_replaces_an_earlier_one_and_nothing_else(add, cli):
+    add(CHEETAH, 1, [1])
+    walker = add(WALKER, 1, [1])
+    Path("paper").mkdir()
+    for name in ("paper.html", "paper/report.md", "paper/curves-mine.png"):
+        Path(name).write_text("mine")
+        status, _, err = cli("report --no-video -o paper.html")
+        assert (status, f"{name} exists" in err, Path(name).read_text()) == (2, True, "mine")
+        assert "in the way" in cli("report -o", f"{name}/report").err
+    assert cli("report --no-video -o paper.html --overwrite").status == 0
+    shutil.rmtree(walker)
+    Path("empty").mkdir()
+    assert "empty holds no run" in cli("report logs empty --no-video -o paper.html").err
+    curves = {path.stem for path in Path("paper").glob("curves-*")}
+    assert curves == {"curves-mine", f"curves-{CHEETAH}"}
 
 
 def test_names_and_values_stay_text_in_every_file(add, cli):
