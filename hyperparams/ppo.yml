@@ -30,14 +30,19 @@ playground-CartpoleSwingup:
   action_repeat: 8
   gamma: 0.97
 
-# Gymnasium's MuJoCo tasks. Not measured.
+# Gymnasium's MuJoCo tasks. Not measured, except for the hopper.
 _gymnasium: &gymnasium
   n_timesteps: 1e6
   normalize: true
   learning_rate: lin_3e-4
 
+# Measured on v5: see docs/results.md.
+Hopper-v[45]:
+  <<: *gymnasium
+  n_envs: 4
+  n_steps: 512
+  batch_size: 256
 HalfCheetah-v[45]: *gymnasium
-Hopper-v[45]: *gymnasium
 Walker2d-v[45]: *gymnasium
 Ant-v[45]: *gymnasium
 Humanoid-v[45]:

@@ -57,12 +57,21 @@ dmc-humanoid*: *long
 # MuJoCo Playground. Not measured.
 playground-*: *suite
 
-# Gymnasium's MuJoCo tasks. Not measured.
+# Gymnasium's MuJoCo tasks. Not measured, except for the cheetah.
 _gymnasium: &gymnasium
   n_timesteps: 1e6
   learning_starts: 10000
 
-HalfCheetah-v[45]: *gymnasium
+# Measured on v5: see docs/results.md. Its episodes never terminate, so one critic is enough.
+HalfCheetah-v[45]:
+  <<: *gymnasium
+  n_envs: 4
+  gradient_steps: 2
+  policy_delay: 2
+  normalize: {norm_obs: true, norm_reward: false}
+  learning_rate: lin_1e-3
+  tau: 0.01
+  policy_kwargs: {net_arch: [256, 256], n_critics: 1}
 Hopper-v[45]: *gymnasium
 Walker2d-v[45]: *gymnasium
 Ant-v[45]: *gymnasium
