@@ -6,7 +6,7 @@ INSTALL := $(BIN)/pip install --disable-pip-version-check --constraint constrain
 
 setup: .venv/installed-dev
 
-# About three minutes of training, a score, and a video where OpenGL is installed.
+# About two minutes of training, a score, and a video where OpenGL is installed.
 run: setup
 	$(BIN)/python train.py --algo sac --env dmc-cheetah-run -n 100000
 	$(BIN)/python enjoy.py --algo sac --env dmc-cheetah-run --video cheetah.mp4 || [ $$? = 2 ]

@@ -38,6 +38,7 @@ def main() -> None:
         "n_timesteps": BUFFER + AFTERWARDS,
         "learning_starts": BUFFER,
         "action_repeat": 1,
+        "n_envs": 4,
         "gradient_steps": 1,
         "policy_delay": 1,
         "n_steps": 2,

@@ -25,8 +25,15 @@ _OFF_POLICY = {
     "n_steps": 2,
     "policy_kwargs": {"net_arch": [64, 64]},
 }
-# Without the presets' policy delay, which SB3's own SAC does not have.
-_PLAIN_SAC = {"policy_delay": 1, "gradient_steps": 1, "tau": 0.005, "ent_coef": "auto_0.1"}
+# Without the presets' options, which SB3's own SAC does not have.
+_PLAIN_SAC = {
+    "policy_delay": 1,
+    "critic_reduction": "min",
+    "gradient_steps": 1,
+    "tau": 0.005,
+    "ent_coef": "auto_0.1",
+    "target_entropy": "auto",
+}
 _PENDULUM = {
     "n_timesteps": 12_000,
     "eval_freq": 1000,

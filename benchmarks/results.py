@@ -1,15 +1,13 @@
-"""The tables of docs/results.md, from the runs that its commands leave in a log folder.
+"""The tables of docs/results.md, from the runs that its commands leave in two log folders.
 
 With --bundle, it also copies the actor of each task's median seed into the package.
 """
 
 import argparse
 import statistics
-import time
 from pathlib import Path
 
 import sb3_mujoco as sm
-import workloads
 from sb3_mujoco.runs import pretrained
 from sb3_mujoco.runs.folder import runs_of
 from tables import hardware, print_table
@@ -25,35 +23,57 @@ GOALS = {
     "dmc-ball_in_cup-catch": (965, 985),
     "dmc-quadruped-walk": (302, 957),
 }
-_STOCK_TIMESTEPS = 35_000
+#: After 1,000,000 frames.
+FULL_LENGTH = {
+    ("sac", "dmc-cheetah-run"): 850,
+    ("sac", "HalfCheetah-v5"): 9500,
+    ("ppo", "Hopper-v5"): 2400,
+}
 
 
-def stock_seconds(seconds: float = 20) -> float:
-    """What stock SAC needs on one thread for 35,000 timesteps, from its rate over `seconds`."""
-    work = workloads.training("sb3", "SAC", threads=1)
-    work()
-    start, timesteps = time.perf_counter(), 0
-    while (elapsed := time.perf_counter() - start) < seconds:
-        timesteps += work()
-    return _STOCK_TIMESTEPS * elapsed / timesteps
-
-
-def finished(folder: Path, env: str) -> list[sm.Run]:
-    runs = [run for run in runs_of(folder, "sac", env) if run.status == "finished"]
+def finished(folder: Path, env: str, algo: str = "sac") -> list[sm.Run]:
+    runs = [run for run in runs_of(folder, algo, env) if run.status == "finished"]
+    if not runs:
+        raise SystemExit(f"{folder} has no finished {algo} run on {env}. See docs/results.md.")
     return sorted(runs, key=lambda run: run.metadata["seed"])
 
 
-def row(folder: Path, env: str) -> list[str]:
-    last = [run.evaluations[-1] for run in finished(folder, env)]
-    mean, (target, stretch) = statistics.mean(each["mean_return"] for each in last), GOALS[env]
+def last(runs: list[sm.Run], column: str) -> list[float]:
+    return [run.evaluations[-1][column] for run in runs]
+
+
+def listed(numbers: list[float]) -> str:
+    return " / ".join(f"{number:,.0f}" for number in numbers)
+
+
+def against(score: float, target: int) -> str:
+    return f"{target:,}{'' if score >= target else ': MISSED'}"
+
+
+def row(folder: Path, env: str, limit: float) -> list[str]:
+    runs, (target, stretch) = finished(folder, env), GOALS[env]
+    scores, seconds = last(runs, "mean_return"), last(runs, "wall_seconds")
+    mean = statistics.mean(scores)
     return [
         env,
         f"**{mean:.0f}**",
-        ", ".join(f"{each['mean_return']:.0f}" for each in last),
-        f"{target}{'' if mean >= target else ': MISSED'}",
+        listed(scores),
+        against(mean, target),
         f"{stretch}{': reached' if mean >= stretch else ''}",
-        f"{last[0]['frames']:,.0f}",
-        ", ".join(f"{each['wall_seconds']:.0f}" for each in last),
+        listed(last(runs[:1], "frames")),
+        listed(seconds) + ("" if max(seconds) <= limit else ": TOO SLOW"),
+    ]
+
+
+def full_length_row(folder: Path, algo: str, env: str) -> list[str]:
+    runs = finished(folder, env, algo)
+    scores = last(runs, "mean_return")
+    return [
+        f"{algo} on {env}",
+        listed([run.metadata["seed"] for run in runs]),
+        listed(scores),
+        against(statistics.mean(scores), FULL_LENGTH[algo, env]),
+        listed([seconds / 60 for seconds in last(runs, "wall_seconds")]),
     ]
 
 
@@ -73,12 +93,20 @@ def bundle(run: sm.Run) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("-f", "--log-folder", type=Path, default=Path("logs/results"))
+    parser.add_argument("--presets", type=Path, default=Path("logs/presets"))
+    parser.add_argument("--stock", type=Path, default=Path("logs/stock"))
     parser.add_argument("--bundle", action="store_true")
     arguments = parser.parse_args()
-    envs = [env for env in GOALS if finished(arguments.log_folder, env)]
-    header = ["task", "mean", "seeds", "target", "stretch", "frames", "seconds"]
-    print_table(header, (row(arguments.log_folder, env) for env in envs))
-    for env in envs if arguments.bundle else ():
-        bundle(median_run(arguments.log_folder, env))
-    print(f"\n{hardware()}. Stock SAC: {stock_seconds():.0f} s for {_STOCK_TIMESTEPS:,} timesteps.")
+    presets = arguments.presets
+    limit = min(last(finished(arguments.stock, "dmc-cheetah-run"), "wall_seconds"))
+    print(f"{hardware()}. Stock SAC took {limit:.0f} s.")
+    print_table(
+        ["task", "mean", "by seed", "target", "stretch", "frames", "seconds"],
+        (row(presets, env, limit) for env in GOALS),
+    )
+    print_table(
+        ["preset", "seeds", "score", "target", "minutes"],
+        (full_length_row(presets, *names) for names in FULL_LENGTH),
+    )
+    for env in GOALS if arguments.bundle else ():
+        bundle(median_run(presets, env))

@@ -31,8 +31,10 @@ dmc-quadruped-walk:
   n_timesteps: 2e5
 dmc-cheetah-run:
   <<: *motion
-  action_repeat: 4  # Its frames last half as long, as do the cartpole's.
+  n_timesteps: 5e5  # Its frames are cheap, so it takes more of them for each update.
+  n_envs: 6
   gamma: 0.98
+  tau: 0.02
 
 # Reaching a goal soon, and staying there: a short horizon, and the lower of two critics.
 _goal: &goal
@@ -42,8 +44,13 @@ _goal: &goal
 dmc-ball_in_cup-catch: *goal
 dmc-reacher-*: *goal
 dmc-cartpole-*:
-  action_repeat: 4
-dmc-cartpole-swingup: *goal
+  action_repeat: 4  # Its frames last only 10 ms.
+dmc-cartpole-swingup:
+  <<: *goal
+  n_timesteps: 1.5e5
+  tau: 0.02
+  target_entropy: -3
+  critic_reduction: mean  # With the lowest, it settles for a slower swing.
 
 _long: &long
   n_timesteps: 2e6

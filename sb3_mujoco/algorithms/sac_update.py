@@ -117,3 +117,14 @@ class SACUpdate(ActorCriticUpdate):
         self.actor.backward(actor_trace, head_gradient(sample, d_actions, ent_coef / size)[None])
         self._actor_adam.step()
         return (ent_coef * sample.log_prob).sub_(values).mean()
+
+
+class MeanSACUpdate(SACUpdate):
+    """With the mean of the critics in place of the lowest, and so without its pessimism."""
+
+    def _next_values(self, outputs: Tensor) -> Tensor:
+        return outputs.mean(0)
+
+    def _policy_values(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean over the critics, and over the outputs of each."""
+        return outputs.mean((0, 2))[:, None], outputs.new_full(outputs.shape, -1 / outputs.numel())

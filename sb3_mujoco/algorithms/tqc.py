@@ -9,10 +9,10 @@ from torch import Tensor
 from sb3_mujoco.algorithms.parts.losses import quantile_huber
 from sb3_mujoco.algorithms.parts.off_policy import FastOffPolicy
 from sb3_mujoco.algorithms.parts.products import Products
-from sb3_mujoco.algorithms.sac_update import SACUpdate
+from sb3_mujoco.algorithms.sac_update import MeanSACUpdate
 
 
-class TQCUpdate(SACUpdate):
+class TQCUpdate(MeanSACUpdate):
     """The critics' outputs have the shape [E critics, B transitions, Q quantiles]."""
 
     _model: sb3_contrib.TQC
@@ -27,10 +27,6 @@ class TQCUpdate(SACUpdate):
 
     def _critic_loss(self, outputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         return quantile_huber(outputs, targets)
-
-    def _policy_values(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
-        """The mean of all quantiles."""
-        return outputs.mean((0, 2))[:, None], outputs.new_full(outputs.shape, -1 / outputs.numel())
 
 
 class TQC(FastOffPolicy, sb3_contrib.TQC):

@@ -70,6 +70,24 @@ class DelayedSAC(sb3.SAC):
             return super().train(gradient_steps, batch_size)
 
 
+class MeanSAC(sb3.SAC):
+    """SB3's update, with a mean wherever it asks for a minimum."""
+
+    def train(self, gradient_steps, batch_size):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(torch, "min", lambda values, **how: (values.mean(**how), None))
+            super().train(gradient_steps, batch_size)
+
+
+def test_the_mean_of_the_critics_serves_the_targets_and_the_actor(messages):
+    ours, theirs = twins(partial(sm.SAC, critic_reduction="mean"), MeanSAC, 130, BASE)
+    assert_close_weights(ours, theirs)
+    sm.SAC("MlpPolicy", "Pendulum-v1", critic_reduction="mean", fast=False)
+    assert messages() == ["SB3's own update has no critic_reduction: it takes the lowest critic."]
+    with pytest.raises(ValueError, match="min or mean, not 'max'"):
+        sm.SAC("MlpPolicy", "Pendulum-v1", critic_reduction="max")
+
+
 def test_a_policy_delay_skips_the_actor_and_the_temperature_and_nothing_else(messages):
     ours, theirs = twins(partial(sm.SAC, policy_delay=3), DelayedSAC, 130, BASE)
     assert_close_weights(ours, theirs)

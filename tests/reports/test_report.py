@@ -71,12 +71,12 @@ def rows(name):
 def test_a_report_has_scores_aggregates_published_curves_and_every_file(add, cli):
     for seed, (cheetah, walker) in enumerate([(100, 500), (200, 600), (900, 1000)]):
         add(CHEETAH, seed, [950, cheetah])
-        add(WALKER, seed, [10, walker], tau=0.5)
+        add(WALKER, seed, [10, walker], gamma=0.5)
         add(CHEETAH, seed, [0, 50], algo="ppo")
     assert cli("report logs --no-video").status == 0
     page = Page()
     assert {"400.0 ± 435.9", "700.0 ± 264.6", "0: 100.0; 1: 200.0; 2: 900.0"} <= set(page.cells)
-    assert "sac, from task to task key dmc-cheetah-run dmc-walker-run tau 0.01 0.5" in page.text
+    assert "sac, from task to task key dmc-cheetah-run dmc-walker-run gamma 0.97 0.5" in page.text
     assert "Yarats and Kostrikov" in page.text
     assert "Fergus" not in page.text  # Their curves are from pixels.
     assert all(source.startswith(("data:", "#")) for source in page.sources)
