@@ -46,11 +46,13 @@ dmc-reacher-*: *goal
 dmc-cartpole-*:
   action_repeat: 4  # Its frames last only 10 ms.
 dmc-cartpole-swingup:
-  <<: *goal
-  n_timesteps: 1.5e5
+  n_timesteps: 1.2e5
+  action_repeat: 6
+  gamma: 0.98
   tau: 0.02
-  target_entropy: -3
+  target_entropy: -2
   critic_reduction: mean  # With the lowest, it settles for a slower swing.
+
 
 _long: &long
   n_timesteps: 2e6

@@ -76,7 +76,7 @@ def test_a_report_has_scores_aggregates_published_curves_and_every_file(add, cli
     assert cli("report logs --no-video").status == 0
     page = Page()
     assert {"400.0 ± 435.9", "700.0 ± 264.6", "0: 100.0; 1: 200.0; 2: 900.0"} <= set(page.cells)
-    assert "sac, from task to task key dmc-cheetah-run dmc-walker-run gamma 0.97 0.5" in page.text
+    assert "sac, from task to task key dmc-cheetah-run dmc-walker-run gamma 0.98 0.5" in page.text
     assert "Yarats and Kostrikov" in page.text
     assert "Fergus" not in page.text  # Their curves are from pixels.
     assert all(source.startswith(("data:", "#")) for source in page.sources)
