@@ -53,7 +53,6 @@ dmc-cartpole-swingup:
   target_entropy: -2
   critic_reduction: mean  # With the lowest, it settles for a slower swing.
 
-
 _long: &long
   n_timesteps: 2e6
   policy_kwargs: {net_arch: {pi: [256, 256], qf: [512, 512]}}

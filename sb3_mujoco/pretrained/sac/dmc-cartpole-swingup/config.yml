@@ -1,12 +1,13 @@
 dmc-cartpole-swingup:
-  action_repeat: 4
+  action_repeat: 6
+  critic_reduction: mean
   ent_coef: auto_0.05
-  gamma: 0.97
+  gamma: 0.98
   gradient_steps: 2
   learning_rate: lin_0.002
   learning_starts: 5000
   n_envs: 4
-  n_timesteps: 100000
+  n_timesteps: 120000
   normalize:
     norm_obs: true
     norm_reward: false
@@ -19,4 +20,5 @@ dmc-cartpole-swingup:
     - 128
     - 128
   precision: auto
-  tau: 0.01
+  target_entropy: -2.0
+  tau: 0.02

@@ -1,13 +1,12 @@
 dmc-cheetah-run:
-  action_repeat: 4
+  action_repeat: 2
   ent_coef: auto_0.05
   gamma: 0.98
   gradient_steps: 2
   learning_rate: lin_0.002
   learning_starts: 5000
-  n_envs: 4
-  n_steps: 1
-  n_timesteps: 250000
+  n_envs: 6
+  n_timesteps: 500000
   normalize:
     norm_obs: true
     norm_reward: false
@@ -21,4 +20,4 @@ dmc-cheetah-run:
     - 128
     n_critics: 1
   precision: auto
-  tau: 0.01
+  tau: 0.02

@@ -18,6 +18,5 @@ dmc-reacher-hard:
     net_arch:
     - 128
     - 128
-    n_critics: 2
   precision: auto
   tau: 0.01

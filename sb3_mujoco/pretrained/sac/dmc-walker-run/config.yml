@@ -5,7 +5,6 @@ dmc-walker-run:
   learning_rate: lin_0.002
   learning_starts: 5000
   n_envs: 4
-  n_steps: 1
   n_timesteps: 250000
   normalize:
     norm_obs: true

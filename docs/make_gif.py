@@ -1,0 +1,39 @@
+"""Record the README's GIF: the start of an episode of each bundled agent, side by side."""
+
+import subprocess
+import tempfile
+from pathlib import Path
+
+import imageio_ffmpeg
+
+import sb3_mujoco as sm
+
+ROWS = (
+    ("cheetah-run", "walker-run", "walker-walk", "quadruped-walk"),
+    ("cartpole-swingup", "ball_in_cup-catch", "finger-spin", "reacher-hard"),
+)
+VIEW = {"width": 176, "height": 132}
+SECONDS, IMAGES_PER_SECOND, COLORS = 4, 20, 48
+
+
+def record(task: str, folder: Path) -> Path:
+    agent, clip = sm.load_pretrained("sac", task), folder / f"{task}.mp4"
+    timesteps = round(SECONDS * agent.make_env().unwrapped.metadata["render_fps"])
+    agent.evaluate(1, video=clip, max_timesteps=timesteps, env_kwargs=VIEW)
+    return clip
+
+
+def join(clips: list[Path], gif: Path) -> None:
+    filters = (
+        f"xstack=grid={len(ROWS[0])}x{len(ROWS)}:shortest=1,fps={IMAGES_PER_SECOND},split[a][b];"
+        f"[a]palettegen={COLORS}[p];[b][p]paletteuse=dither=none"
+    )
+    inputs = [word for clip in clips for word in ("-i", str(clip))]
+    options = ["-loglevel", "error", "-y", "-filter_complex", filters]
+    subprocess.run([imageio_ffmpeg.get_ffmpeg_exe(), *inputs, *options, gif], check=True)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        recorded = [record(task, Path(scratch)) for row in ROWS for task in row]
+        join(recorded, Path(__file__).parent / "images" / "agents.gif")
