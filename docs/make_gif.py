@@ -3,6 +3,7 @@
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import imageio_ffmpeg
 
@@ -18,8 +19,8 @@ SECONDS, IMAGES_PER_SECOND, COLORS = 4, 20, 48
 
 def record(task: str, folder: Path) -> Path:
     agent, clip = sm.load_pretrained("sac", task), folder / f"{task}.mp4"
-    timesteps = round(SECONDS * agent.make_env().unwrapped.metadata["render_fps"])
-    agent.evaluate(1, video=clip, max_timesteps=timesteps, env_kwargs=VIEW)
+    rate: Any = agent.make_env().unwrapped.metadata["render_fps"]
+    agent.evaluate(1, video=clip, max_timesteps=round(SECONDS * rate), env_kwargs=VIEW)
     return clip
 
 

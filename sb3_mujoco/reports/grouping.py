@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 from sb3_mujoco.reports.reading import Record
 
 _KEYS_IN_A_NAME = 2
-_Item, _Key = TypeVar("_Item"), TypeVar("_Key", bound=Hashable)
+_Item = TypeVar("_Item")
+_Key = TypeVar("_Key", bound=Hashable)
 #: The keys and values that set a config apart from the others on its task.
 _Marks = tuple[str, ...]
 
