@@ -3,11 +3,11 @@
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import imageio_ffmpeg
 
 import sb3_mujoco as sm
+from sb3_mujoco.reports.videos import record_start
 
 ROWS = (
     ("cheetah-run", "walker-run", "walker-walk", "quadruped-walk"),
@@ -18,9 +18,8 @@ SECONDS, IMAGES_PER_SECOND, COLORS = 4, 20, 48
 
 
 def record(task: str, folder: Path) -> Path:
-    agent, clip = sm.load_pretrained("sac", task), folder / f"{task}.mp4"
-    rate: Any = agent.make_env().unwrapped.metadata["render_fps"]
-    agent.evaluate(1, video=clip, max_timesteps=round(SECONDS * rate), env_kwargs=VIEW)
+    clip = folder / f"{task}.mp4"
+    record_start(sm.load_pretrained("sac", task), clip, SECONDS, VIEW)
     return clip
 
 

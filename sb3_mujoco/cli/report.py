@@ -26,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--no-video", action="store_true", help="leave out the slow part")
     parser.add_argument(
-        "--overwrite", action="store_true", help="also replace files that are not a report's"
+        "--overwrite", action="store_true", help="also replace files that you made or edited"
     )
     add_consent(parser)
 

@@ -57,8 +57,9 @@ def load_agent(
     options = {"device": device, "gym_packages": tuple(gym_packages)}
     with preserved_random_state():
         if is_pretrained(path):
-            refuse_other_names(path, read_summary(path), algo, env, ())
-            return _load_pretrained(path, checkpoint, options)
+            summary = read_summary(path)
+            refuse_other_names(path, summary, algo, env, ())
+            return _load_pretrained(path, summary, checkpoint, options)
         if is_foreign(path):
             found = open_foreign(path, checkpoint, env, trust=trust)
             config = replay_config(found, algo, env, options)
@@ -81,8 +82,9 @@ def load_pretrained(algo: str, env: str, *, device: str = "cpu") -> Agent:
     return load_agent(folder, device=device)
 
 
-def _load_pretrained(folder: Path, checkpoint: str | int, options: dict[str, Any]) -> Agent:
-    summary = read_summary(folder)
+def _load_pretrained(
+    folder: Path, summary: dict[str, Any], checkpoint: str | int, options: dict[str, Any]
+) -> Agent:
     if str(checkpoint).isdecimal() and int(checkpoint) != summary["timesteps"]:
         raise RunError(f"{folder} has only the checkpoint {summary['timesteps']}.")
     options = {**options, **{key: summary[key] for key in ("seed", "eval_episodes")}}

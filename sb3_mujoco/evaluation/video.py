@@ -38,6 +38,10 @@ def draw(env: VecEnv) -> np.ndarray:
     return image
 
 
+def timesteps_per_second(env: VecEnv) -> float:
+    return cast("float", env.unwrapped.metadata.get("render_fps") or _TARGET_FPS)
+
+
 @contextmanager
 def recording(env: VecEnv, path: Path) -> Iterator[Callable[[], bool]]:
     """Yields a function to call before each step of `env`. The file appears when the block ends.
@@ -45,8 +49,8 @@ def recording(env: VecEnv, path: Path) -> Iterator[Callable[[], bool]]:
     Only every k-th timestep is drawn, which brings the video to about 30 images per second.
     """
     check_video_path(path)
-    timesteps_per_second = cast("float", env.unwrapped.metadata.get("render_fps") or _TARGET_FPS)
-    stride = max(1, round(timesteps_per_second / _TARGET_FPS))
+    rate = timesteps_per_second(env)
+    stride = max(1, round(rate / _TARGET_FPS))
     with atomically(path) as draft, contextlib.ExitStack() as cleanup:
         encoder: _Encoder | None = None
         timesteps = 0
@@ -56,7 +60,7 @@ def recording(env: VecEnv, path: Path) -> Iterator[Callable[[], bool]]:
             if timesteps % stride == 0:
                 image = draw(env)
                 if encoder is None:
-                    encoder = _Encoder(draft, image.shape, timesteps_per_second / stride)
+                    encoder = _Encoder(draft, image.shape, rate / stride)
                     cleanup.callback(encoder.close)
                 encoder.write(image)
             timesteps += 1

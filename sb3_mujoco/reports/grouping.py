@@ -65,14 +65,11 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _config(record: Record) -> frozenset[tuple[str, str]]:
-    return frozenset((key, as_text(value)) for key, value in record.settings.items())
-
-
 def _clash(one: Record, other: Record) -> bool:
     """Whether two log folders are experiments to compare, and not more seeds of one."""
-    is_rival = one.origin != other.origin and one.env == other.env
-    return is_rival and (one.seed == other.seed or _config(one) != _config(other))
+    if one.origin == other.origin or one.env != other.env:
+        return False
+    return one.seed == other.seed or bool(differing_keys([one.settings, other.settings]))
 
 
 def _variants(method: str, records: Sequence[Record], notes: list[str]) -> list[Group]:

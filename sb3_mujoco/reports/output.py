@@ -1,15 +1,13 @@
 """Writing a report's files over those of an earlier report, and over nothing else."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from sb3_mujoco.errors import InputError
-from sb3_mujoco.runs.files import remove, write_file
+from sb3_mujoco.runs.files import checksum, read_checksums, remove, to_checksums, write_file
 
-_TEXTS = ("report.md", "scores.csv", "curves.csv", "aggregates.csv")
-_FIGURE = re.compile(r"((?:curves|aggregate)-[\w.-]+)\.(?:png|pdf)")
+_LISTING = ".report-checksums"
 _SIGN_OF_OUR_PAGE = b"<title>Report on "
 
 
@@ -27,36 +25,39 @@ class Output:
             return cls(path, path.with_suffix(""))
         return cls(path / "report.html", path)
 
-    def check(self, *, overwrite: bool) -> None:
-        files = [path for path in (self.folder, *self.folder.parents) if path.is_file()]
-        if files or self.page.is_dir():
+    def check(self, names: Iterable[str], *, overwrite: bool) -> None:
+        """Refuse to write the page, or files of these names, where something would be lost."""
+        targets = [self.folder / name for name in names]
+        obstacles = [path for path in (self.folder, *self.folder.parents) if path.is_file()]
+        obstacles += [path for path in (self.page, *targets) if path.is_dir()]
+        if obstacles:
+            raise InputError(f"{obstacles[0]} is in the way. Choose another name with -o.")
+        if not overwrite and (at_risk := self._at_risk(targets)):
             raise InputError(
-                f"{[*files, self.page][0]} is in the way. Choose another name with -o."
-            )
-        if not overwrite and (others := self._files_at_risk()):
-            raise InputError(
-                f"{others[0]} exists, and is not part of a report. "
+                f"{at_risk[0]} exists, and is not as a report wrote it. "
                 "Choose another name with -o, or add --overwrite."
             )
 
     def write(self, html: bytes, files: Mapping[str, bytes]) -> None:
-        stale = self._earlier_files() - files.keys()
-        for name, content in files.items():
+        stale = [path for path in self._untouched() if path.name not in files]
+        for name, content in {**files, _LISTING: to_checksums(files)}.items():
             write_file(self.folder / name, content)
         write_file(self.page, html)
-        for name in stale:
-            remove(self.folder / name)
+        for path in stale:
+            remove(path)
 
-    def _earlier_files(self) -> set[str]:
-        """A report is known by having all the texts, and its Markdown names its figures."""
-        if not all((self.folder / name).is_file() for name in _TEXTS):
-            return set()
-        stems = _FIGURE.findall((self.folder / "report.md").read_text("utf-8", "replace"))
-        return {*_TEXTS, *(f"{stem}.{kind}" for stem in stems for kind in ("png", "pdf"))}
+    def _untouched(self) -> list[Path]:
+        """The files of an earlier report that nobody has changed since."""
+        listing = self.folder / _LISTING
+        sums = read_checksums(listing) if listing.is_file() else {}
+        listed = [path for path in self.folder.glob("*") if path.name in sums and path.is_file()]
+        return [path for path in listed if checksum(path.read_bytes()) == sums[path.name]]
 
-    def _files_at_risk(self) -> list[Path]:
-        present = [] if self._earlier_files() else sorted(self.folder.glob("*"))
-        others = [path for path in present if path.name in _TEXTS or _FIGURE.fullmatch(path.name)]
-        if self.page.exists() and _SIGN_OF_OUR_PAGE not in self.page.read_bytes():
-            others.append(self.page)
-        return others
+    def _at_risk(self, targets: Iterable[Path]) -> list[Path]:
+        if self.page.exists():
+            if _SIGN_OF_OUR_PAGE not in self.page.read_bytes():
+                return [self.page]
+            if not (self.folder / _LISTING).exists():  # Reports up to 0.3.0 have none.
+                return []
+        untouched = self._untouched()
+        return [path for path in targets if path.exists() and path not in untouched]

@@ -23,6 +23,8 @@ from sb3_mujoco.runs.tables import to_csv
 
 logger = logging.getLogger(__name__)
 
+_MARKDOWN = "report.md"
+
 
 @dataclass
 class Section:
@@ -46,7 +48,6 @@ def write_report(
     trust: bool,
     gym_packages: Sequence[str],
 ) -> None:
-    output.check(overwrite=overwrite)
     notes: list[str] = []
     groups = group_records(read_records(log_folders, notes), notes)
     comparisons, colors = compare(groups), figures.colors_of(group.method for group in groups)
@@ -55,6 +56,14 @@ def write_report(
         overall = [_over_tasks(each, number, colors) for number, each in enumerate(comparisons, 1)]
         for env, on_env in by_key(groups, lambda group: group.env).items():
             tasks[env] = _on_task(on_env, _unused_name(env, tasks.values()), colors)
+    files = {
+        "scores.csv": to_csv(tables.score_rows(groups)),
+        "curves.csv": to_csv(tables.curve_rows(groups)),
+        "aggregates.csv": to_csv(tables.aggregate_rows(comparisons)),
+    }
+    for section in (*overall, *tasks.values()):
+        files |= {f"{section.name}.{kind}": data for kind, data in section.figure.items()}
+    output.check([*files, _MARKDOWN], overwrite=overwrite)  # Before the slow part.
     for group in groups if videos else ():
         tasks[group.env].clips += _clips(group, trust, gym_packages, notes)
 
@@ -68,14 +77,7 @@ def write_report(
         "differences": tables.differences(groups),
         "sources": sorted({source for section in tasks.values() for source in section.sources}),
     }
-    files = {
-        "report.md": _filled("report.md", content, escape=_as_markdown),
-        "scores.csv": to_csv(tables.score_rows(groups)),
-        "curves.csv": to_csv(tables.curve_rows(groups)),
-        "aggregates.csv": to_csv(tables.aggregate_rows(comparisons)),
-    }
-    for section in (*overall, *tasks.values()):
-        files |= {f"{section.name}.{kind}": data for kind, data in section.figure.items()}
+    files[_MARKDOWN] = _filled(_MARKDOWN, content, escape=_as_markdown)
     output.write(_filled("report.html", content), files)
     for note in notes:
         logger.warning("%s", note)

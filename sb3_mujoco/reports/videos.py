@@ -1,12 +1,14 @@
 """A clip of each group's best agent."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sb3_mujoco.config.dmc_tasks import DMC_TASKS
+from sb3_mujoco.evaluation.agent import Agent
 from sb3_mujoco.evaluation.loading import load_agent
+from sb3_mujoco.evaluation.video import timesteps_per_second
 from sb3_mujoco.reports.grouping import Group
 
 _SECONDS = 8
@@ -22,12 +24,14 @@ def record_best(group: Group, *, trust: bool, gym_packages: Sequence[str]) -> Cl
     """The start of an evaluation episode, from the checkpoint with the highest score."""
     record = max(group.records, key=lambda each: each.returns.max())
     agent = load_agent(record.run, "best", trust=trust, gym_packages=gym_packages)
-    assert agent.model.env is not None
-    rate: Any = agent.model.env.unwrapped.metadata.get("render_fps") or 30
-    view = _DMC_VIEW if group.env in DMC_TASKS else {}
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "clip.mp4")
-        timesteps = max(1, round(_SECONDS * rate))
-        agent.evaluate(1, video=file, max_timesteps=timesteps, env_kwargs=view)
+        record_start(agent, file, _SECONDS, _DMC_VIEW if group.env in DMC_TASKS else {})
         caption = f"{group.method}: seed {record.seed} at its best, {record.returns.max():,.1f}"
         return Clip(file.read_bytes(), caption)
+
+
+def record_start(agent: Agent, file: Path, seconds: float, view: Mapping[str, int]) -> None:
+    assert agent.model.env is not None
+    timesteps = max(1, round(seconds * timesteps_per_second(agent.model.env)))
+    agent.evaluate(1, video=file, max_timesteps=timesteps, env_kwargs=view)

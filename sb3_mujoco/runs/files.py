@@ -60,18 +60,25 @@ def write_file(path: Path, content: bytes) -> None:
 
 def write_folder(path: Path, files: Mapping[str, bytes]) -> None:
     """Write `files` and their checksums as one step."""
-    sums = "".join(f"{checksum(content)}  {name}\n" for name, content in files.items())
     with atomically(path) as draft:
         draft.mkdir()
-        for name, content in {**files, CHECKSUMS: sums.encode()}.items():
+        for name, content in {**files, CHECKSUMS: to_checksums(files)}.items():
             (draft / name).write_bytes(content)
 
 
 def read_from_folder(path: Path, name: str) -> bytes:
     """One of the files that `write_folder` wrote."""
-    lines = _read(path / CHECKSUMS).decode(errors="replace").splitlines()
-    sums = {listed: digest for digest, _, listed in (line.partition("  ") for line in lines)}
-    return read_checked(path / name, sums.get(name, ""))
+    return read_checked(path / name, read_checksums(path / CHECKSUMS).get(name, ""))
+
+
+def to_checksums(files: Mapping[str, bytes]) -> bytes:
+    return "".join(f"{checksum(content)}  {name}\n" for name, content in files.items()).encode()
+
+
+def read_checksums(path: Path) -> dict[str, str]:
+    """What `to_checksums` listed, by name."""
+    lines = _read(path).decode(errors="replace").splitlines()
+    return {name: digest for digest, _, name in (line.partition("  ") for line in lines)}
 
 
 def read_checked(path: Path, expected_checksum: str) -> bytes:

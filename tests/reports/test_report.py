@@ -214,21 +214,39 @@ def test_a_seed_that_was_killed_early_leaves_the_mean_of_the_others(add):
     assert [20, 200, 600] in [line.get_ydata().tolist() for line in lines]
 
 
-def test_a_report_replaces_an_earlier_one_and_nothing_else(add, cli):
-    add(CHEETAH, 1, [1])
-    walker = add(WALKER, 1, [1])
+@pytest.mark.parametrize("name", ["paper.html", "paper/report.md", f"paper/curves-{WALKER}.png"])
+def test_a_file_of_the_user_is_replaced_only_when_asked(add, cli, name):
+    add(WALKER, 1, [1])
     Path("paper").mkdir()
-    for name in ("paper.html", "paper/report.md", "paper/curves-mine.png"):
+    for _ in ("with no report there", "as an edit of the report"):
         Path(name).write_text("mine")
         status, _, err = cli("report --no-video -o paper.html")
         assert (status, f"{name} exists" in err, Path(name).read_text()) == (2, True, "mine")
-        assert "in the way" in cli("report -o", f"{name}/report").err
-    assert cli("report --no-video -o paper.html --overwrite").status == 0
+        assert cli("report --no-video -o paper.html --overwrite").status == 0
+        assert Path(name).read_bytes() != b"mine"
+    assert "in the way" in cli("report --overwrite -o", f"{name}/report").err
+
+
+def test_a_report_deletes_only_the_figures_that_an_earlier_one_left_as_they_are(add, cli):
+    add(CHEETAH, 1, [1])
+    walker = add(WALKER, 1, [1])
+    cli("report --no-video")
+    mine = {"curves-mine.png", f"curves-{WALKER}.pdf"}
+    for name in mine:
+        Path("report", name).write_text("mine")
     shutil.rmtree(walker)
     Path("empty").mkdir()
-    assert "empty holds no run" in cli("report logs empty --no-video -o paper.html").err
-    curves = {path.stem for path in Path("paper").glob("curves-*")}
-    assert curves == {"curves-mine", f"curves-{CHEETAH}"}
+    assert "empty holds no run" in cli("report logs empty --no-video").err
+    curves = {path.name for path in Path("report").glob("curves-*")}
+    assert curves == {*mine, f"curves-{CHEETAH}.png", f"curves-{CHEETAH}.pdf"}
+
+
+def test_a_report_without_checksums_is_replaced(add, cli):
+    add(CHEETAH, 1, [1])
+    cli("report --no-video")
+    Path("report/.report-checksums").unlink()
+    add(CHEETAH, 2, [1])
+    assert (cli("report --no-video").status, len(rows("scores.csv"))) == (0, 2)
 
 
 def test_names_and_values_stay_text_in_every_file(add, cli):
