@@ -23,6 +23,15 @@ GOALS = {
     "dmc-ball_in_cup-catch": (965, 985),
     "dmc-quadruped-walk": (302, 957),
 }
+#: Tasks that no preset was tuned on, with published SAC at 500,000 frames.
+UNTUNED = {
+    "dmc-walker-stand": 936,
+    "dmc-quadruped-run": 372,
+    "dmc-reacher-easy": 948,
+    "dmc-finger-turn_hard": 853,
+    "dmc-hopper-stand": 929,
+    "dmc-fish-swim": 487,
+}
 #: After 1,000,000 frames.
 FULL_LENGTH = {
     ("sac", "dmc-cheetah-run"): 850,
@@ -65,6 +74,14 @@ def row(folder: Path, env: str, limit: float) -> list[str]:
     ]
 
 
+def untuned_row(folder: Path, env: str) -> list[str]:
+    runs = finished(folder, env)
+    scores, frames, seconds = (
+        listed(last(runs, column)) for column in ("mean_return", "frames", "wall_seconds")
+    )
+    return [env, scores, str(UNTUNED[env]), frames, seconds]
+
+
 def full_length_row(folder: Path, algo: str, env: str) -> list[str]:
     runs = finished(folder, env, algo)
     scores = last(runs, "mean_return")
@@ -103,6 +120,10 @@ if __name__ == "__main__":
     print_table(
         ["task", "mean", "by seed", "target", "stretch", "frames", "seconds"],
         (row(presets, env, limit) for env in GOALS),
+    )
+    print_table(
+        ["task", "score", "published SAC", "frames", "seconds"],
+        (untuned_row(presets, env) for env in UNTUNED),
     )
     print_table(
         ["preset", "seeds", "score", "target", "minutes"],

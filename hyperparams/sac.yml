@@ -24,7 +24,14 @@ dmc-walker-walk:
   n_timesteps: 1e5
 dmc-finger-spin:
   <<: *motion
-  n_timesteps: 1.2e5
+  n_timesteps: 3.2e5
+  action_repeat: 1  # With 2, most seeds settle for a slower spin.
+  n_envs: 8
+  gradient_steps: 4
+  policy_delay: 1
+  learning_rate: lin_4e-3
+  gamma: 0.98
+  tau: 0.08
 dmc-quadruped-run: *motion
 dmc-quadruped-walk:
   <<: *motion
@@ -42,7 +49,10 @@ _goal: &goal
   gamma: 0.97
 
 dmc-ball_in_cup-catch: *goal
-dmc-reacher-*: *goal
+dmc-reacher-*:
+  <<: *goal
+  n_timesteps: 4e5  # Each episode has one goal, and the rare ones need many episodes.
+  n_envs: 8
 dmc-cartpole-*:
   action_repeat: 4  # Its frames last only 10 ms.
 dmc-cartpole-swingup:
