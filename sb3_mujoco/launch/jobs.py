@@ -2,10 +2,11 @@
 
 import logging
 import os
+import sys
 import time
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from sb3_mujoco.config.schema import Config
@@ -27,6 +28,8 @@ class Job:
     name: str
     config: Config
     work: Callable[[], Any]
+    #: The command that the user typed, which a run records in place of its worker's.
+    argv: list[str] = field(default_factory=lambda: sys.argv)
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Outcome:
 def perform(job: Job, cores: int, *, is_retry: bool) -> Outcome:
     """Runs in the worker. Whatever goes wrong comes back as an outcome."""
     os.environ[CORES_VARIABLE] = str(cores)
+    sys.argv = job.argv
     logging.getLogger("sb3_mujoco").setLevel(logging.WARNING)
     try:
         if is_retry:

@@ -1,4 +1,5 @@
 import os
+import shlex
 import signal
 import subprocess
 import tempfile
@@ -63,6 +64,7 @@ def test_sigterm_saves_every_run_and_the_same_command_finishes_them(cli):
             process.kill()
     (run,) = all_runs(Path("logs"))
     assert (process.returncode, run.status, run.checkpoints[-1] < 800) == (143, "interrupted", True)
+    assert shlex.split(run.metadata["command"])[1:] == words.split()
     Path("slow").unlink()
     assert cli(words).status == 0
     assert [run.checkpoints[-1] for run in all_runs(Path("logs"))] == [800, 800]
