@@ -76,10 +76,7 @@ def row(folder: Path, env: str, limit: float) -> list[str]:
 
 def untuned_row(folder: Path, env: str) -> list[str]:
     runs = finished(folder, env)
-    scores, frames, seconds = (
-        listed(last(runs, column)) for column in ("mean_return", "frames", "wall_seconds")
-    )
-    return [env, scores, str(UNTUNED[env]), frames, seconds]
+    return [env, listed(last(runs, "mean_return")), str(UNTUNED[env]), listed(last(runs, "frames"))]
 
 
 def full_length_row(folder: Path, algo: str, env: str) -> list[str]:
@@ -122,7 +119,7 @@ if __name__ == "__main__":
         (row(presets, env, limit) for env in GOALS),
     )
     print_table(
-        ["task", "score", "published SAC", "frames", "seconds"],
+        ["task", "score", "published SAC", "frames"],
         (untuned_row(presets, env) for env in UNTUNED),
     )
     print_table(

@@ -2,6 +2,7 @@
 
 # The dm_control suite, tuned for wall-clock time on one core. docs/results.md has the reasons, and
 # the tasks on which each family was measured. It was not measured on the others.
+# Fewer than 8 envs stay off EnvPool, and so resume exactly whether or not it is installed.
 dmc-*: &suite
   n_timesteps: 2.5e5
   action_repeat: 2
@@ -26,8 +27,8 @@ dmc-finger-spin:
   <<: *motion
   n_timesteps: 3.2e5
   action_repeat: 1  # With 2, most seeds settle for a slower spin.
-  n_envs: 8
-  gradient_steps: 4
+  n_envs: 6
+  gradient_steps: 3
   policy_delay: 1
   learning_rate: lin_4e-3
   gamma: 0.98
@@ -52,7 +53,7 @@ dmc-ball_in_cup-catch: *goal
 dmc-reacher-*:
   <<: *goal
   n_timesteps: 4e5  # Each episode has one goal, and the rare ones need many episodes.
-  n_envs: 8
+  gradient_steps: 1
 dmc-cartpole-*:
   action_repeat: 4  # Its frames last only 10 ms.
 dmc-cartpole-swingup:

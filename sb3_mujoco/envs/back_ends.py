@@ -11,7 +11,7 @@ from sb3_mujoco.config.env_ids import PLAYGROUND_PREFIX
 from sb3_mujoco.config.env_options import EnvOptions, VecEnvOptions
 from sb3_mujoco.config.extras import has_extra, require_extra
 from sb3_mujoco.config.imports import Importer
-from sb3_mujoco.envs.adapters.envpool import EnvPoolBatch, envpool_id
+from sb3_mujoco.envs.adapters.envpool import EnvPoolBatch, envpool_id, known_difference
 from sb3_mujoco.envs.single import build_env
 from sb3_mujoco.envs.tasks import build_task, playground_batch
 from sb3_mujoco.envs.vec.batched import BatchedVecEnv
@@ -50,6 +50,7 @@ def choose_back_end(
     if (
         options.n_envs >= _ENVS_FOR_ENVPOOL
         and not _obstacle("envpool", spec, options, render_mode)
+        and not known_difference(spec)
         and has_extra("envpool")
     ):
         logger.info(
@@ -94,6 +95,12 @@ def build_back_end(
         batch = playground_batch(spec, n_envs, options)
         return BatchedVecEnv(batch, options.action_repeat, options.episode_length)
     if name == "envpool":
+        if difference := known_difference(spec):
+            logger.warning(
+                "EnvPool's %s is not the task that agents are scored on: %s. Use --vec-env auto.",
+                spec.id,
+                difference,
+            )
         n_threads = min(usable_cores(), n_envs) if _is_worth_waking(spec, n_envs) else 1
         with build_task(spec, EnvOptions(), importer, None) as reference:
             pool = EnvPoolBatch(spec, n_envs, n_threads, reference)

@@ -7,7 +7,10 @@ import pytest
 
 import sb3_mujoco as sm
 from sb3_mujoco.config.dmc_tasks import DMC_TASKS
+from sb3_mujoco.runs.pretrained import ROOT, read_summary
+from tests.envs.test_back_ends import chosen
 from tests.envs.test_contract import V5_TASKS
+from tests.evaluation.test_pretrained import TASKS
 from tests.support import needs, python, random_actions, tiny
 from tests.training.test_resume import interrupt
 from tests.user_code import HOOK
@@ -48,6 +51,31 @@ def test_observations_and_rewards_are_distributed_as_ours_column_by_column(env_i
     (mean, std), (true_mean, true_std) = play("envpool"), play("dummy")
     assert (abs(mean - true_mean) <= 0.8 * true_std + 1e-6).all()
     np.testing.assert_allclose(std, true_std, rtol=0.6, atol=1e-6)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_auto_picks_it_only_where_a_trained_agent_keeps_its_score(task):
+    """Random actions seldom reach the states in which two simulators differ."""
+    agent, total = sm.load_pretrained("sac", task), 0
+    repeat = agent.config.action_repeat
+    with closing(sm.make_vec_env(task, 8, seed=0, vec_env="envpool", action_repeat=repeat)) as env:
+        observations, dones = env.reset(), np.zeros(8)
+        while not dones.any():
+            observations, rewards, dones, _ = env.step(agent.predict(observations)[0])
+            total += rewards.mean()
+    is_kept = total > 0.7 * read_summary(ROOT / f"sac/dmc-{task}")["mean_return"]
+    assert (chosen(f"dmc-{task}", n_envs=8) == "envpool") == is_kept
+
+
+@pytest.mark.parametrize("task", ["swingup", "two_poles", "three_poles"])
+def test_a_task_that_starts_otherwise_runs_there_only_when_asked_and_with_a_warning(task, messages):
+    def spread(back_end):
+        with closing(sm.make_vec_env(f"dmc-cartpole-{task}", 8, seed=0, vec_env=back_end)) as env:
+            return np.vstack([env.reset() for _ in range(20)]).std(0).max()
+
+    differs = spread("dummy") > 3 * spread("envpool")
+    assert any("not the task that agents are scored on" in text for text in messages()) == differs
+    assert (chosen(f"dmc-cartpole-{task}", n_envs=8) != "envpool") == differs
 
 
 def test_a_fall_within_a_repeat_terminates_and_pays_only_its_own_frames():

@@ -13,6 +13,16 @@ from sb3_mujoco.errors import SnapshotError
 _NO_TIME_LIMIT = 2**31 - 1
 
 
+def known_difference(spec: EnvSpec) -> str | None:
+    """How EnvPool's copy of a task is known to differ from ours, if it does."""
+    domain, task = DMC_TASKS.get(spec.id, (None, None))
+    if domain == "finger":
+        return "its older MuJoCo gives the spinner far softer contacts"
+    if task in ("two_poles", "three_poles"):
+        return "its outer poles start with a tenth of the spread"
+    return None
+
+
 def envpool_id(spec: EnvSpec) -> str | None:
     """EnvPool's name for a task that it has."""
     if spec.id in DMC_TASKS:
