@@ -72,11 +72,11 @@ def test_sigterm_saves_every_run_and_the_same_command_finishes_them(cli):
 
 # `ray start` would move a second node from 127.0.0.1 to the machine's public address.
 TWO_NODES = """
-import sys
+import os, sys
+os.environ["RAY_TMPDIR"] = sys.argv[1]  # Ray writes its address there, and not in the shared /tmp.
 from ray.cluster_utils import Cluster
 node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 80_000_000}
-head = {**node, "include_dashboard": False, "temp_dir": sys.argv[1]}
-cluster = Cluster(initialize_head=True, head_node_args=head)
+cluster = Cluster(initialize_head=True, head_node_args={**node, "include_dashboard": False})
 second = cluster.add_node(**node)
 print(cluster.address, flush=True)
 if sys.stdin.readline():
