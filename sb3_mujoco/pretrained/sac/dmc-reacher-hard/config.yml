@@ -2,11 +2,11 @@ dmc-reacher-hard:
   action_repeat: 2
   ent_coef: auto_0.05
   gamma: 0.97
-  gradient_steps: 2
+  gradient_steps: 1
   learning_rate: lin_0.002
   learning_starts: 5000
   n_envs: 4
-  n_timesteps: 100000
+  n_timesteps: 400000
   normalize:
     norm_obs: true
     norm_reward: false
