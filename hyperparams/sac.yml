@@ -25,7 +25,7 @@ dmc-walker-walk:
   n_timesteps: 1e5
 dmc-finger-spin:
   <<: *motion
-  n_timesteps: 3.2e5
+  n_timesteps: 2.4e5
   action_repeat: 1  # With 2, most seeds settle for a slower spin.
   n_envs: 6
   gradient_steps: 3

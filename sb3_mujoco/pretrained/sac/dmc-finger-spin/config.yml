@@ -6,7 +6,7 @@ dmc-finger-spin:
   learning_rate: lin_0.004
   learning_starts: 5000
   n_envs: 6
-  n_timesteps: 320000
+  n_timesteps: 240000
   normalize:
     norm_obs: true
     norm_reward: false
