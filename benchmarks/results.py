@@ -30,7 +30,6 @@ UNTUNED = {
     "dmc-reacher-easy": 948,
     "dmc-finger-turn_hard": 853,
     "dmc-hopper-stand": 929,
-    "dmc-fish-swim": 487,
 }
 #: After 1,000,000 frames.
 FULL_LENGTH = {
