@@ -30,6 +30,7 @@ UNTUNED = {
     "dmc-reacher-easy": 948,
     "dmc-finger-turn_hard": 853,
     "dmc-hopper-stand": 929,
+    "dmc-fish-swim": 487,
 }
 #: After 1,000,000 frames.
 FULL_LENGTH = {
