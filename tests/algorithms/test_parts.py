@@ -5,10 +5,13 @@ from gymnasium import spaces
 from stable_baselines3.common.buffers import NStepReplayBuffer
 from torch import nn
 
+from sb3_mujoco.algorithms.parts.adam import FlatAdam
+from sb3_mujoco.algorithms.parts.flat import FlatParameters
 from sb3_mujoco.algorithms.parts.mlp import StackedMLP, linear_layers
 from sb3_mujoco.algorithms.parts.precision import resolve_precision
 from sb3_mujoco.algorithms.parts.products import OneDnnProducts, Products
 from sb3_mujoco.algorithms.parts.replay import NStepDictReplayBuffer, Sampler
+from sb3_mujoco.algorithms.pixels.algorithm import descend
 
 BOX = spaces.Box(-np.inf, np.inf, (2,))
 
@@ -74,3 +77,42 @@ def test_n_step_samples_equal_sb3s_for_arrays_and_dicts(seed):
     torch.testing.assert_close(dicts.next_observations["x"], truth.next_observations)
     torch.testing.assert_close(dicts.rewards, truth.rewards)
     torch.testing.assert_close(dicts.discounts * (1 - dicts.dones), bootstrap)
+
+
+def flat_steps(optimizer, weights):
+    flat = FlatParameters([weights])
+    adam = FlatAdam(optimizer, flat)
+
+    def step(gradient):
+        flat.gradients.copy_(gradient)
+        adam.step()
+
+    return step
+
+
+def autograd_steps(optimizer, weights):
+    return lambda gradient: descend((weights @ gradient, optimizer))
+
+
+@pytest.mark.parametrize("stepper", [flat_steps, autograd_steps])
+def test_dead_units_leave_no_subnormal_moments_and_torchs_weights(stepper):
+    def count_subnormal(optimizer):
+        (state,) = optimizer.state.values()
+        sizes = torch.cat([state["exp_avg"], state["exp_avg_sq"]]).abs()
+        return int(((sizes > 0) & (sizes < torch.finfo().tiny)).sum())
+
+    torch.manual_seed(0)
+    ours = nn.Parameter(torch.randn(64))
+    theirs = nn.Parameter(ours.detach().clone())
+    # With this second beta, both moments fade within the test.
+    optimizer, reference = (
+        torch.optim.Adam([weights], betas=(0.9, 0.9), fused=True) for weights in (ours, theirs)
+    )
+    step = stepper(optimizer, ours)
+    for index in range(1200):
+        theirs.grad = torch.randn(64) * (torch.arange(64) < (64 if index < 5 else 32))
+        step(theirs.grad)
+        reference.step()
+        assert count_subnormal(optimizer) == 0
+    assert count_subnormal(reference) == 64
+    assert torch.equal(ours, theirs)

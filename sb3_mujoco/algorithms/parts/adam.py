@@ -7,6 +7,8 @@ from sb3_mujoco.algorithms.parts.flat import FlatParameters
 
 _FUSED_STEPS = {torch.optim.Adam: torch._fused_adam_, torch.optim.AdamW: torch._fused_adamw_}
 _FUSED_DEVICES = ("cpu", "cuda", "mps", "xpu")
+# In this many steps, a moment above this size does not decay to a subnormal number (1e-38).
+_CLEARING_INTERVAL, _FADED = 64, 1e-30
 
 
 def why_not_fused(optimizer: torch.optim.Optimizer) -> str | None:
@@ -23,6 +25,21 @@ def why_not_fused(optimizer: torch.optim.Optimizer) -> str | None:
     if (device := group["params"][0].device.type) not in _FUSED_DEVICES:
         return f"the device {device}"
     return None
+
+
+def clear_faded_moments(optimizer: torch.optim.Optimizer) -> None:
+    """To be called after each step. Now and then, zeroes Adam's moments that have all but vanished.
+
+    Those of a dead ReLU decay to subnormal numbers, where rounding keeps them for good, and Intel
+    CPUs then take 20 to 30 times as long over a step. They are far too small to move a weight.
+    Adam's own count says when, so a resumed run clears at the same steps.
+    """
+    first = next(iter(optimizer.state.values()), {})
+    is_adam_on_cpu = type(optimizer) in _FUSED_STEPS and "step" in first and first["exp_avg"].is_cpu
+    if is_adam_on_cpu and first["step"].item() % _CLEARING_INTERVAL == 0:
+        for state in optimizer.state.values():
+            for moment in (state["exp_avg"], state["exp_avg_sq"]):
+                moment.masked_fill_(moment.abs() < _FADED, 0)
 
 
 class FlatAdam:
@@ -75,3 +92,4 @@ class FlatAdam:
             amsgrad=False,
             maximize=group["maximize"],
         )
+        clear_faded_moments(self._optimizer)

@@ -11,6 +11,7 @@ from stable_baselines3.common.noise import ActionNoise
 from stable_baselines3.common.type_aliases import GymEnv, ReplayBufferSamples
 from torch import Tensor, nn
 
+from sb3_mujoco.algorithms.parts.adam import clear_faded_moments
 from sb3_mujoco.algorithms.parts.precision import Precision, resolve_precision
 from sb3_mujoco.algorithms.parts.replay_learner import ReplayLearner
 from sb3_mujoco.algorithms.parts.training_mode import skip_repeated_mode_changes
@@ -129,6 +130,7 @@ def descend(*pairs: tuple[Tensor, torch.optim.Optimizer]) -> None:
                 parameter.grad = gradient.contiguous()  # The fused Adam needs the weights' layout.
             optimizer.step()
             optimizer.zero_grad()
+            clear_faded_moments(optimizer)
 
 
 def squared_errors(values: Tensor, targets: Tensor) -> Tensor:
