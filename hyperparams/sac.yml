@@ -14,11 +14,13 @@ dmc-*: &suite
   learning_rate: lin_2e-3
   tau: 0.01
   ent_coef: auto_0.05
-  policy_kwargs: {net_arch: [128, 128]}
-
-# Keeping up a motion, for a dense reward: one critic is enough, and faster.
-_motion: &motion
+  # With 1-step returns and the lower of two critics, a rare reward is not followed up in time.
+  n_steps: 3
   policy_kwargs: {net_arch: [128, 128], n_critics: 1}
+
+# Keeping up a motion, for a dense reward.
+_motion: &motion
+  n_steps: 1
 
 dmc-walker-*: *motion
 dmc-walker-walk:
@@ -48,15 +50,24 @@ dmc-cheetah-run:
 _goal: &goal
   n_timesteps: 1e5
   gamma: 0.97
+  n_steps: 1
+  policy_kwargs: {net_arch: [128, 128], n_critics: 2}
 
 dmc-ball_in_cup-catch: *goal
 dmc-reacher-*:
   <<: *goal
   n_timesteps: 4e5  # Each episode has one goal, and the rare ones need many episodes.
   gradient_steps: 1
+dmc-finger-turn_*:
+  n_timesteps: 3e5
+  episode_length: 200  # So that it meets five times as many goals. It is scored on whole episodes.
+  eval_env_kwargs: {episode_length: 1000}
+  gamma: 0.98
+  tau: 0.02
 dmc-cartpole-*:
   action_repeat: 4  # Its frames last only 10 ms.
 dmc-cartpole-swingup:
+  <<: *goal
   n_timesteps: 1.2e5
   action_repeat: 6
   gamma: 0.98
