@@ -34,7 +34,7 @@ def clear_faded_moments(optimizer: torch.optim.Optimizer) -> None:
     CPUs then take 20 to 30 times as long over a step. They are far too small to move a weight.
     Adam's own count says when, so a resumed run clears at the same steps.
     """
-    first = next(iter(optimizer.state.values()), {})
+    first: dict[str, torch.Tensor] = next(iter(optimizer.state.values()), {})
     is_adam_on_cpu = type(optimizer) in _FUSED_STEPS and "step" in first and first["exp_avg"].is_cpu
     if is_adam_on_cpu and first["step"].item() % _CLEARING_INTERVAL == 0:
         for state in optimizer.state.values():
