@@ -23,14 +23,16 @@ GOALS = {
     "dmc-ball_in_cup-catch": (965, 985),
     "dmc-quadruped-walk": (302, 957),
 }
-#: Tasks that no preset was tuned on, with published SAC at 500,000 frames.
+#: Published SAC at 500,000 frames, on other tasks.
+ALSO_TUNED = {"dmc-finger-turn_hard": 853, "dmc-hopper-stand": 929, "dmc-fish-swim": 487}
 UNTUNED = {
     "dmc-walker-stand": 936,
     "dmc-quadruped-run": 372,
     "dmc-reacher-easy": 948,
-    "dmc-finger-turn_hard": 853,
-    "dmc-hopper-stand": 929,
-    "dmc-fish-swim": 487,
+    "dmc-pendulum-swingup": 498,
+    "dmc-fish-upright": 906,
+    "dmc-cartpole-swingup_sparse": 805,
+    "dmc-hopper-hop": 135,
 }
 #: After 1,000,000 frames.
 FULL_LENGTH = {
@@ -74,9 +76,16 @@ def row(folder: Path, env: str, limit: float) -> list[str]:
     ]
 
 
-def untuned_row(folder: Path, env: str) -> list[str]:
+def other_row(folder: Path, env: str, published: int) -> list[str]:
     runs = finished(folder, env)
-    return [env, listed(last(runs, "mean_return")), str(UNTUNED[env]), listed(last(runs, "frames"))]
+    scores = last(runs, "mean_return")
+    return [
+        env,
+        "no" if env in UNTUNED else "yes",
+        listed(scores),
+        against(statistics.mean(scores), published),
+        listed(last(runs, "frames")),
+    ]
 
 
 def full_length_row(folder: Path, algo: str, env: str) -> list[str]:
@@ -119,8 +128,8 @@ if __name__ == "__main__":
         (row(presets, env, limit) for env in GOALS),
     )
     print_table(
-        ["task", "score", "published SAC", "frames"],
-        (untuned_row(presets, env) for env in UNTUNED),
+        ["task", "tuned on", "score", "published SAC", "frames"],
+        (other_row(presets, *task) for task in (UNTUNED | ALSO_TUNED).items()),
     )
     print_table(
         ["preset", "seeds", "score", "target", "minutes"],
