@@ -16,8 +16,7 @@ from sb3_mujoco.reports.statistics import (
 )
 
 THRESHOLDS = np.linspace(0, 1, 201)
-_BEST_DMC_RETURN = 1000.0
-_LENGTHS = ("episode_length", "time_limit")
+_DMC_FRAMES = 1000  # of an episode, and each is worth 1 at most
 
 
 class Aggregate(NamedTuple):
@@ -52,12 +51,17 @@ def compare(groups: Sequence[Group]) -> list[Comparison]:
 
 def _scale(env: str, groups: Sequence[Group]) -> tuple[float, float]:
     """Where a task has no known bounds, the lowest and the highest evaluation stand in."""
-    has_own_length = any(key.endswith(_LENGTHS) for group in groups for key in group.settings)
-    if env in DMC_TASKS and not has_own_length:
-        return 0.0, _BEST_DMC_RETURN
+    if env in DMC_TASKS and all(map(_is_scored_at_usual_length, groups)):
+        return 0.0, _DMC_FRAMES
     returns = np.concatenate([record.returns for group in groups for record in group.records])
     low, high = float(returns.min()), float(returns.max())
     return (low, high) if low < high else (high - 1, high)
+
+
+def _is_scored_at_usual_length(group: Group) -> bool:
+    settings = group.settings
+    frames = settings.get("eval_env_kwargs.episode_length", settings.get("episode_length"))
+    return frames in (None, _DMC_FRAMES) and not any(key.endswith("time_limit") for key in settings)
 
 
 def _aggregate(groups: Sequence[Group], scales: dict[str, tuple[float, float]]) -> Aggregate:

@@ -181,9 +181,14 @@ def test_runs_that_are_named_one_by_one_are_grouped_as_in_their_folder(add):
     assert aggregates(*runs) == aggregates() == expected
 
 
-def test_longer_episodes_stay_on_the_scale(add):
-    add(CHEETAH, 1, [0, 4000, 3000], episode_length=4000)
-    assert aggregates() == {("sac", CHEETAH): 0.75}
+@pytest.mark.parametrize(
+    ("trained", "scored", "expected"),
+    [(4000, None, 0.75), (None, 4000, 0.75), (1000, None, 0.6), (200, 1000, 0.6)],
+)
+def test_the_length_of_the_scored_episodes_decides_the_scale(add, trained, scored, expected):
+    lengths = {"episode_length": trained, "eval_env_kwargs": {"episode_length": scored}}
+    add(CHEETAH, 1, [0, 800, 600], **lengths)
+    assert aggregates() == {("sac", CHEETAH): expected}
 
 
 @pytest.mark.parametrize(
