@@ -1,4 +1,4 @@
-"""The paths that a GPU takes. All but the last test run them on the CPU."""
+"""The paths that a GPU takes. All but the last test run them without one."""
 
 from copy import deepcopy
 
@@ -9,6 +9,8 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import sb3_mujoco as sm
+from sb3_mujoco.algorithms.parts import adam
+from sb3_mujoco.algorithms.parts.flat import FlatParameters
 from sb3_mujoco.algorithms.parts.replay import Sampler
 from tests.support import TINY, tiny
 
@@ -47,7 +49,9 @@ def test_batches_from_the_devices_rows_are_those_of_the_buffer():
 
 
 @pytest.mark.parametrize("algo", ["sac", "td3", "tqc"])
-def test_no_update_reads_a_number_back(algo):
+def test_no_update_reads_a_number_back(algo, monkeypatch):
+    # Only CPUs clear moments, as the next test shows.
+    monkeypatch.setattr(adam, "clear_faded_moments", lambda optimizer: None)
     model = getattr(sm, algo.upper())(
         "MlpPolicy", "Hopper-v5", device="cpu", **deepcopy(TINY[algo])
     ).learn(41)
@@ -59,6 +63,15 @@ def test_no_update_reads_a_number_back(algo):
         assert (waits.seen, waits.count > 50) == ([], True)
         loss.item()
     assert waits.seen  # so the check can fail
+
+
+@pytest.mark.parametrize(("device", "reads"), [("cpu", 1), ("meta", 0)])
+def test_adam_reads_its_step_count_on_a_cpu_alone(device, reads):
+    weights = torch.nn.Parameter(torch.ones(4, device=device))
+    optimizer = adam.FlatAdam(torch.optim.Adam([weights]), FlatParameters([weights]))
+    with Waits() as waits:
+        optimizer.step()
+    assert len(waits.seen) == reads
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
