@@ -17,6 +17,13 @@ from sb3_mujoco.reports.statistics import (
 
 THRESHOLDS = np.linspace(0, 1, 201)
 _DMC_FRAMES = 1000  # of an episode, and each is worth 1 at most
+#: The first of these that a config sets is the length of its scored episodes.
+_LENGTHS = (
+    "eval_env_kwargs.env_kwargs.episode_length",
+    "env_kwargs.episode_length",
+    "eval_env_kwargs.episode_length",
+    "episode_length",
+)
 
 
 class Aggregate(NamedTuple):
@@ -60,8 +67,8 @@ def _scale(env: str, groups: Sequence[Group]) -> tuple[float, float]:
 
 def _is_scored_at_usual_length(group: Group) -> bool:
     settings = group.settings
-    frames = settings.get("eval_env_kwargs.episode_length", settings.get("episode_length"))
-    return frames in (None, _DMC_FRAMES) and not any(key.endswith("time_limit") for key in settings)
+    frames = next((settings[key] for key in _LENGTHS if key in settings), _DMC_FRAMES)
+    return frames == _DMC_FRAMES and not any(key.endswith("time_limit") for key in settings)
 
 
 def _aggregate(groups: Sequence[Group], scales: dict[str, tuple[float, float]]) -> Aggregate:

@@ -192,6 +192,20 @@ def test_the_length_of_the_scored_episodes_decides_the_scale(add, trained, score
 
 
 @pytest.mark.parametrize(
+    "lengths",
+    [
+        {"env_kwargs": {"episode_length": 4000}},
+        {"env_kwargs": {"time_limit": 40}},
+        {"eval_env_kwargs": {"env_kwargs": {"episode_length": 4000}}},
+        {"env_kwargs": {"episode_length": 4000}, "eval_env_kwargs": {"episode_length": 1000}},
+    ],
+)
+def test_longer_episodes_in_the_tasks_own_arguments_stay_on_the_scale(add, lengths):
+    add(CHEETAH, 1, [0, 4000, 3000], **lengths)
+    assert aggregates() == {("sac", CHEETAH): 0.75}
+
+
+@pytest.mark.parametrize(
     ("change", "final", "note"),
     [
         (lambda text: text.rstrip(), [300], ""),
