@@ -8,6 +8,7 @@ import statistics
 from pathlib import Path
 
 import sb3_mujoco as sm
+from sb3_mujoco.reports.published import SOURCES, published_curves
 from sb3_mujoco.runs import pretrained
 from sb3_mujoco.runs.folder import runs_of
 from tables import hardware, print_table
@@ -23,17 +24,17 @@ GOALS = {
     "dmc-ball_in_cup-catch": (965, 985),
     "dmc-quadruped-walk": (302, 957),
 }
-#: Published SAC at 500,000 frames, on other tasks.
-ALSO_TUNED = {"dmc-finger-turn_hard": 853, "dmc-hopper-stand": 929, "dmc-fish-swim": 487}
-UNTUNED = {
-    "dmc-walker-stand": 936,
-    "dmc-quadruped-run": 372,
-    "dmc-reacher-easy": 948,
-    "dmc-pendulum-swingup": 498,
-    "dmc-fish-upright": 906,
-    "dmc-cartpole-swingup_sparse": 805,
-    "dmc-hopper-hop": 135,
-}
+#: Other tasks, which are held against published SAC at 500,000 frames.
+UNTUNED = (
+    "dmc-walker-stand",
+    "dmc-quadruped-run",
+    "dmc-reacher-easy",
+    "dmc-pendulum-swingup",
+    "dmc-fish-upright",
+    "dmc-cartpole-swingup_sparse",
+    "dmc-hopper-hop",
+)
+ALSO_TUNED = ("dmc-finger-turn_hard", "dmc-hopper-stand", "dmc-fish-swim")
 #: After 1,000,000 frames.
 FULL_LENGTH = {
     ("sac", "dmc-cheetah-run"): 850,
@@ -76,14 +77,19 @@ def row(folder: Path, env: str, limit: float) -> list[str]:
     ]
 
 
-def other_row(folder: Path, env: str, published: int) -> list[str]:
+def published_sac(env: str) -> int:
+    (curve,) = (c for c in published_curves(env, {"state"}) if c.source == SOURCES["pytorch_sac"])
+    return round(curve.returns[curve.frames.index(500_000)])
+
+
+def other_row(folder: Path, env: str) -> list[str]:
     runs = finished(folder, env)
     scores = last(runs, "mean_return")
     return [
         env,
         "no" if env in UNTUNED else "yes",
         listed(scores),
-        against(statistics.mean(scores), published),
+        against(statistics.mean(scores), published_sac(env)),
         listed(last(runs, "frames")),
     ]
 
@@ -129,7 +135,7 @@ if __name__ == "__main__":
     )
     print_table(
         ["task", "tuned on", "score", "published SAC", "frames"],
-        (other_row(presets, *task) for task in (UNTUNED | ALSO_TUNED).items()),
+        (other_row(presets, env) for env in UNTUNED + ALSO_TUNED),
     )
     print_table(
         ["preset", "seeds", "score", "target", "minutes"],
