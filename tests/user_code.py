@@ -171,3 +171,34 @@ class Scored(Counter):
 
 SCORED = "tests.user_code:Scored-v0"
 gymnasium.register("Scored-v0", Scored)
+
+
+class Goal(gymnasium.Env):
+    """A point that must reach a goal on a line, with what HER and an exact resume need."""
+
+    def __init__(self):
+        self.action_space = line = spaces.Box(-1, 1, (1,))
+        names = ("observation", "achieved_goal", "desired_goal")
+        self.observation_space = spaces.Dict(dict.fromkeys(names, line))
+
+    def _observe(self):
+        place, goal = np.float32([[self.place], [self.goal]])
+        return {"observation": place, "achieved_goal": place.copy(), "desired_goal": goal}
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place, self.goal = self.np_random.uniform(-1, 1, 2).tolist()
+        return self._observe(), {}
+
+    def step(self, action):
+        self.place = float(np.clip(self.place + 0.1 * action[0], -1, 1))
+        return self._observe(), -abs(self.place - self.goal), False, False, {}
+
+    def compute_reward(self, achieved_goal, desired_goal, info):
+        return -np.abs(achieved_goal - desired_goal).sum(-1)
+
+    def get_snapshot(self):
+        return self.place, self.goal, self.np_random.bit_generator.state
+
+    def set_snapshot(self, snapshot):
+        self.place, self.goal, self.np_random.bit_generator.state = snapshot

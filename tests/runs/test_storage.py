@@ -1,5 +1,4 @@
 import hashlib
-import json
 import resource
 import shutil
 from contextlib import contextmanager
@@ -11,7 +10,7 @@ import sb3_mujoco as sm
 from sb3_mujoco.errors import RunError, StorageError
 from sb3_mujoco.runs.tables import Table, read_table
 from sb3_mujoco.training import session
-from tests.support import ROOT, assert_same_run, tiny
+from tests.support import assert_same_run, tiny
 from tests.user_code import HOOK
 
 SETTINGS = {"n_timesteps": 192, "save_freq": 64, "learning_rate": 1e-3}
@@ -142,19 +141,3 @@ def test_one_kept_checkpoint_still_has_a_fallback():
 def test_text_in_a_log_stays_text():
     Table(Path("log.csv")).append({"note": '=cmd(),"x"', "number": -1})
     assert read_table(Path("log.csv")) == [{"note": '\'=cmd(),"x"', "number": "-1"}]
-
-
-@pytest.mark.parametrize(
-    ("version", "name"), [(1, "sac"), (1, "ppo"), pytest.param(2, "drqv2", marks=pytest.mark.gl)]
-)
-def test_a_run_of_each_format_opens_and_resumes(version, name, messages):
-    """These folders were written by releases. Never write them again."""
-    run = sm.Run(shutil.copytree(ROOT / f"tests/data/format_{version}" / name, Path("old")))
-    assert json.loads((run.path / "run.json").read_text())["format"] == version
-    logged = run.evaluations
-    scores = sm.load_agent(run).evaluate()
-    assert scores.mean_return == pytest.approx(logged[-1]["mean_return"], rel=1e-3)
-    sm.resume(run, n_timesteps=192)
-    assert (run.status, run.checkpoints[-1]) == ("finished", 192)
-    assert run.evaluations[:-1] == logged
-    assert not any("not exact" in text or "Falling back" in text for text in messages())

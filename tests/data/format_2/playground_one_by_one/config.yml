@@ -1,0 +1,19 @@
+playground-CartpoleSwingup:
+  action_repeat: 1
+  delay_reward: 2
+  episode_length: 25
+  learning_rate: 0.001
+  n_envs: 1
+  n_steps: 8
+  n_timesteps: 64
+  normalize:
+    norm_obs: true
+    norm_reward: true
+    clip_obs: 10.0
+    clip_reward: 10.0
+    epsilon: 1.0e-08
+  policy_kwargs:
+    net_arch:
+    - 16
+    - 16
+  precision: auto
