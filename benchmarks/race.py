@@ -19,7 +19,7 @@ class Result(NamedTuple):
 def race(workloads: Mapping[Any, Workload], rounds: int, seconds: float) -> dict[Any, Result]:
     """A first round, which compiles and warms up, is not counted."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["workloads", "torch._dynamo", "sb3_mujoco.envs.stack"])
+    context.set_forkserver_preload(["workloads", "torch._dynamo", "sb3_mujoco.envs.vec_env"])
     pipes, processes = {}, {}
     for name, workload in workloads.items():
         pipes[name], theirs = context.Pipe()

@@ -14,7 +14,7 @@ import torch
 
 import workloads
 from race import Result, Workload, race
-from sb3_mujoco.algorithms.parts.precision import has_native_bf16
+from sb3_mujoco.algorithms.nn.precision import has_native_bf16
 from sb3_mujoco.machine import usable_cores
 from tables import hardware, print_table, ratio, spread
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import torch
 
-from sb3_mujoco.algorithms.parts.precision import has_native_bf16
+from sb3_mujoco.algorithms.nn.precision import has_native_bf16
 from sb3_mujoco.machine import usable_cores
 
 

@@ -13,10 +13,10 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import SubprocVecEnv
 
 import sb3_mujoco as sm
-from sb3_mujoco.algorithms.parts.products import choose_products
+from sb3_mujoco.algorithms.updates.eager.matmul import choose_products
 from sb3_mujoco.config.dmc_tasks import DMC_TASKS
 from sb3_mujoco.envs.adapters.envpool import envpool_id
-from sb3_mujoco.envs.rendering.backend import select_backend
+from sb3_mujoco.envs.rendering.opengl import select_backend
 from sb3_mujoco.machine import usable_cores
 
 Work = Callable[[], int]

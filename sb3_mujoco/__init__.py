@@ -8,27 +8,28 @@ from typing import TYPE_CHECKING, Any
 
 from sb3_mujoco import errors
 from sb3_mujoco.envs.registration import register_when_gymnasium_loads
+from sb3_mujoco.runs.migrations import keep_moved_modules_importable
 
 if TYPE_CHECKING:
     from sb3_mujoco import dmc2gym
     from sb3_mujoco.algorithms.drqv2 import DrQv2
-    from sb3_mujoco.algorithms.frames.buffer import FrameReplayBuffer
     from sb3_mujoco.algorithms.ppo import PPO
+    from sb3_mujoco.algorithms.replay.frame_buffer import FrameReplayBuffer
     from sb3_mujoco.algorithms.sac import SAC
     from sb3_mujoco.algorithms.sac_ae import SACAE
     from sb3_mujoco.algorithms.td3 import DDPG, TD3
     from sb3_mujoco.algorithms.tqc import TQC
-    from sb3_mujoco.assembly.loading import load_config
     from sb3_mujoco.config.schema import Config
     from sb3_mujoco.envs.single import make_env
     from sb3_mujoco.envs.snapshots.state import freeze, get_state, set_state
-    from sb3_mujoco.envs.stack import make_vec_env
     from sb3_mujoco.envs.vec.encode import VecEncode
     from sb3_mujoco.envs.vec.shmem import ShmemVecEnv
+    from sb3_mujoco.envs.vec_env import make_vec_env
     from sb3_mujoco.evaluation.agent import Agent
     from sb3_mujoco.evaluation.episodes import Scores
-    from sb3_mujoco.evaluation.export.formats import export_agent
-    from sb3_mujoco.evaluation.loading import load_agent, load_pretrained
+    from sb3_mujoco.export.formats import export_agent
+    from sb3_mujoco.loading.agents import load_agent, load_pretrained
+    from sb3_mujoco.loading.configs import load_config
     from sb3_mujoco.runs.folder import Run
     from sb3_mujoco.runs.normalization import (
         load_normalization,
@@ -74,23 +75,23 @@ __all__ = [
 
 _NAMES_BY_MODULE = {
     "algorithms.drqv2": ("DrQv2",),
-    "algorithms.frames.buffer": ("FrameReplayBuffer",),
+    "algorithms.replay.frame_buffer": ("FrameReplayBuffer",),
     "algorithms.ppo": ("PPO",),
     "algorithms.sac": ("SAC",),
     "algorithms.sac_ae": ("SACAE",),
     "algorithms.td3": ("DDPG", "TD3"),
     "algorithms.tqc": ("TQC",),
-    "assembly.loading": ("load_config",),
+    "loading.configs": ("load_config",),
     "config.schema": ("Config",),
     "envs.single": ("make_env",),
     "envs.snapshots.state": ("freeze", "get_state", "set_state"),
-    "envs.stack": ("make_vec_env",),
+    "envs.vec_env": ("make_vec_env",),
     "envs.vec.encode": ("VecEncode",),
     "envs.vec.shmem": ("ShmemVecEnv",),
     "evaluation.agent": ("Agent",),
     "evaluation.episodes": ("Scores",),
-    "evaluation.export.formats": ("export_agent",),
-    "evaluation.loading": ("load_agent", "load_pretrained"),
+    "export.formats": ("export_agent",),
+    "loading.agents": ("load_agent", "load_pretrained"),
     "runs.folder": ("Run",),
     "runs.normalization": ("load_normalization", "save_normalization", "share_normalization"),
     "training.api": ("resume", "train"),
@@ -111,3 +112,4 @@ def __dir__() -> list[str]:
 
 
 register_when_gymnasium_loads()
+keep_moved_modules_importable()

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from sb3_mujoco.cli import main
-from sb3_mujoco.envs.rendering.backend import OFF, select_backend
+from sb3_mujoco.envs.rendering.opengl import OFF, select_backend
 from tests.support import missing
 from tests.user_code import Hook
 

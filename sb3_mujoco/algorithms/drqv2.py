@@ -9,9 +9,10 @@ import torch
 from stable_baselines3.common.type_aliases import GymEnv, ReplayBufferSamples, Schedule
 from torch import Tensor
 
-from sb3_mujoco.algorithms.pixels.algorithm import PixelAlgorithm, descend, follow, squared_errors
-from sb3_mujoco.algorithms.pixels.images import random_shift
-from sb3_mujoco.algorithms.pixels.policy import PixelPolicy
+from sb3_mujoco.algorithms.base.autograd import PixelAlgorithm
+from sb3_mujoco.algorithms.nn.images import random_shift
+from sb3_mujoco.algorithms.nn.pixel_policy import PixelPolicy
+from sb3_mujoco.algorithms.nn.training import descend, follow, squared_errors
 
 
 class DrQv2Policy(PixelPolicy):

@@ -13,10 +13,10 @@ from stable_baselines3.common.utils import explained_variance
 from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor
 
-from sb3_mujoco.algorithms.parts.advantages import estimate_advantages
-from sb3_mujoco.algorithms.parts.fast_path import FastPath
-from sb3_mujoco.algorithms.parts.products import Products
-from sb3_mujoco.algorithms.ppo_update import Limits, PPOUpdate, Rollout
+from sb3_mujoco.algorithms.base.fast_path import FastPath
+from sb3_mujoco.algorithms.replay.advantages import estimate_advantages
+from sb3_mujoco.algorithms.updates.eager.matmul import Products
+from sb3_mujoco.algorithms.updates.eager.ppo_update import Limits, PPOUpdate, Rollout
 
 _WIDTH_FOR_BF16 = 256  # Narrower layers take less time to multiply than to convert.
 

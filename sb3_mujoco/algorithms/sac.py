@@ -6,9 +6,9 @@ from typing import Any, Literal
 import stable_baselines3 as sb3
 from stable_baselines3.sac.policies import SACPolicy
 
-from sb3_mujoco.algorithms.parts.off_policy import FastOffPolicy
-from sb3_mujoco.algorithms.parts.products import Products
-from sb3_mujoco.algorithms.sac_update import MeanSACUpdate, SACUpdate
+from sb3_mujoco.algorithms.base.fast_off_policy import FastOffPolicy
+from sb3_mujoco.algorithms.updates.eager.matmul import Products
+from sb3_mujoco.algorithms.updates.eager.sac_update import MeanSACUpdate, SACUpdate
 from sb3_mujoco.errors import ConfigError
 
 logger = logging.getLogger(__name__)

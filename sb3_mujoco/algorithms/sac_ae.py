@@ -15,10 +15,11 @@ from stable_baselines3.common.preprocessing import get_action_dim
 from stable_baselines3.common.type_aliases import GymEnv, ReplayBufferSamples, Schedule
 from torch import Tensor, nn
 
-from sb3_mujoco.algorithms.pixels.algorithm import PixelAlgorithm, descend, follow, squared_errors
-from sb3_mujoco.algorithms.pixels.images import centered, dequantized, random_shift
-from sb3_mujoco.algorithms.pixels.networks import Decoder
-from sb3_mujoco.algorithms.pixels.policy import PixelPolicy, frozen_copy
+from sb3_mujoco.algorithms.base.autograd import PixelAlgorithm
+from sb3_mujoco.algorithms.nn.images import centered, dequantized, random_shift
+from sb3_mujoco.algorithms.nn.pixel_networks import Decoder
+from sb3_mujoco.algorithms.nn.pixel_policy import PixelPolicy, frozen_copy
+from sb3_mujoco.algorithms.nn.training import descend, follow, squared_errors
 
 _LOG_STD_MIN, _LOG_STD_MAX = -10, 2
 _TARGET_BITS = 5  # The decoder need not reproduce finer shades.

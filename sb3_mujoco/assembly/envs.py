@@ -7,8 +7,8 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.values import FrozenDict
-from sb3_mujoco.envs.stack import build_stack
 from sb3_mujoco.envs.tasks import find_spec
+from sb3_mujoco.envs.vec_env import build_stack
 from sb3_mujoco.errors import ConfigError
 from sb3_mujoco.runs.normalization import share_normalization
 

@@ -19,9 +19,9 @@ from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.utils import get_device
 from stable_baselines3.common.vec_env import VecEnv
 
-from sb3_mujoco.algorithms.frames.choice import frame_buffer_for
-from sb3_mujoco.algorithms.parts.replay import NStepDictReplayBuffer
-from sb3_mujoco.algorithms.parts.replay_learner import ReplayLearner
+from sb3_mujoco.algorithms.base.replay_learner import ReplayLearner
+from sb3_mujoco.algorithms.replay.choice import frame_buffer_for
+from sb3_mujoco.algorithms.replay.n_step import NStepDictReplayBuffer
 from sb3_mujoco.assembly.algorithm_keys import algorithm_class, algorithm_kwargs, policy_class
 from sb3_mujoco.assembly.envs import build_training_env, with_one_env
 from sb3_mujoco.config.arguments import parameters

@@ -81,8 +81,8 @@ def load_selected_agent(arguments: argparse.Namespace) -> "Agent":
     elif arguments.exp_id:
         raise InputError("Name a run's folder or use --exp-id, but not both.")
 
-    from sb3_mujoco.evaluation.loading import load_agent
-    from sb3_mujoco.runs.foreign_files import is_foreign
+    from sb3_mujoco.interop.foreign_files import is_foreign
+    from sb3_mujoco.loading.agents import load_agent
 
     packages = tuple(arguments.gym_packages or ())
     folder = arguments.run or _find(arguments, packages)
@@ -101,7 +101,8 @@ def load_selected_agent(arguments: argparse.Namespace) -> "Agent":
 
 def _find(arguments: argparse.Namespace, packages: tuple[str, ...]) -> Path:
     """A run in the log folder or else, unless a particular one is meant, a bundled agent."""
-    from sb3_mujoco.assembly.loading import find_stored_run, resolve_names
+    from sb3_mujoco.loading.configs import resolve_names
+    from sb3_mujoco.loading.finding import find_stored_run
     from sb3_mujoco.runs.files import DamagedError
     from sb3_mujoco.runs.pretrained import find_pretrained
 

@@ -33,7 +33,7 @@ def execute(arguments: argparse.Namespace) -> None:
 def _hardware() -> dict[str, str]:
     import torch
 
-    from sb3_mujoco.algorithms.parts.precision import resolve_precision
+    from sb3_mujoco.algorithms.nn.precision import resolve_precision
     from sb3_mujoco.machine import usable_cores
 
     cpu = torch.cpu.get_capabilities()
@@ -50,7 +50,7 @@ def _hardware() -> dict[str, str]:
 def _rendering(missing: list[str]) -> dict[str, str]:
     import imageio_ffmpeg
 
-    from sb3_mujoco.envs.rendering.backend import can_open_window, select_backend
+    from sb3_mujoco.envs.rendering.opengl import can_open_window, select_backend
     from sb3_mujoco.envs.single import make_env
 
     found = {"MUJOCO_GL": os.environ.get("MUJOCO_GL") or "not set"}

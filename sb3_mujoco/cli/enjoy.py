@@ -78,7 +78,7 @@ def execute(arguments: argparse.Namespace) -> None:
 
 def _play(agent: "Agent", arguments: argparse.Namespace) -> tuple["Scores", RenderError | None]:
     """The scores, and why the video that was asked for could not be made."""
-    from sb3_mujoco.envs.rendering.backend import can_open_window
+    from sb3_mujoco.envs.rendering.opengl import can_open_window
 
     window = not (arguments.no_render or arguments.video or arguments.json)
     if window and not can_open_window():

@@ -31,9 +31,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> None:
-    from sb3_mujoco.evaluation.export.formats import export_agent
-    from sb3_mujoco.evaluation.export.programs import describe_inputs
-    from sb3_mujoco.evaluation.export.sb3_folder import zoo_words
+    from sb3_mujoco.export.formats import export_agent
+    from sb3_mujoco.export.programs import describe_inputs
+    from sb3_mujoco.interop.zoo_folder import zoo_words
     from sb3_mujoco.runs.folder import folder_name
 
     output = arguments.output

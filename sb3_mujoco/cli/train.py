@@ -104,7 +104,7 @@ def _note_study_flags(arguments: argparse.Namespace) -> None:
 
 
 def _config(arguments: argparse.Namespace, run: "Run | None") -> "Config":
-    from sb3_mujoco.assembly.loading import new_config, stored_config
+    from sb3_mujoco.loading.configs import new_config, stored_config
 
     overrides, options = overrides_and_options(arguments)
     if run is not None:
@@ -128,6 +128,6 @@ def _print_result(run: "Run") -> None:
 
 def _consent(run: "Run") -> list[str]:
     """The flag without which the run would not open."""
-    from sb3_mujoco.assembly.loading import needs_trust
+    from sb3_mujoco.loading.configs import needs_trust
 
     return ["--trust"] if needs_trust(run) else []

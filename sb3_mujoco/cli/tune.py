@@ -67,8 +67,8 @@ def execute(arguments: argparse.Namespace) -> int:
         raise InputError("Name an algorithm and an env: --algo sac --env dmc-cheetah-run")
     if given(arguments, ["n_timesteps"]) and (arguments.n_frames or arguments.n_seconds):
         raise InputError("A trial has one budget. Keep one of -n, --n-frames and --n-seconds.")
-    from sb3_mujoco.assembly.loading import new_config
     from sb3_mujoco.launch.options import LaunchOptions
+    from sb3_mujoco.loading.configs import new_config
     from sb3_mujoco.tuning.options import StudyOptions
     from sb3_mujoco.tuning.tune import check_study, tune
 
@@ -97,7 +97,7 @@ def execute(arguments: argparse.Namespace) -> int:
 
 
 def config_of_trial(arguments: argparse.Namespace) -> "Config":
-    from sb3_mujoco.assembly.loading import resolve_names
+    from sb3_mujoco.loading.configs import resolve_names
     from sb3_mujoco.tuning.options import StudyOptions
     from sb3_mujoco.tuning.stored_trial import trial_config
     from sb3_mujoco.tuning.tune import storage_for

@@ -14,7 +14,7 @@ from sb3_mujoco.config.env_options import EnvOptions
 from sb3_mujoco.config.extras import require_extra
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.values import thaw
-from sb3_mujoco.envs.rendering.backend import select_backend
+from sb3_mujoco.envs.rendering.opengl import select_backend
 from sb3_mujoco.envs.wrappers.actions import ClipAction
 from sb3_mujoco.errors import ConfigError, suggestion
 

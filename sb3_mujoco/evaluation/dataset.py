@@ -14,8 +14,8 @@ from sb3_mujoco.config.env_options import Pixels
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.schema import Hyperparameters, Seed
 from sb3_mujoco.config.sections import Count, Section, nested
-from sb3_mujoco.envs.stack import build_stack
 from sb3_mujoco.envs.tasks import find_spec
+from sb3_mujoco.envs.vec_env import build_stack
 from sb3_mujoco.errors import InputError
 from sb3_mujoco.evaluation.agent import Agent
 from sb3_mujoco.evaluation.isolation import preserved_random_state, torch_threads

@@ -11,16 +11,16 @@ from typing import Any
 
 import gymnasium
 
-from sb3_mujoco.assembly.loading import new_config
 from sb3_mujoco.config.algorithms import resolve_algorithm
 from sb3_mujoco.config.env_ids import resolve_env_id
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.schema import Config
-from sb3_mujoco.envs.rendering.backend import select_backend
+from sb3_mujoco.envs.rendering.opengl import select_backend
 from sb3_mujoco.errors import ConfigError, InputError
 from sb3_mujoco.launch.display import JobsDisplay
 from sb3_mujoco.launch.jobs import Job, Outcome
 from sb3_mujoco.launch.options import LaunchOptions
+from sb3_mujoco.loading.configs import new_config
 from sb3_mujoco.training.api import train
 from sb3_mujoco.training.resume import check_changes, find_run_of, with_stored_options
 from sb3_mujoco.training.signals import stop_on_signals

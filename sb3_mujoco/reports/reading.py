@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from sb3_mujoco.errors import RunError
+from sb3_mujoco.interop.foreign_files import is_foreign
 from sb3_mujoco.runs.folder import Run
-from sb3_mujoco.runs.foreign_files import is_foreign
 from sb3_mujoco.runs.tables import read_table
 
 _COLUMNS = ("timesteps", "frames", "wall_seconds", "mean_return")

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from sb3_mujoco.config.dmc_tasks import DMC_TASKS
 from sb3_mujoco.evaluation.agent import Agent
-from sb3_mujoco.evaluation.loading import load_agent
 from sb3_mujoco.evaluation.video import timesteps_per_second
+from sb3_mujoco.loading.agents import load_agent
 from sb3_mujoco.reports.grouping import Group
 
 _SECONDS = 8

@@ -7,23 +7,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from sb3_mujoco.errors import RunError, suggestion
+from sb3_mujoco.errors import RunError
 from sb3_mujoco.runs.files import (
-    DamagedError,
     draft_beside,
     numbered_folders,
     remove,
     write_file,
     writing,
 )
-from sb3_mujoco.runs.foreign_files import is_foreign
 from sb3_mujoco.runs.lock import acquire_lock, is_locked
 from sb3_mujoco.runs.tables import read_table
 
 #: The version of the layout and files of a run. A change to them needs a migration.
 #: Format 2 adds segments that hold each frame once. Those of format 1 are read as they are.
 FORMAT = 2
-_METADATA = "run.json"
+METADATA_FILE = "run.json"
 _CONFIG = "config.yml"
 _REQUIRED = {
     "format": int,
@@ -48,12 +46,12 @@ class Run:
     @property
     def metadata(self) -> dict[str, Any]:
         """The contents of run.json."""
-        file = self.path / _METADATA
+        file = self.path / METADATA_FILE
         try:
             metadata = json.loads(file.read_bytes())
         except (FileNotFoundError, NotADirectoryError):
             raise RunError(
-                f"{self.path} is not a run: it has no {_METADATA}. See `sb3-mujoco list runs`."
+                f"{self.path} is not a run: it has no {METADATA_FILE}. See `sb3-mujoco list runs`."
             ) from None
         except (OSError, ValueError) as error:
             raise RunError(f"{file} is damaged ({error}). Restore it from a copy.") from None
@@ -89,7 +87,7 @@ class Run:
 
 
 def update_metadata(run: Run, **changes: Any) -> None:
-    write_file(run.path / _METADATA, _to_json({**run.metadata, **changes}))
+    write_file(run.path / METADATA_FILE, _to_json({**run.metadata, **changes}))
 
 
 def create_run(
@@ -104,7 +102,7 @@ def create_run(
         try:
             lock = acquire_lock(draft)
             write_file(draft / _CONFIG, config_yaml.encode())
-            write_file(draft / _METADATA, _to_json({"format": FORMAT, **metadata}))
+            write_file(draft / METADATA_FILE, _to_json({"format": FORMAT, **metadata}))
             while True:
                 number = 1 + max((n for n, _ in numbered_runs(log_folder, algo, env)), default=0)
                 try:
@@ -119,31 +117,12 @@ def create_run(
 def runs_of(log_folder: Path, algo: str, env: str) -> list[Run]:
     """The runs of one algorithm and env, oldest first."""
     folders = (folder for _, folder in numbered_runs(log_folder, algo, env))
-    return [Run(folder) for folder in folders if (folder / _METADATA).exists()]
-
-
-def find_run(log_folder: Path, algo: str, env: str, number: int | None = None) -> Path:
-    """The folder of the run with that number, or of the newest, be it ours or RL Zoo's."""
-    folders = numbered_runs(log_folder, algo, env)
-    by_number = {n: path for n, path in folders if (path / _METADATA).exists() or is_foreign(path)}
-    if folders and not by_number:
-        raise DamagedError(
-            f"{folders[-1][1]} has no {_METADATA}. Restore it, or remove the folder."
-        )
-    if not by_number:
-        others = [folder.name.rpartition("_")[0] for folder in (log_folder / algo).glob("*_*")]
-        raise RunError(
-            f"No run of {algo} on {env} in {log_folder}.{suggestion(folder_name(env), others)} "
-            f"Train one with `--algo {algo} --env {env}`, or name the log folder with -f."
-        )
-    if number and number not in by_number:
-        raise RunError(f"No run {number} of {algo} on {env}. There are: {list(by_number)}.")
-    return by_number[number or max(by_number)]
+    return [Run(folder) for folder in folders if (folder / METADATA_FILE).exists()]
 
 
 def all_runs(log_folder: Path) -> list[Run]:
     """Every run in a log folder, with run 10 after run 9."""
-    folders = [file.parent for file in log_folder.glob(f"*/[!.]*/{_METADATA}")]
+    folders = [file.parent for file in log_folder.glob(f"*/[!.]*/{METADATA_FILE}")]
     folders.sort(key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(path)))
     return [Run(folder) for folder in folders]
 

@@ -5,8 +5,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from sb3_mujoco.assembly.loading import split_overrides, stored_config
 from sb3_mujoco.config.schema import Config
+from sb3_mujoco.loading.configs import split_overrides, stored_config
 from sb3_mujoco.runs.folder import Run
 from sb3_mujoco.training.resume import find_run_of, resume_as
 from sb3_mujoco.training.session import Observer

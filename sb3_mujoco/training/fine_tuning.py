@@ -1,10 +1,10 @@
 """Starting a new run from the weights and statistics of another."""
 
-from sb3_mujoco.assembly.foreign import open_foreign
 from sb3_mujoco.assembly.learner import Learner
 from sb3_mujoco.errors import RunError
+from sb3_mujoco.interop.foreign_config import open_foreign
+from sb3_mujoco.interop.foreign_files import is_foreign
 from sb3_mujoco.runs.checkpoints import open_checkpoint, split_checkpoint_path
-from sb3_mujoco.runs.foreign_files import is_foreign
 
 
 def load_trained_agent(learner: Learner) -> None:

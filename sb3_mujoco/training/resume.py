@@ -4,18 +4,18 @@ import logging
 from typing import Any
 
 from sb3_mujoco.assembly.learner import build_learner
-from sb3_mujoco.assembly.loading import stored_options
 from sb3_mujoco.config.arguments import blame
 from sb3_mujoco.config.schema import Config, Hyperparameters
 from sb3_mujoco.config.values import to_plain
 from sb3_mujoco.errors import ConfigError, RunError
 from sb3_mujoco.evaluation.isolation import torch_threads
+from sb3_mujoco.loading.configs import stored_options
 from sb3_mujoco.runs.files import write_file
 from sb3_mujoco.runs.folder import FORMAT, Run, runs_of, update_metadata
 from sb3_mujoco.runs.lock import acquire_lock
 from sb3_mujoco.runs.resume_points import discard_after, newest_resume_point, replay_folder
 from sb3_mujoco.training.fine_tuning import load_trained_agent
-from sb3_mujoco.training.replay_room import make_room_for_replay
+from sb3_mujoco.training.replay_capacity import make_room_for_replay
 from sb3_mujoco.training.session import Observer, run_session
 from sb3_mujoco.training.signals import stop_on_signals
 from sb3_mujoco.training.start import describe, identity

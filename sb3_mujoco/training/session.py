@@ -18,12 +18,12 @@ from sb3_mujoco.runs.folder import Run, update_metadata
 from sb3_mujoco.runs.metrics import Metrics
 from sb3_mujoco.runs.resume_points import ResumePoint, prune, replay_folder, save_resume_point
 from sb3_mujoco.training import health
+from sb3_mujoco.training.external_logs import open_mirrors
 from sb3_mujoco.training.iterations import Iterations
 from sb3_mujoco.training.learner_state import LearnerState, adopt_loaded_weights
-from sb3_mujoco.training.mirrors import open_mirrors
+from sb3_mujoco.training.monitor import Clocks, Watcher
 from sb3_mujoco.training.progress import ProgressDisplay
 from sb3_mujoco.training.signals import StopRequest
-from sb3_mujoco.training.watcher import Clocks, Watcher
 
 #: The longest that a run goes unsaved, plus one iteration.
 SECONDS_PER_CHECKPOINT = 240.0

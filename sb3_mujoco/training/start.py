@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 from typing import Any
 
 from sb3_mujoco.assembly.learner import Learner, build_learner
-from sb3_mujoco.assembly.loading import STORED_OPTIONS
 from sb3_mujoco.assembly.threads import default_threads
 from sb3_mujoco.config.algorithms import ALGORITHMS
 from sb3_mujoco.config.passwords import without_passwords
@@ -20,10 +19,11 @@ from sb3_mujoco.envs.back_ends import choose_back_end
 from sb3_mujoco.envs.tasks import find_spec
 from sb3_mujoco.evaluation.isolation import preserved_random_state, torch_threads
 from sb3_mujoco.evaluation.video import draw
+from sb3_mujoco.loading.configs import STORED_OPTIONS
 from sb3_mujoco.machine import versions
 from sb3_mujoco.runs.folder import Run, create_run
 from sb3_mujoco.training.fine_tuning import load_trained_agent
-from sb3_mujoco.training.replay_room import make_room_for_replay
+from sb3_mujoco.training.replay_capacity import make_room_for_replay
 from sb3_mujoco.training.session import Observer, run_session
 from sb3_mujoco.training.signals import stop_on_signals
 

@@ -11,9 +11,9 @@ from functools import partial
 
 from optuna.trial import FrozenTrial, TrialState
 
-from sb3_mujoco.assembly.loading import changed_config
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.launch.jobs import Job
+from sb3_mujoco.loading.configs import changed_config
 from sb3_mujoco.training.api import train
 from sb3_mujoco.tuning.options import StudyOptions
 from sb3_mujoco.tuning.space import SearchSpace

@@ -16,13 +16,13 @@ from optuna.distributions import (
 )
 
 from sb3_mujoco.assembly.algorithm_keys import algorithm_class
-from sb3_mujoco.assembly.loading import changed_config
 from sb3_mujoco.config.arguments import blame
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.sections import Flag, Number, Positive, Section, locate
 from sb3_mujoco.config.values import describe, to_plain
 from sb3_mujoco.config.yaml_file import read_yaml
 from sb3_mujoco.errors import ConfigError
+from sb3_mujoco.loading.configs import changed_config
 
 logger = logging.getLogger(__name__)
 

@@ -10,10 +10,10 @@ from optuna.exceptions import UpdateFinishedTrialError
 from optuna.pruners import BasePruner, MedianPruner, NopPruner, SuccessiveHalvingPruner
 from optuna.trial import FrozenTrial
 
-from sb3_mujoco.assembly.loading import changed_config
 from sb3_mujoco.config.schema import MAX_SEED, Config
 from sb3_mujoco.config.values import to_plain
 from sb3_mujoco.errors import DivergedError
+from sb3_mujoco.loading.configs import changed_config
 from sb3_mujoco.runs.folder import Run
 from sb3_mujoco.training.api import train
 from sb3_mujoco.training.session import Evaluation

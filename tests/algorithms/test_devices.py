@@ -9,9 +9,9 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import sb3_mujoco as sm
-from sb3_mujoco.algorithms.parts import adam
-from sb3_mujoco.algorithms.parts.flat import FlatParameters
-from sb3_mujoco.algorithms.parts.replay import Sampler
+from sb3_mujoco.algorithms.nn.flat_parameters import FlatParameters
+from sb3_mujoco.algorithms.replay.sampler import Sampler
+from sb3_mujoco.algorithms.updates.eager import adam
 from tests.support import TINY, tiny
 
 

@@ -13,7 +13,7 @@ from stable_baselines3.common.buffers import DictReplayBuffer, NStepReplayBuffer
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack
 
 import sb3_mujoco as sm
-from sb3_mujoco.algorithms.frames import room
+from sb3_mujoco.algorithms.replay import capacity
 from sb3_mujoco.assembly.learner import build_learner
 from sb3_mujoco.errors import ConfigError
 from sb3_mujoco.runs.replay_segments import load_replay, save_replay
@@ -154,7 +154,7 @@ def test_the_depth_is_found_from_the_env_and_the_saved_model_names_only_sb3(make
 def test_images_that_do_not_fit_in_memory_go_to_a_file_with_the_same_result(monkeypatch, messages):
     config = tiny("sac", FLICKER, **ON_FLICKER)
     in_memory = sm.train(config)
-    monkeypatch.setattr(room, "available_bytes", lambda: 1000)
+    monkeypatch.setattr(capacity, "available_bytes", lambda: 1000)
     assert_same_run(sm.train(config), in_memory)
     assert sum("go to a scratch file" in message for message in messages()) == 1
     with pytest.raises(ConfigError, match=r"needs 0\.0 GB.*buffer_size, which is 1,000"):

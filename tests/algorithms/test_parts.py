@@ -5,13 +5,14 @@ from gymnasium import spaces
 from stable_baselines3.common.buffers import NStepReplayBuffer
 from torch import nn
 
-from sb3_mujoco.algorithms.parts.adam import FlatAdam
-from sb3_mujoco.algorithms.parts.flat import FlatParameters
-from sb3_mujoco.algorithms.parts.mlp import StackedMLP, linear_layers
-from sb3_mujoco.algorithms.parts.precision import resolve_precision
-from sb3_mujoco.algorithms.parts.products import OneDnnProducts, Products
-from sb3_mujoco.algorithms.parts.replay import NStepDictReplayBuffer, Sampler
-from sb3_mujoco.algorithms.pixels.algorithm import descend
+from sb3_mujoco.algorithms.nn.flat_parameters import FlatParameters
+from sb3_mujoco.algorithms.nn.precision import resolve_precision
+from sb3_mujoco.algorithms.nn.training import descend
+from sb3_mujoco.algorithms.replay.n_step import NStepDictReplayBuffer
+from sb3_mujoco.algorithms.replay.sampler import Sampler
+from sb3_mujoco.algorithms.updates.eager.adam import FlatAdam
+from sb3_mujoco.algorithms.updates.eager.matmul import OneDnnProducts, Products
+from sb3_mujoco.algorithms.updates.eager.mlp import StackedMLP, linear_layers
 
 BOX = spaces.Box(-np.inf, np.inf, (2,))
 

@@ -12,8 +12,8 @@ from torch import distributions, nn
 
 import sb3_mujoco as sm
 from benchmarks.plain_drqv2 import PlainDrQv2, shifted
-from sb3_mujoco.algorithms.pixels import networks
-from sb3_mujoco.algorithms.pixels.images import dequantized, random_shift
+from sb3_mujoco.algorithms.nn import pixel_networks
+from sb3_mujoco.algorithms.nn.images import dequantized, random_shift
 from sb3_mujoco.assembly.learner import build_learner
 from tests.support import assert_equal, tiny, tiny_words
 from tests.training.test_resume import check_exact, interrupt
@@ -48,7 +48,7 @@ def test_a_shift_by_indexing_is_a_crop_of_the_padded_image():
 
 
 def test_drqv2_arrives_at_the_weights_of_the_plain_version(monkeypatch):
-    monkeypatch.setattr(networks, "_BYTES_PER_CHUNK", 50_000)
+    monkeypatch.setattr(pixel_networks, "_BYTES_PER_CHUNK", 50_000)
     model, plain = filled(sm.DrQv2, stddev_timesteps=80), PlainDrQv2((9, 20, 24), 2, width=32)
     channels, *sides = model.policy.encoder.shapes[-1]
 

@@ -9,7 +9,7 @@ from sb3_contrib.common.utils import quantile_huber_loss
 from stable_baselines3.common.noise import NormalActionNoise
 
 import sb3_mujoco as sm
-from sb3_mujoco.algorithms.parts.losses import quantile_huber
+from sb3_mujoco.algorithms.updates.eager.losses import quantile_huber
 from tests.algorithms.parity import assert_close_weights, assert_same_log, twins
 
 PAIRS = {"td3": (sm.TD3, sb3.TD3), "ddpg": (sm.DDPG, sb3.DDPG), "tqc": (sm.TQC, sb3_contrib.TQC)}

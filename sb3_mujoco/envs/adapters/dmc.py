@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 
 from sb3_mujoco.envs.adapters.divergence import diverged_step
-from sb3_mujoco.envs.rendering.backend import select_backend
+from sb3_mujoco.envs.rendering.opengl import select_backend
 
 select_backend()  # before the imports below, which read the choice
 

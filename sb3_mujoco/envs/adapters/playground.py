@@ -14,7 +14,7 @@ import gymnasium
 import numpy as np
 
 from sb3_mujoco.envs.adapters.divergence import diverged_step
-from sb3_mujoco.envs.rendering.backend import select_backend
+from sb3_mujoco.envs.rendering.opengl import select_backend
 from sb3_mujoco.envs.snapshots.attributes import get_attributes, set_attributes
 from sb3_mujoco.errors import ConfigError
 

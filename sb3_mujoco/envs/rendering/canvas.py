@@ -9,7 +9,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from sb3_mujoco.envs.rendering.backend import create_context
+from sb3_mujoco.envs.rendering.opengl import create_context
 
 # No multisampling, no shadow map, and fewer polygons for each capsule, sphere and box.
 _FAST_QUALITY = {"offsamples": 0, "shadowsize": 0, "numslices": 12, "numstacks": 6, "numquads": 1}

@@ -7,7 +7,7 @@ import glfw
 import gymnasium
 import mujoco
 
-from sb3_mujoco.envs.rendering.backend import can_open_window
+from sb3_mujoco.envs.rendering.opengl import can_open_window
 from sb3_mujoco.envs.rendering.scene import PLAIN, Scene, resized
 from sb3_mujoco.errors import RenderError
 

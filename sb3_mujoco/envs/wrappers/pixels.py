@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from sb3_mujoco.config.env_options import Pixels
-from sb3_mujoco.envs.rendering.backend import require_backend
+from sb3_mujoco.envs.rendering.opengl import require_backend
 from sb3_mujoco.envs.rendering.scene import Scene, find_camera
 
 

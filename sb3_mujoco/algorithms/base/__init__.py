@@ -1,0 +1,1 @@
+"""What algorithms inherit: the fast path over an SB3 class, and a base for new agents."""

@@ -1,1 +1,0 @@
-"""What DrQ-v2 and SAC-AE share: networks, the policy, augmentation and the training loop."""

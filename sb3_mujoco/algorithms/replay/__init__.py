@@ -1,0 +1,1 @@
+"""Replay buffers: sampling, n-step returns, and storing each image once."""

@@ -1,0 +1,1 @@
+"""Faster ways to take the gradient steps of SB3's algorithms."""

@@ -1,0 +1,1 @@
+"""Updates as torch calls, with hand-derived gradients."""

@@ -1,0 +1,61 @@
+"""Writing an agent in one of the formats, as one step that leaves nothing half done."""
+
+import logging
+from os import PathLike
+from pathlib import Path
+
+from sb3_mujoco.config.extras import require_extra
+from sb3_mujoco.errors import InputError
+from sb3_mujoco.evaluation.agent import Agent
+from sb3_mujoco.evaluation.isolation import preserved_random_state
+from sb3_mujoco.export.programs import write_onnx, write_torch
+from sb3_mujoco.interop.zoo_folder import write_sb3_folder
+from sb3_mujoco.runs.files import atomically
+
+logger = logging.getLogger(__name__)
+
+_WRITERS = {"onnx": write_onnx, "torch": write_torch, "sb3": write_sb3_folder}
+_OUTSIDE_THE_FILE = ("action_repeat", "discretize", "encoder", "env_wrapper", "vec_env_wrapper")
+
+
+def export_agent(
+    agent: Agent,
+    path: str | PathLike[str],
+    format: str,  # noqa: A002
+    *,
+    overwrite: bool = False,
+) -> float:
+    """Write `agent` to `path`, read it back, and return how far its actions are from `predict`'s.
+
+    :param format: `onnx` or `torch` for one file from raw observations to deterministic actions,
+        or `sb3` for a folder that stock SB3 and RL Zoo open.
+    :param overwrite: replace a file at `path`. A folder that holds anything is never replaced.
+    """
+    path = Path(path)
+    if format not in _WRITERS:
+        raise InputError(f"Unknown format '{format}'. The choices are {', '.join(_WRITERS)}.")
+    if format == "onnx":
+        require_extra("onnx")
+    if agent.model.device.type != "cpu":
+        raise InputError("An export is made on the CPU. Load the agent with --device cpu.")
+    if format == "sb3" and not agent._is_whole:
+        raise InputError(
+            "Of a bundled agent, or one from SB3 or RL Zoo, only what acting needs is loaded. "
+            "Use --format onnx or --format torch."
+        )
+    _refuse_existing(path, is_folder=format == "sb3", overwrite=overwrite)
+    with preserved_random_state(), atomically(path.absolute()) as draft:
+        difference = _WRITERS[format](agent, draft)
+    outside = [key for key in _OUTSIDE_THE_FILE if getattr(agent.config, key) not in (None, (), 1)]
+    if outside and format != "sb3":
+        logger.info("The env must still apply the run's %s.", " and ".join(outside))
+    return difference
+
+
+def _refuse_existing(path: Path, *, is_folder: bool, overwrite: bool) -> None:
+    if is_folder and path.exists() and (path.is_file() or any(path.iterdir())):
+        raise InputError(f"{path} exists and is not an empty folder. Choose another name with -o.")
+    if not is_folder and path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file with -o.")
+    if not is_folder and path.exists() and not overwrite:
+        raise InputError(f"{path} exists. Choose another name with -o, or add --overwrite.")

@@ -1,0 +1,1 @@
+"""Reading and writing the files of RL Zoo and stock SB3."""

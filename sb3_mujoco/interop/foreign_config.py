@@ -1,0 +1,226 @@
+"""The config under which an agent from RL Zoo or stock SB3 sees what it saw there."""
+
+import logging
+import math
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+from gymnasium import spaces
+
+from sb3_mujoco.assembly.algorithm_keys import algorithm_class, check_algorithm_keys
+from sb3_mujoco.assembly.envs import build_training_env, with_one_env
+from sb3_mujoco.config.algorithms import resolve_algorithm
+from sb3_mujoco.config.arguments import parameters
+from sb3_mujoco.config.env_ids import resolve_env_id, without_module
+from sb3_mujoco.config.env_options import EnvOptions, Normalize
+from sb3_mujoco.config.imports import Importer
+from sb3_mujoco.config.layering import Layers, preset_file, read_layers
+from sb3_mujoco.config.resolution import config_from_layers
+from sb3_mujoco.config.schema import Config, RunOptions
+from sb3_mujoco.envs.rendering.opengl import select_backend
+from sb3_mujoco.errors import ConfigError, InputError, RunError
+from sb3_mujoco.interop.foreign_agent import ForeignAgent, read_foreign_agent
+from sb3_mujoco.interop.foreign_files import find_foreign_files
+from sb3_mujoco.runs.folder import folder_name
+
+logger = logging.getLogger(__name__)
+
+_ENV_KEYS = (*EnvOptions.model_fields, "vec_env_wrapper")
+# An attribute that only one algorithm's models have, among those that come later here.
+_ALGORITHM_BY_ATTRIBUTE = {
+    "stddev_clip": "drqv2",
+    "latent_penalty": "sac_ae",
+    "top_quantiles_to_drop_per_net": "tqc",
+    "n_delta": "ars",
+    "cg_max_steps": "trpo",
+    "n_quantiles": "qrdqn",
+    "exploration_rate": "dqn",
+    "target_policy_noise": "td3",
+    "target_update_interval": "sac",
+    "policy_delay": "crossq",
+    "n_epochs": "ppo",
+    "gae_lambda": "a2c",
+}
+
+
+class UnknownEnv(gymnasium.Env):
+    """Stands in where a bare model comes without an env. It has the spaces and nothing else."""
+
+    def __init__(self, observation_space: Any, action_space: Any) -> None:
+        self.observation_space, self.action_space = observation_space, action_space
+
+    def reset(self, **kwargs: Any) -> Any:
+        raise InputError("This model does not say which env it is for. Name it with --env (env=).")
+
+
+def open_foreign(path: Path, which: str | int, env: str | None, *, trust: bool) -> ForeignAgent:
+    select_backend()  # Its pickles may import mujoco.
+    files = find_foreign_files(path, which, env and folder_name(env))
+    return read_foreign_agent(files, trust=trust)
+
+
+def replay_config(
+    agent: ForeignAgent, algo: str | None, env: str | None, options: Mapping[str, Any]
+) -> Config:
+    """With SB3's own code and without the settings of training, which a replay does not need."""
+    arguments, saved = agent.arguments, _saved_hyperparameters(agent)
+    packages = (*(arguments.get("gym_packages") or ()), *options.get("gym_packages", ()))
+    options = {**options, "gym_packages": packages, "seed": agent.attributes.get("seed")}
+    values = {key: value for key, value in saved.items() if key in _ENV_KEYS}
+    values.pop("monitor_kwargs", None)
+    if env := env or arguments.get("env"):
+        env = resolve_env_id(str(env), Importer(packages=packages))
+    else:
+        env, normalizer = f"{__name__}:{UnknownEnv.__name__}", agent.normalizer
+        values["env_kwargs"] = {
+            "observation_space": vars(normalizer).get("observation_space")
+            if normalizer and normalizer.norm_obs
+            else agent.attributes["observation_space"],
+            "action_space": agent.attributes["action_space"],
+        }
+    layers = Layers({**values, "n_timesteps": max(1, agent.checkpoint.timesteps)})
+    config = _fitted(agent, _algorithm(agent, algo), env, layers, {}, options)
+    if "fast" in parameters(algorithm_class(config))[0]:
+        return config.model_copy(update={"algo_kwargs": {**config.algo_kwargs, "fast": False}})
+    return config
+
+
+def fine_tuning_config(
+    algo: str,
+    env: str,
+    conf_file: str | Path | None,
+    overrides: Mapping[str, Any],
+    options: Mapping[str, Any],
+) -> Config:
+    """The hyperparameters of `conf_file`, else those that Zoo saved, else the presets."""
+    parsed = RunOptions.parse(options)
+    assert parsed.trained_agent is not None
+    agent = open_foreign(parsed.trained_agent, "last", env, trust=parsed.trust)
+    algo, env = _algorithm(agent, algo), resolve_env_id(env, Importer(packages=parsed.gym_packages))
+    _refuse_what_a_run_cannot_name(agent)
+    saved = _saved_hyperparameters(agent)
+    if without_module(env) != agent.arguments.get("env"):
+        saved.pop("env_kwargs", None)
+    if conf_file:
+        layers = read_layers(Path(conf_file).expanduser(), env)
+    elif "n_timesteps" in saved:
+        logger.info("Training with the hyperparameters that RL Zoo saved with the agent.")
+        layers = Layers(saved)
+    else:
+        layers = read_layers(preset_file(algo), env)
+        layers.values = {key: v for key, v in layers.values.items() if key not in _ENV_KEYS} | saved
+    if agent.checkpoint.path.with_name("replay_buffer.pkl").exists():
+        logger.warning("replay_buffer.pkl is not loaded: the new run fills a buffer of its own.")
+    config = _fitted(agent, algo, env, layers, overrides, options)
+    return config.model_copy(update={"conf_file": str(conf_file) if conf_file else None})
+
+
+def _refuse_what_a_run_cannot_name(agent: ForeignAgent) -> None:
+    """A pickle holds a script's classes whole, and a run holds only their names."""
+    for value in (agent.attributes["policy_class"], *agent.attributes["policy_kwargs"].values()):
+        if callable(value) and not (
+            isinstance(value, type)
+            and value.__module__ != "__main__"
+            and "<" not in value.__qualname__
+        ):
+            raise RunError(
+                f"The policy in {agent.checkpoint.path} uses {value!r}, which a run could not find "
+                "again by name. Make it a class in a module, and save the model with that."
+            )
+
+
+def _saved_hyperparameters(agent: ForeignAgent) -> dict[str, Any]:
+    """Zoo keeps `--env-kwargs` among its arguments."""
+    env_kwargs = agent.arguments.get("env_kwargs")
+    return {**agent.hyperparameters, **({"env_kwargs": env_kwargs} if env_kwargs else {})}
+
+
+def _algorithm(agent: ForeignAgent, asked: str | None) -> str:
+    attributes = agent.attributes
+    found = next((a for key, a in _ALGORITHM_BY_ATTRIBUTE.items() if key in attributes), None)
+    if found == "ppo" and any("Recurrent" in c.__name__ for c in attributes["policy_class"].mro()):
+        found = "ppo_lstm"
+    if found == "td3" and attributes["policy_kwargs"].get("n_critics") == 1:
+        found = "td3" if attributes["target_noise_clip"] else "ddpg"
+    if found is None:
+        raise RunError(f"{agent.checkpoint.path} is not a model of an algorithm of this package.")
+    if asked and resolve_algorithm(asked) != found:
+        raise RunError(
+            f"{agent.checkpoint.path} was trained with {found}, not {asked}. Use --algo {found}."
+        )
+    return found
+
+
+def _fitted(
+    agent: ForeignAgent,
+    algo: str,
+    env: str,
+    layers: Layers,
+    overrides: Mapping[str, Any],
+    options: Mapping[str, Any],
+) -> Config:
+    """`layers` with the agent's network, normalization and frame stack, and then `overrides`."""
+
+    def build() -> Config:
+        copy = Layers(dict(layers.values), dict(layers.origins))
+        return config_from_layers(algo, env, copy, overrides, options, trusted=True)
+
+    attributes, normalizer = agent.attributes, agent.normalizer
+    kwargs = {k: v for k, v in attributes["policy_kwargs"].items() if k != "sde_net_arch"}
+    if (
+        isinstance(widths := kwargs.get("net_arch"), list)
+        and widths
+        and isinstance(widths[0], dict)
+    ):
+        kwargs["net_arch"] = widths[0]  # SB3's form before 1.8
+    layers.values.update(policy=attributes["policy_class"], policy_kwargs=kwargs, normalize=False)
+    layers.values.pop("use_sde", None)
+    if attributes.get("use_sde"):
+        layers.values["use_sde"] = True
+    if normalizer is not None:
+        settings = Normalize.model_fields.keys() - {"gamma"}
+        layers.values["normalize"] = {key: getattr(normalizer, key) for key in settings}
+    layers.values["frame_stack"] = None
+    if (depth := _frames_per_stack(agent, build())) > 1:
+        stack: dict[str, Any] = {"n": depth, "padding": "zeros"}
+        if normalizer and normalizer.norm_obs:
+            normalized, seen = (
+                vars(normalizer)["observation_space"],
+                attributes["observation_space"],
+            )
+            stack["normalize_first"] = _size(normalized) < _size(seen) or None
+        layers.values["frame_stack"] = stack
+    return check_algorithm_keys(build())
+
+
+def _frames_per_stack(agent: ForeignAgent, config: Config) -> int:
+    """How many of the env's observations make one of the model's. Other misfits are refused."""
+    plain = with_one_env(config).model_copy(update={"frame_stack": None, "normalize": None})
+    with closing(build_training_env(plain)) as env:
+        depth, rest = divmod(
+            _size(agent.attributes["observation_space"]), _size(env.observation_space)
+        )
+        if rest or depth != (agent.hyperparameters.get("frame_stack") or depth):
+            raise ConfigError(
+                f"{agent.checkpoint.path} takes observations of "
+                f"{agent.checkpoint.spaces['observations']}, and {config.env} gives "
+                f"{env.observation_space}. Choose the env and wrappers that it was trained with."
+            )
+        trained = agent.attributes["action_space"]
+        if isinstance(trained, spaces.Box) and trained != env.action_space:
+            raise ConfigError(
+                f"{agent.checkpoint.path} gives actions in {trained}, and {config.env} takes "
+                f"{env.action_space}. Choose the env and wrappers that it was trained with."
+            )
+    if depth > 1 and "frame_stack" not in agent.hyperparameters:
+        logger.info("The model takes %d observations at once: stacking them as SB3 does.", depth)
+    return depth
+
+
+def _size(space: spaces.Space) -> int:
+    if isinstance(space, spaces.Dict):
+        return sum(map(_size, space.values()))
+    return math.prod(space.shape or ())

@@ -1,0 +1,1 @@
+"""Opening what the user names: a config, a stored run or an agent."""

@@ -1,0 +1,104 @@
+"""Opening an agent: from a run, from the package, or from the files of RL Zoo or SB3."""
+
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from stable_baselines3.common.base_class import BaseAlgorithm
+
+from sb3_mujoco.assembly.model import build_model_for_replay
+from sb3_mujoco.config.schema import Config
+from sb3_mujoco.errors import RunError
+from sb3_mujoco.evaluation.agent import Agent
+from sb3_mujoco.evaluation.isolation import preserved_random_state
+from sb3_mujoco.interop.foreign_config import open_foreign, replay_config
+from sb3_mujoco.interop.foreign_files import is_foreign
+from sb3_mujoco.loading.configs import (
+    checked_config,
+    refuse_other_names,
+    resolve_names,
+    stored_config,
+)
+from sb3_mujoco.runs.checkpoints import open_checkpoint, split_checkpoint_path
+from sb3_mujoco.runs.folder import Run
+from sb3_mujoco.runs.normalization import make_raw_and_frozen
+from sb3_mujoco.runs.pretrained import (
+    all_pretrained,
+    find_pretrained,
+    is_pretrained,
+    load_actor,
+    read_summary,
+)
+
+
+def load_agent(
+    run: str | PathLike[str] | Run,
+    checkpoint: str | int = "last",
+    *,
+    trust: bool = False,
+    device: str = "cpu",
+    gym_packages: Iterable[str] = (),
+    algo: str | None = None,
+    env: str | None = None,
+) -> Agent:
+    """The agent in a run's folder. Its objects are rebuilt from the config; nothing is unpickled.
+
+    With `trust`, it also opens a run folder of RL Zoo, and an SB3 zip with any vecnormalize.pkl
+    beside it. Those are pickles.
+
+    :param checkpoint: `last`, `best` or a timestep. `last_periodic` is Zoo's last checkpoint.
+    :param trust: let the run import any module that its config names.
+    :param gym_packages: modules to import first, which the run may then use.
+    :param algo: refuse an agent of another algorithm.
+    :param env: the env of a bare zip, which without one can only predict and be exported.
+    """
+    path = run.path if isinstance(run, Run) else Path(run)
+    options = {"device": device, "gym_packages": tuple(gym_packages)}
+    with preserved_random_state():
+        if is_pretrained(path):
+            summary = read_summary(path)
+            refuse_other_names(path, summary, algo, env, ())
+            return _load_pretrained(path, summary, checkpoint, options)
+        if is_foreign(path):
+            found = open_foreign(path, checkpoint, env, trust=trust)
+            config = replay_config(found, algo, env, options)
+            found.checkpoint.check_spaces(model := build_model_for_replay(config), config.env)
+            found.checkpoint.load_into(model, optimizers=False)
+            return _frozen(model, config, found.checkpoint.timesteps, is_whole=False)
+        run, in_path = split_checkpoint_path(path)
+        config = stored_config(run, {}, options, trust=trust, algo=algo, env=env)
+        stored = open_checkpoint(run, in_path if checkpoint == "last" else checkpoint)
+        stored.load_into(model := build_model_for_replay(config))
+        return _frozen(model, config, stored.timesteps, is_whole=True)
+
+
+def load_pretrained(algo: str, env: str, *, device: str = "cpu") -> Agent:
+    """An agent that ships with this package. It has its actor and statistics, and no critics."""
+    algo, env = resolve_names(algo, env, ())
+    if (folder := find_pretrained(algo, env)) is None:
+        known = ", ".join(f"{each.parent.name} on {each.name}" for each in all_pretrained())
+        raise RunError(f"No agent of {algo} on {env} is bundled. There are: {known}.")
+    return load_agent(folder, device=device)
+
+
+def _load_pretrained(
+    folder: Path, summary: dict[str, Any], checkpoint: str | int, options: dict[str, Any]
+) -> Agent:
+    if str(checkpoint).isdecimal() and int(checkpoint) != summary["timesteps"]:
+        raise RunError(f"{folder} has only the checkpoint {summary['timesteps']}.")
+    options = {**options, **{key: summary[key] for key in ("seed", "eval_episodes")}}
+    config = checked_config(
+        summary["algo"], summary["env"], folder / "config.yml", {}, options, trusted=False
+    )
+    load_actor(folder, model := build_model_for_replay(config))
+    return _frozen(model, config, summary["timesteps"], is_whole=False)
+
+
+def _frozen(model: BaseAlgorithm, config: Config, timesteps: int, *, is_whole: bool) -> Agent:
+    model.num_timesteps = timesteps
+    if normalizer := model.get_vec_normalize_env():
+        make_raw_and_frozen(normalizer)
+    agent = Agent(model, config, timesteps)
+    agent._is_whole = is_whole
+    return agent

@@ -1,0 +1,185 @@
+"""Configs that are checked in full: from presets or a file, and from a stored run."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from sb3_mujoco.assembly.algorithm_keys import check_algorithm_keys
+from sb3_mujoco.config.algorithms import resolve_algorithm
+from sb3_mujoco.config.arguments import blame
+from sb3_mujoco.config.env_ids import id_of_factory, resolve_env_id
+from sb3_mujoco.config.imports import Importer
+from sb3_mujoco.config.layering import Layers
+from sb3_mujoco.config.resolution import config_from_layers, read_config
+from sb3_mujoco.config.schema import Config, RunOptions
+from sb3_mujoco.envs.rendering.opengl import select_backend
+from sb3_mujoco.envs.tasks import find_spec
+from sb3_mujoco.errors import ConfigError, UntrustedError
+from sb3_mujoco.interop.foreign_config import fine_tuning_config
+from sb3_mujoco.interop.foreign_files import is_foreign
+from sb3_mujoco.runs.folder import Run
+
+#: The run options that run.json records.
+STORED_OPTIONS = (
+    "seed",
+    "eval_freq",
+    "eval_episodes",
+    "n_eval_envs",
+    "save_freq",
+    "video_freq",
+    "video_format",
+    "keep_checkpoints",
+    "log_interval",
+    "vec_env",
+    "num_threads",
+    "gym_packages",
+    "trained_agent",
+)
+
+
+def load_config(
+    algo: str, env: str | Callable[..., Any], conf_file: str | Path | None = None, **overrides: Any
+) -> Config:
+    """The validated config for one algorithm and env.
+
+    :param env: an id, or an env class or function from the top level of a module.
+    :param conf_file: a hyperparameter file to use in place of the presets.
+    :param overrides: hyperparameters (`n_timesteps=50_000`) and run options (`seed=0`,
+        `log_folder="logs"`, `eval_freq=10_000`). A dotted name sets one field:
+        `**{"policy_kwargs.net_arch": [64, 64]}`.
+    """
+    env = env if isinstance(env, str) else id_of_factory(env)
+    return new_config(algo, env, conf_file, *split_overrides(overrides))
+
+
+def split_overrides(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The hyperparameters among `keywords`, and the run options."""
+    options = {key: value for key, value in keywords.items() if key in RunOptions.model_fields}
+    return {key: value for key, value in keywords.items() if key not in options}, options
+
+
+def new_config(
+    algo: str,
+    env: str,
+    conf_file: str | Path | None,
+    overrides: Mapping[str, Any],
+    options: Mapping[str, Any],
+) -> Config:
+    """The config of a run that is yet to start."""
+    trained_agent = RunOptions.parse(options).trained_agent
+    if trained_agent is not None and is_foreign(trained_agent):
+        return fine_tuning_config(algo, env, conf_file, overrides, options)
+    return checked_config(algo, env, conf_file, overrides, options, trusted=True)
+
+
+def checked_config(
+    algo: str,
+    env: str,
+    conf_file: str | Path | None,
+    overrides: Mapping[str, Any],
+    options: Mapping[str, Any],
+    *,
+    trusted: bool,
+) -> Config:
+    select_backend()  # A package that the config names may import mujoco.
+    return check_algorithm_keys(
+        read_config(algo, env, conf_file, overrides, options, trusted=trusted)
+    )
+
+
+def changed_config(config: Config, overrides: Mapping[str, Any]) -> Config:
+    """`config` with other hyperparameters, checked like any other."""
+    options = {
+        key: getattr(config, key)
+        for key in RunOptions.model_fields.keys() & config.model_fields_set
+    }
+    layers = Layers(config.hyperparameters())
+    return check_algorithm_keys(
+        config_from_layers(
+            config.algo, config.env, layers, overrides, options, trusted=config.trusted
+        )
+    )
+
+
+def resolve_names(algo: str, env: str, packages: tuple[str, ...]) -> tuple[str, str]:
+    select_backend()
+    return resolve_algorithm(algo), resolve_env_id(env, Importer(packages=packages))
+
+
+def stored_options(run: Run) -> dict[str, Any]:
+    """The run options in run.json, validated."""
+    metadata = run.metadata
+    with blame(str(run.path / "run.json")):
+        options = RunOptions.parse(
+            {key: metadata[key] for key in STORED_OPTIONS if key in metadata}
+        )
+    return {key: getattr(options, key) for key in STORED_OPTIONS}
+
+
+def stored_config(
+    run: Run,
+    overrides: Mapping[str, Any],
+    options: Mapping[str, Any],
+    *,
+    trust: bool,
+    algo: str | None = None,
+    env: str | None = None,
+    conf_file: Path | None = None,
+) -> Config:
+    """The config of `run`, with changes. Without `trust` it may import only known packages."""
+    metadata, stored = run.metadata, stored_options(run)
+    named = tuple(options.get("gym_packages", ()))
+    if options.get("preset") == metadata.get("preset"):  # as in the command that started the run
+        options = {key: value for key, value in options.items() if key != "preset"}
+    # The packages that the run was trained with are code like any other, and need the same consent.
+    recorded = stored["gym_packages"]
+    select_backend()
+    for package in recorded:
+        Importer(trust, named).import_module(package)
+    if conf_file is not None:  # The user's file is trusted, and the run's env id still is not.
+        find_spec(metadata["env"], Importer(trust, named))
+    refuse_other_names(run.path, metadata, algo, env, named)
+    return checked_config(
+        metadata["algo"],
+        metadata["env"],
+        conf_file or run.config_file,
+        overrides,
+        {
+            **stored,
+            **options,
+            "gym_packages": tuple(dict.fromkeys(recorded + named)),
+            "trust": trust,
+        },
+        trusted=trust or conf_file is not None,
+    )
+
+
+def refuse_other_names(
+    path: Path,
+    stored: Mapping[str, Any],
+    algo: str | None,
+    env: str | None,
+    packages: tuple[str, ...],
+) -> None:
+    for key, asked in (
+        ("algo", algo and resolve_algorithm(algo)),
+        ("env", env and resolve_env_id(env, Importer(packages=packages))),
+    ):
+        if asked not in (None, stored[key]):
+            raise ConfigError(
+                f"The {key} of {path} is {stored[key]}, not {asked}. Leave out --{key}."
+            )
+
+
+def needs_trust(run: Run) -> bool:
+    """Whether `run` names a module that it may not import without the user's consent."""
+    try:
+        config = stored_config(run, {}, {}, trust=False)
+        find_spec(config.env, config.importer)
+        for each in (config, config.with_env_changes(config.eval_env_kwargs)):
+            named = (*each.env_wrapper, *each.vec_env_wrapper, *each.callback, each.encoder)
+            for component in filter(None, named):
+                component.resolve(object, config.importer)
+    except UntrustedError:
+        return True
+    return False
