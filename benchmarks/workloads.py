@@ -13,10 +13,10 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import SubprocVecEnv
 
 import sb3_mujoco as sm
-from sb3_mujoco.algorithms.updates.eager.matmul import choose_products
+from sb3_mujoco.algorithms.updates.eager.matmul import choose_matmul
 from sb3_mujoco.config.dmc_tasks import DMC_TASKS
 from sb3_mujoco.envs.adapters.envpool import envpool_id
-from sb3_mujoco.envs.rendering.opengl import select_backend
+from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.machine import usable_cores
 
 Work = Callable[[], int]
@@ -52,7 +52,7 @@ def training(library: str, algo: str, threads: int, vec_env: str = "dummy", **ow
 def products(precision: str, threads: int) -> Work:
     """Nothing but the critics' largest product. Its units are floating-point operations."""
     torch.set_num_threads(threads)
-    library = choose_products(precision, torch.device("cpu"))
+    library = choose_matmul(precision, torch.device("cpu"))
     inputs, weight, bias = (
         torch.randn(2, rows, 256, dtype=library.dtype) for rows in (256, 256, 1)
     )
@@ -98,7 +98,7 @@ def single(env_id: str, library: str, **options: Any) -> Work:
     if library == "ours":
         env = sm.make_env(env_id, **options)
     else:
-        select_backend()
+        select_opengl()
         from dm_control import suite
         from shimmy import DmControlCompatibilityV0
 

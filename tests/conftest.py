@@ -6,11 +6,11 @@ import pytest
 import torch
 
 from sb3_mujoco.cli import main
-from sb3_mujoco.envs.rendering.opengl import OFF, select_backend
+from sb3_mujoco.envs.rendering.opengl import OFF, select_opengl
 from tests.support import missing
 from tests.user_code import Hook
 
-select_backend()  # Test modules import dm_control as their independent truth.
+select_opengl()  # Test modules import dm_control as their independent truth.
 torch.set_num_threads(1)
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -56,5 +56,5 @@ def hook(monkeypatch):
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("gl") and select_backend() == OFF:
+    if item.get_closest_marker("gl") and select_opengl() == OFF:
         missing("OpenGL (see `sb3-mujoco doctor`)")

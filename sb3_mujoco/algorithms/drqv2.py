@@ -12,7 +12,7 @@ from torch import Tensor
 from sb3_mujoco.algorithms.base.autograd import PixelAlgorithm
 from sb3_mujoco.algorithms.nn.images import random_shift
 from sb3_mujoco.algorithms.nn.pixel_policy import PixelPolicy
-from sb3_mujoco.algorithms.nn.training import descend, follow, squared_errors
+from sb3_mujoco.algorithms.nn.training import minimize, polyak_update, squared_errors
 
 
 class DrQv2Policy(PixelPolicy):
@@ -103,7 +103,7 @@ class DrQv2(PixelAlgorithm):
             next_values = target(target.trunk(next_features), next_actions).amin(0)
         values = critic(critic.trunk(features), batch.actions)
         critic_loss = squared_errors(values, batch.rewards + bootstrap * next_values)
-        descend((critic_loss, policy.critic_optimizer))
+        minimize((critic_loss, policy.critic_optimizer))
 
         # The actor reuses the features from before that step, and does not train the encoder.
         features = features.detach()
@@ -111,9 +111,9 @@ class DrQv2(PixelAlgorithm):
         actions = policy.with_noise(raw.tanh(), self.stddev_clip)
         actor_loss = -critic(critic.trunk(features), actions).amin(0).mean()
         penalty = self.saturation_penalty * raw.square().mean()
-        descend((actor_loss + penalty, policy.actor_optimizer))
+        minimize((actor_loss + penalty, policy.actor_optimizer))
 
-        follow(target, critic, self.tau)
+        polyak_update(target, critic, self.tau)
         return {
             "critic_loss": critic_loss,
             "actor_loss": actor_loss,

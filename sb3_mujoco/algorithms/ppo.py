@@ -15,7 +15,7 @@ from torch import Tensor
 
 from sb3_mujoco.algorithms.base.fast_path import FastPath
 from sb3_mujoco.algorithms.replay.advantages import estimate_advantages
-from sb3_mujoco.algorithms.updates.eager.matmul import Products
+from sb3_mujoco.algorithms.updates.eager.matmul import Matmul
 from sb3_mujoco.algorithms.updates.eager.ppo_update import Limits, PPOUpdate, Rollout
 
 _WIDTH_FOR_BF16 = 256  # Narrower layers take less time to multiply than to convert.
@@ -30,8 +30,8 @@ class PPO(FastPath, sb3.PPO):
 
     _plain_policy = ActorCriticPolicy
 
-    def _new_update(self, products: Products) -> PPOUpdate:
-        return PPOUpdate(self, products)
+    def _new_update(self, matmul: Matmul) -> PPOUpdate:
+        return PPOUpdate(self, matmul)
 
     def _optimizers(self) -> list[torch.optim.Optimizer]:
         return [self.policy.optimizer]

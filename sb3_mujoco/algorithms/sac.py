@@ -7,7 +7,7 @@ import stable_baselines3 as sb3
 from stable_baselines3.sac.policies import SACPolicy
 
 from sb3_mujoco.algorithms.base.fast_off_policy import FastOffPolicy
-from sb3_mujoco.algorithms.updates.eager.matmul import Products
+from sb3_mujoco.algorithms.updates.eager.matmul import Matmul
 from sb3_mujoco.algorithms.updates.eager.sac_update import MeanSACUpdate, SACUpdate
 from sb3_mujoco.errors import ConfigError
 
@@ -42,5 +42,5 @@ class SAC(FastOffPolicy, sb3.SAC):
         if self.critic_reduction != "min" and self._update is None:
             logger.warning("SB3's own update has no critic_reduction: it takes the lowest critic.")
 
-    def _new_update(self, products: Products) -> SACUpdate:
-        return (MeanSACUpdate if self.critic_reduction == "mean" else SACUpdate)(self, products)
+    def _new_update(self, matmul: Matmul) -> SACUpdate:
+        return (MeanSACUpdate if self.critic_reduction == "mean" else SACUpdate)(self, matmul)

@@ -19,7 +19,7 @@ from sb3_mujoco.algorithms.base.autograd import PixelAlgorithm
 from sb3_mujoco.algorithms.nn.images import centered, dequantized, random_shift
 from sb3_mujoco.algorithms.nn.pixel_networks import Decoder
 from sb3_mujoco.algorithms.nn.pixel_policy import PixelPolicy, frozen_copy
-from sb3_mujoco.algorithms.nn.training import descend, follow, squared_errors
+from sb3_mujoco.algorithms.nn.training import minimize, polyak_update, squared_errors
 
 _LOG_STD_MIN, _LOG_STD_MAX = -10, 2
 _TARGET_BITS = 5  # The decoder need not reproduce finer shades.
@@ -144,19 +144,19 @@ class SACAE(PixelAlgorithm):
         values = policy.critic(latents, batch.actions)
         critic_loss = squared_errors(values, batch.rewards + bootstrap * next_values)
         log = {"critic_loss": critic_loss, "ent_coef": ent_coef}
-        descents = [(critic_loss, policy.critic_optimizer)]
+        objectives = [(critic_loss, policy.critic_optimizer)]
         if self._n_updates % self.decoder_update_interval == 0:
             log["decoder_loss"] = self._decoder_loss(latents, images)
             # With an Adam of its own, or the critics' far larger gradients would drown it.
-            descents.append((log["decoder_loss"], policy.autoencoder_optimizer))
-        descend(*descents)
+            objectives.append((log["decoder_loss"], policy.autoencoder_optimizer))
+        minimize(*objectives)
 
         if self._n_updates % self.policy_delay == 0:
             log["actor_loss"] = self._step_actor(features.detach(), latents.detach(), ent_coef)
         if self._n_updates % self.target_update_interval == 0:
-            follow(policy.encoder_target, policy.encoder, self.encoder_tau)
-            follow(policy.critic_target.trunk, policy.critic.trunk, self.encoder_tau)
-            follow(policy.critic_target.heads, policy.critic.heads, self.tau)
+            polyak_update(policy.encoder_target, policy.encoder, self.encoder_tau)
+            polyak_update(policy.critic_target.trunk, policy.critic.trunk, self.encoder_tau)
+            polyak_update(policy.critic_target.heads, policy.critic.heads, self.tau)
         self._recent_images = images[:_IMAGES_LOGGED]
         return log
 
@@ -179,9 +179,9 @@ class SACAE(PixelAlgorithm):
         policy = self.policy
         actions, log_prob = policy.sample(features)
         loss = (ent_coef * log_prob - policy.critic(latents, actions).amin(0)).mean()
-        descend((loss, policy.actor_optimizer))
+        minimize((loss, policy.actor_optimizer))
         surplus = get_action_dim(self.action_space) - log_prob.detach().mean()
-        descend((policy.log_ent_coef.exp() * surplus, policy.ent_coef_optimizer))
+        minimize((policy.log_ent_coef.exp() * surplus, policy.ent_coef_optimizer))
         return loss
 
     @torch.no_grad()

@@ -4,7 +4,7 @@ import stable_baselines3 as sb3
 from stable_baselines3.td3.policies import TD3Policy
 
 from sb3_mujoco.algorithms.base.fast_off_policy import FastOffPolicy
-from sb3_mujoco.algorithms.updates.eager.matmul import Products
+from sb3_mujoco.algorithms.updates.eager.matmul import Matmul
 from sb3_mujoco.algorithms.updates.eager.td3_update import TD3Update
 
 
@@ -13,8 +13,8 @@ class TD3(FastOffPolicy, sb3.TD3):
 
     _plain_policy = TD3Policy
 
-    def _new_update(self, products: Products) -> TD3Update:
-        return TD3Update(self, products)
+    def _new_update(self, matmul: Matmul) -> TD3Update:
+        return TD3Update(self, matmul)
 
 
 class DDPG(TD3, sb3.DDPG):

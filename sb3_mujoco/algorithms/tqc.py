@@ -4,7 +4,7 @@ import sb3_contrib
 from sb3_contrib.tqc.policies import TQCPolicy
 
 from sb3_mujoco.algorithms.base.fast_off_policy import FastOffPolicy
-from sb3_mujoco.algorithms.updates.eager.matmul import Products
+from sb3_mujoco.algorithms.updates.eager.matmul import Matmul
 from sb3_mujoco.algorithms.updates.eager.tqc_update import TQCUpdate
 
 
@@ -13,5 +13,5 @@ class TQC(FastOffPolicy, sb3_contrib.TQC):
 
     _plain_policy = TQCPolicy
 
-    def _new_update(self, products: Products) -> TQCUpdate:
-        return TQCUpdate(self, products)
+    def _new_update(self, matmul: Matmul) -> TQCUpdate:
+        return TQCUpdate(self, matmul)

@@ -8,11 +8,11 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 
 from sb3_mujoco.config.algorithms import ALGORITHMS
-from sb3_mujoco.config.arguments import Converter, blame, parameters
+from sb3_mujoco.config.arguments import Converter, error_prefix, parameters
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.schema import Config, Hyperparameters
 from sb3_mujoco.config.sections import locate
-from sb3_mujoco.config.values import describe, freeze, to_float
+from sb3_mujoco.config.values import describe, to_float, to_frozen
 from sb3_mujoco.errors import ConfigError, suggestion
 
 logger = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ def algorithm_class(config: Config) -> type[BaseAlgorithm]:
 
 def policy_class(config: Config, policy: str | type) -> type[BasePolicy]:
     aliases = algorithm_class(config).policy_aliases
-    with blame(locate("policy", config.origins)):
+    with error_prefix(locate("policy", config.origins)):
         if isinstance(policy, type) or "." in str(policy):
             return cast("type[BasePolicy]", config.importer.import_class(policy, BasePolicy))
         if (own := str(policy).replace("Policy", "LstmPolicy")) in aliases:
@@ -74,7 +74,7 @@ def check_algorithm_keys(config: Config) -> Config:
             f"{locate('precision', config.origins)}: SB3's own {config.algo} has only fp32."
         )
     _check_combinations(config, kwargs, is_off_policy="train_freq" in accepted)
-    return config.model_copy(update={"algo_kwargs": freeze(kwargs)})
+    return config.model_copy(update={"algo_kwargs": to_frozen(kwargs)})
 
 
 def _check_combinations(config: Config, kwargs: dict[str, Any], *, is_off_policy: bool) -> None:
@@ -103,7 +103,7 @@ def algorithm_kwargs(config: Config, *, build: bool) -> dict[str, Any]:
     converter = Converter(config.importer, build)
     kwargs = {}
     for key, given in config.algo_kwargs.items():
-        with blame(locate(key, config.origins)):
+        with error_prefix(locate(key, config.origins)):
             if key in _SET_ELSEWHERE:
                 raise ConfigError(f"not a hyperparameter. {_SET_ELSEWHERE[key]}")
             if key not in accepted:
@@ -113,7 +113,7 @@ def algorithm_kwargs(config: Config, *, build: bool) -> dict[str, Any]:
             if key == "policy_kwargs" and value:
                 value = converter.arguments(policy, value)
                 for name, item in value.items():
-                    with blame(name):
+                    with error_prefix(name):
                         _check_value(name, item)
             _check_value(key, value)
         kwargs[key] = value
@@ -132,5 +132,5 @@ def _check_value(key: str, value: Any) -> None:
             raise ConfigError(f"must be {limit}, got {value}.")
     elif key in ("ent_coef", "target_entropy") and isinstance(value, str) and value != "auto":
         start = value.removeprefix("auto_") if key == "ent_coef" else value
-        with blame("if not `auto`"):
+        with error_prefix("if not `auto`"):
             to_float(start)

@@ -8,7 +8,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.values import FrozenDict
 from sb3_mujoco.envs.tasks import find_spec
-from sb3_mujoco.envs.vec_env import build_stack
+from sb3_mujoco.envs.vec_env import build_vec_env
 from sb3_mujoco.errors import ConfigError
 from sb3_mujoco.runs.normalization import share_normalization
 
@@ -16,7 +16,7 @@ _SB3_DEFAULT_GAMMA = 0.99
 
 
 def build_training_env(config: Config, render_mode: str | None = None) -> VecEnv:
-    return build_stack(
+    return build_vec_env(
         find_spec(config.env, config.importer),
         config,
         config.importer,

@@ -12,7 +12,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from sb3_mujoco.assembly.envs import build_evaluation_env, build_training_env
 from sb3_mujoco.assembly.model import build_model
-from sb3_mujoco.config.arguments import blame
+from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.config.schema import Config
 
 logger = logging.getLogger(__name__)
@@ -42,6 +42,6 @@ def build_learner(config: Config) -> Iterator[Learner]:
         render_mode = "rgb_array" if config.video_freq > 0 else None
         evaluation_env = build_evaluation_env(config, env, render_mode, n_envs=config.n_eval_envs)
         cleanup.callback(evaluation_env.close)
-        with blame("callback"):
+        with error_prefix("callback"):
             callbacks = [item.build(BaseCallback, config.importer) for item in config.callback]
         yield Learner(config, build_model(config, env), env, evaluation_env, callbacks)

@@ -26,7 +26,7 @@ from sb3_mujoco.assembly.algorithm_keys import algorithm_class, algorithm_kwargs
 from sb3_mujoco.assembly.envs import build_training_env, with_one_env
 from sb3_mujoco.config.arguments import parameters
 from sb3_mujoco.config.schema import Config
-from sb3_mujoco.config.values import freeze, thaw
+from sb3_mujoco.config.values import to_frozen, to_mutable
 from sb3_mujoco.errors import ConfigError, Error
 
 _DISCRETE = ("dqn", "qrdqn")
@@ -82,9 +82,9 @@ def build_model_for_replay(config: Config) -> BaseAlgorithm:
     """A new model on one env, and without the replay buffer's gigabytes."""
     lean = with_one_env(config)
     if "buffer_size" in parameters(algorithm_class(config))[0]:
-        kwargs = {**thaw(config.algo_kwargs), "buffer_size": 1}
+        kwargs = {**to_mutable(config.algo_kwargs), "buffer_size": 1}
         (kwargs.get("replay_buffer_kwargs") or {}).pop("scratch_folder", None)
-        lean = lean.model_copy(update={"algo_kwargs": freeze(kwargs)})
+        lean = lean.model_copy(update={"algo_kwargs": to_frozen(kwargs)})
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "You have specified a mini-batch size")  # for one env
         return build_model(lean, build_training_env(lean))

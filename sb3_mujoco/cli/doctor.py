@@ -50,12 +50,12 @@ def _hardware() -> dict[str, str]:
 def _rendering(missing: list[str]) -> dict[str, str]:
     import imageio_ffmpeg
 
-    from sb3_mujoco.envs.rendering.opengl import can_open_window, select_backend
+    from sb3_mujoco.envs.rendering.opengl import can_open_window, select_opengl
     from sb3_mujoco.envs.single import make_env
 
     found = {"MUJOCO_GL": os.environ.get("MUJOCO_GL") or "not set"}
     try:
-        found["GL back end"] = select_backend()
+        found["GL back end"] = select_opengl()
         found["window"] = "available" if can_open_window() else "none; use --video"
         with make_env("dmc-cartpole-balance", seed=0) as env:
             env.render()

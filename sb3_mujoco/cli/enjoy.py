@@ -95,15 +95,15 @@ def _play(agent: "Agent", arguments: argparse.Namespace) -> tuple["Scores", Rend
         num_threads=max(1, arguments.num_threads or 1),
         **env_changes(arguments),
     )
-    with _following(agent, arguments) as follow:
+    with _episode_callback(agent, arguments) as on_episode:
         try:
-            return play(video=arguments.video, window=window, on_episode=follow), None
+            return play(video=arguments.video, window=window, on_episode=on_episode), None
         except RenderError as error:
-            return play(on_episode=follow), error
+            return play(on_episode=on_episode), error
 
 
 @contextmanager
-def _following(
+def _episode_callback(
     agent: "Agent", arguments: argparse.Namespace
 ) -> Iterator[Callable[[float, int], None]]:
     """Yields what --reward-log and --progress do with each episode."""
@@ -116,14 +116,14 @@ def _following(
         with writing(folder):
             log = ResultsWriter(str(folder / "0"), {"t_start": start, "env_id": agent.config.env})
 
-    def follow(total: float, length: int) -> None:
+    def on_episode(total: float, length: int) -> None:
         if arguments.progress:
             print(f"Played {next(numbers)} episode(s) in {time.time() - start:.0f} s")
         if log:
             log.write_row({"r": total, "l": length, "t": round(time.time() - start, 6)})
 
     with closing(log) if log else nullcontext():
-        yield follow
+        yield on_episode
 
 
 def _print_scores(scores: "Scores", timesteps: int, arguments: argparse.Namespace) -> None:

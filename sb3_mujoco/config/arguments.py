@@ -11,7 +11,7 @@ from typing import Any
 
 from sb3_mujoco.config.imports import Importer, class_path
 from sb3_mujoco.config.schedules import build_schedule, to_schedule
-from sb3_mujoco.config.values import describe, thaw, to_bool, to_float, to_int, to_mapping
+from sb3_mujoco.config.values import describe, to_bool, to_float, to_int, to_mapping, to_mutable
 from sb3_mujoco.errors import ConfigError, suggestion
 
 _SCALARS = {int: to_int, float: to_float, bool: to_bool}
@@ -22,7 +22,7 @@ _SCHEDULES = (
 
 
 @contextmanager
-def blame(where: str) -> Iterator[None]:
+def error_prefix(where: str) -> Iterator[None]:
     """Put `where`, such as a key's name, before the message of a ConfigError raised inside."""
     try:
         yield
@@ -76,7 +76,7 @@ class Converter:
             if key not in annotations and not takes_others:
                 hint = suggestion(str(key), annotations)
                 raise ConfigError(f"{cls.__name__} has no argument '{key}'.{hint}")
-            with blame(key):
+            with error_prefix(key):
                 converted[key] = self.value(value, annotations.get(key, Any))
         return converted
 
@@ -96,7 +96,7 @@ class Converter:
             raise ConfigError(f"expected text, got {describe(value)}.")
         if isinstance(annotation, type) and annotation in _SCALARS:
             return _SCALARS[annotation](value)
-        return thaw(value)
+        return to_mutable(value)
 
     def _one_of(self, value: Any, options: tuple[Any, ...]) -> Any:
         if value in (None, "None") and type(None) in options:
@@ -105,7 +105,7 @@ class Converter:
             schedule = to_schedule(value)
             return build_schedule(schedule) if self.build else schedule
         # Try first what has the value's own shape, and text last, so that "0.5" is a number.
-        shape = dict if isinstance(value, Mapping) else type(thaw(value))
+        shape = dict if isinstance(value, Mapping) else type(to_mutable(value))
         ranked = sorted(
             (option for option in options if option is not type(None)),
             key=lambda option: (option is str, not _has_shape(option, shape)),

@@ -6,9 +6,9 @@ from typing import Any
 
 import gymnasium
 
-from sb3_mujoco.config.arguments import Converter, blame
+from sb3_mujoco.config.arguments import Converter, error_prefix
 from sb3_mujoco.config.imports import Importer, class_path
-from sb3_mujoco.config.values import FrozenDict, describe, freeze, to_mapping, to_plain
+from sb3_mujoco.config.values import FrozenDict, describe, to_frozen, to_mapping, to_plain
 from sb3_mujoco.errors import ConfigError, Error
 
 
@@ -20,7 +20,7 @@ class Component:
     def resolve(self, base: type, importer: Importer) -> tuple[type, dict[str, Any]]:
         """The class, which must be a `base`, and its checked keywords."""
         cls = importer.import_class(self.cls, base)
-        with blame(cls.__name__):
+        with error_prefix(cls.__name__):
             return cls, Converter(importer).arguments(cls, self.kwargs)
 
     def build(self, base: type, importer: Importer, *arguments: Any) -> Any:
@@ -59,7 +59,7 @@ def _to_component(item: Any) -> Component:
         return Component(item, FrozenDict())
     if isinstance(item, Mapping) and len(item) == 1:
         ((cls, kwargs),) = item.items()
-        return Component(cls, freeze(to_mapping(kwargs or {})))
+        return Component(cls, to_frozen(to_mapping(kwargs or {})))
     raise ConfigError(
         f"expected a class's dotted path, with any keywords indented below, got {describe(item)}."
     )

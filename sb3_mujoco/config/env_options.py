@@ -8,14 +8,14 @@ from pydantic import AfterValidator, Field, PlainValidator
 
 from sb3_mujoco.config.components import to_components
 from sb3_mujoco.config.sections import (
+    Bool,
     Components,
-    Count,
-    Flag,
+    Float,
+    Int,
     Keywords,
-    Number,
-    Positive,
+    PositiveFloat,
+    PositiveInt,
     Section,
-    Whole,
     nested,
 )
 from sb3_mujoco.config.values import (
@@ -41,22 +41,22 @@ _MAX_SIDE = 4096
 class Normalize(Section):
     """VecNormalize's keywords. `gamma` follows the algorithm's unless it is set here."""
 
-    norm_obs: Flag = True
-    norm_reward: Flag = True
-    clip_obs: Positive = 10.0
-    clip_reward: Positive = 10.0
-    gamma: Annotated[Number, Field(ge=0, le=1)] | None = None
-    epsilon: Positive = 1e-8
+    norm_obs: Bool = True
+    norm_reward: Bool = True
+    clip_obs: PositiveFloat = 10.0
+    clip_reward: PositiveFloat = 10.0
+    gamma: Annotated[Float, Field(ge=0, le=1)] | None = None
+    epsilon: PositiveFloat = 1e-8
     norm_obs_keys: tuple[str, ...] | None = None
 
 
 class FrameStack(Section):
     short_form = "n"
 
-    n: Count
+    n: PositiveInt
     padding: Literal["first", "zeros"] = "first"
     #: RL Zoo's order, in which each frame is normalized and then stacked.
-    normalize_first: Flag | None = None
+    normalize_first: Bool | None = None
 
 
 class MonitorOptions(Section):
@@ -84,15 +84,15 @@ class Pixels(Section):
     camera: Annotated[int | str, PlainValidator(to_camera)] | None = None
     quality: Literal["reference", "fast"] = "reference"
     #: Unset, one env gives channels last and a stack gives them first, as SB3's networks want.
-    channels_first: Flag | None = None
-    with_state: Flag = False
+    channels_first: Bool | None = None
+    with_state: Bool = False
 
 
 class Discretize(Section):
     short_form = "bins"
 
-    bins: Annotated[Whole, Field(ge=2)]
-    factored: Flag = False
+    bins: Annotated[Int, Field(ge=2)]
+    factored: Bool = False
     grid: Literal["ends", "di-engine"] = "ends"
 
 
@@ -123,7 +123,7 @@ class Distractors(Section):
     #: Absolute, so that a run finds it from any working folder.
     folder: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] | None = None
     background: Annotated[tuple[int, ...], PlainValidator(_to_color)] | None = None
-    noise_dims: Annotated[Whole, Field(ge=0)] = 0
+    noise_dims: Annotated[Int, Field(ge=0)] = 0
     #: One for all envs, or one for each.
     noise_scale: Annotated[tuple[float, ...], PlainValidator(_to_scales)] = (1.0,)
 
@@ -155,18 +155,18 @@ def _to_encoder(value: Any) -> Any:
 class EnvOptions(Section):
     """What shapes one env: the keywords of `make_env`."""
 
-    action_repeat: Count = 1
-    episode_length: Count | None = None
+    action_repeat: PositiveInt = 1
+    episode_length: PositiveInt | None = None
     env_kwargs: Keywords = FrozenDict()
     pixels: Annotated[Pixels | None, nested(Pixels)] = None
     distractors: Annotated[Distractors | None, nested(Distractors)] = None
     monitor_kwargs: Annotated[MonitorOptions | None, nested(MonitorOptions)] = None
     discretize: Annotated[Discretize | None, nested(Discretize)] = None
-    delay_reward: Count | None = None
+    delay_reward: PositiveInt | None = None
     env_wrapper: Components = ()
     encoder: Annotated[Any, PlainValidator(_to_encoder)] = None
     frame_stack: Annotated[FrameStack | None, nested(FrameStack)] = None
-    reward_scale: Annotated[Number, Field(gt=0, allow_inf_nan=False)] | None = None
+    reward_scale: Annotated[Float, Field(gt=0, allow_inf_nan=False)] | None = None
 
     def check(self) -> None:
         super().check()
@@ -185,7 +185,7 @@ class EnvOptions(Section):
 class VecEnvOptions(EnvOptions):
     """What shapes a stack of envs: the keywords of `make_vec_env`."""
 
-    n_envs: Count = 1
+    n_envs: PositiveInt = 1
     vec_env_wrapper: Components = ()
     normalize: Annotated[Normalize | None, nested(Normalize)] = None
 

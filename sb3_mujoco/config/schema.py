@@ -6,18 +6,18 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
-from sb3_mujoco.config.arguments import blame
+from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.config.env_options import EnvOptions, VecEnvOptions
 from sb3_mujoco.config.extras import require_extra
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.sections import (
+    Bool,
     Components,
-    Count,
-    Flag,
+    Float,
+    Int,
     Keywords,
-    Number,
+    PositiveInt,
     Section,
-    Whole,
     section_to_plain,
 )
 from sb3_mujoco.config.values import (
@@ -28,24 +28,24 @@ from sb3_mujoco.config.yaml_file import dump_yaml
 from sb3_mujoco.errors import ConfigError
 
 MAX_SEED = 2**32 - 1  # NumPy's limit
-Seed = Annotated[Whole, Field(ge=0, le=MAX_SEED)]
+Seed = Annotated[Int, Field(ge=0, le=MAX_SEED)]
 
 
 class Hyperparameters(VecEnvOptions):
     """The keys of a hyperparameter file that are not the algorithm's own arguments."""
 
-    n_timesteps: Count
+    n_timesteps: PositiveInt
     policy: Any = None
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     noise_type: Literal["normal", "ornstein-uhlenbeck"] | None = None
-    noise_std: Annotated[Number, Field(ge=0)] | None = None
+    noise_std: Annotated[Float, Field(ge=0)] | None = None
     callback: Components = ()
     eval_env_kwargs: Keywords = FrozenDict()
     search: Keywords = FrozenDict()
 
     def check(self) -> None:
         super().check()
-        with blame("eval_env_kwargs"):
+        with error_prefix("eval_env_kwargs"):
             self.with_env_changes(self.eval_env_kwargs)
 
     def with_env_changes(self, changes: Mapping[str, Any]) -> Self:
@@ -75,27 +75,27 @@ class RunOptions(Section):
     seed: Seed | None = None
     log_folder: Path = Path("logs")
     scratch_folder: Path | None = None
-    eval_freq: Whole = 25_000
-    eval_episodes: Count = 5
-    n_eval_envs: Count = 1
-    save_freq: Whole = 0
-    video_freq: Whole = 0
+    eval_freq: Int = 25_000
+    eval_episodes: PositiveInt = 5
+    n_eval_envs: PositiveInt = 1
+    save_freq: Int = 0
+    video_freq: Int = 0
     video_format: Literal["mp4", "gif"] = "mp4"
-    keep_checkpoints: Count | None = None
+    keep_checkpoints: PositiveInt | None = None
     #: A negative one leaves the logging to callbacks.
-    log_interval: Whole | None = None
+    log_interval: Int | None = None
     vec_env: Literal["auto", "dummy", "subproc", "shmem", "envpool", "playground"] = "auto"
-    num_threads: Count | None = None
+    num_threads: PositiveInt | None = None
     device: str = "auto"
     gym_packages: tuple[str, ...] = ()
     trained_agent: Path | None = None
     #: The user's consent to open `trained_agent` if it is a pickle.
-    trust: Flag = False
-    verbose: Whole = 1
-    progress: Flag = False
-    uuid: Flag = False
+    trust: Bool = False
+    verbose: Int = 1
+    progress: Bool = False
+    uuid: Bool = False
     tensorboard_log: Path | None = None
-    track: Flag = False
+    track: Bool = False
     wandb_project_name: str = "sb3"
     wandb_entity: str | None = None
     wandb_group: str | None = None

@@ -10,9 +10,9 @@ from sb3_mujoco.config.expressions import looks_like_dict
 from sb3_mujoco.config.values import (
     FrozenDict,
     describe,
-    freeze,
     to_bool,
     to_float,
+    to_frozen,
     to_int,
     to_mapping,
     to_plain,
@@ -22,12 +22,12 @@ from sb3_mujoco.errors import ConfigError, suggestion
 #: The origin of a key that was set by `-params` or a keyword.
 OVERRIDE = "override"
 
-Whole = Annotated[int, BeforeValidator(to_int)]
-Count = Annotated[Whole, Field(ge=1)]
-Number = Annotated[float, BeforeValidator(to_float)]
-Positive = Annotated[Number, Field(gt=0)]
-Flag = Annotated[bool, BeforeValidator(to_bool)]
-Keywords = Annotated[FrozenDict, PlainValidator(lambda value: freeze(to_mapping(value or {})))]
+Int = Annotated[int, BeforeValidator(to_int)]
+PositiveInt = Annotated[Int, Field(ge=1)]
+Float = Annotated[float, BeforeValidator(to_float)]
+PositiveFloat = Annotated[Float, Field(gt=0)]
+Bool = Annotated[bool, BeforeValidator(to_bool)]
+Keywords = Annotated[FrozenDict, PlainValidator(lambda value: to_frozen(to_mapping(value or {})))]
 Components = Annotated[tuple[Component, ...], PlainValidator(to_components)]
 
 
@@ -48,7 +48,7 @@ class Section(BaseModel):
             if key not in cls.model_fields:
                 raise ConfigError(f"unknown key '{key}'.{suggestion(str(key), cls.model_fields)}")
         try:
-            section = cls.model_validate(freeze(values))
+            section = cls.model_validate(to_frozen(values))
         except ValidationError as error:
             problem = error.errors()[0]
         else:

@@ -56,7 +56,7 @@ def to_mapping(value: Any) -> Mapping[str, Any]:
 
 
 def describe(value: Any) -> str:
-    return "nothing" if value is None else repr(thaw(value))[:80]
+    return "nothing" if value is None else repr(to_mutable(value))[:80]
 
 
 def _has_comma(text: str) -> bool:
@@ -76,21 +76,21 @@ class FrozenDict(dict[str, Any]):
         return type(self), (dict(self),)
 
 
-def freeze(value: Any) -> Any:
+def to_frozen(value: Any) -> Any:
     """`value` with every dict a `FrozenDict` and every list a tuple."""
     if isinstance(value, Mapping):
-        return FrozenDict({key: freeze(item) for key, item in value.items()})
+        return FrozenDict({key: to_frozen(item) for key, item in value.items()})
     if isinstance(value, list | tuple):
-        return tuple(freeze(item) for item in value)
+        return tuple(to_frozen(item) for item in value)
     return value.item() if isinstance(value, np.generic) else value
 
 
-def thaw(value: Any) -> Any:
+def to_mutable(value: Any) -> Any:
     """A fresh copy of `value` made of dicts and lists, for code that may change it."""
     if isinstance(value, Mapping):
-        return {key: thaw(item) for key, item in value.items()}
+        return {key: to_mutable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [thaw(item) for item in value]
+        return [to_mutable(item) for item in value]
     return float(value) if isinstance(value, float) else value
 
 
@@ -105,5 +105,5 @@ def to_plain(value: Any) -> Any:
     if isinstance(value, PurePath):
         return str(value)
     if value is None or isinstance(value, bool | int | float | str):
-        return thaw(value)
+        return to_mutable(value)
     raise ConfigError(f"{describe(value)} cannot be stored with a run. Use plain data and classes.")

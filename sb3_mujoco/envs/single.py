@@ -10,7 +10,7 @@ from gymnasium.wrappers import RecordEpisodeStatistics, TransformObservation, Tr
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecMonitor
 
-from sb3_mujoco.config.arguments import blame
+from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.config.components import Component
 from sb3_mujoco.config.env_options import Distractors, EnvOptions
 from sb3_mujoco.config.imports import Importer
@@ -41,7 +41,7 @@ def make_env(
     made = build_env(find_spec(env, importer), parsed, importer, render_mode)
     # A stack of envs does these three for all its envs at once.
     if parsed.encoder is not None:
-        with blame("encoder"):
+        with error_prefix("encoder"):
             encode = FrameEncoder(made.observation_space, build_encoder(parsed.encoder, importer))
         made = TransformObservation(made, encode.__call__, encode.space)
     if parsed.frame_stack and parsed.frame_stack.n > 1:
@@ -69,12 +69,12 @@ def build_env(
     keywords = options.monitor_kwargs.info_keywords if options.monitor_kwargs else ()
     env = monitor = Monitor(RequireInfo(env, keywords) if keywords else env, info_keywords=keywords)
     if options.discretize:
-        with blame("discretize"):
+        with error_prefix("discretize"):
             env = DiscretizeAction(env, options.discretize)
     delay = None
     if options.delay_reward:
         env = delay = DelayReward(env, options.delay_reward)
-    with blame("env_wrapper"):
+    with error_prefix("env_wrapper"):
         env = wrap(env, options.env_wrapper, gymnasium.Wrapper, importer)
     return ReportEarlyEnds(env, monitor, delay) if options.env_wrapper else env
 
@@ -94,7 +94,7 @@ def _with_observations(env: gymnasium.Env, options: EnvOptions, index: int) -> g
     distractors = options.distractors or Distractors()
     if distractors.noise_dims:
         scale = distractors.noise_scale[index % len(distractors.noise_scale)]
-        with blame("distractors"):
+        with error_prefix("distractors"):
             env = NoiseDimensions(env, distractors.noise_dims, scale)
     if not options.pixels:
         return env
@@ -106,7 +106,7 @@ def _with_observations(env: gymnasium.Env, options: EnvOptions, index: int) -> g
     from sb3_mujoco.envs.wrappers.pixels import PixelObservations
 
     if distractors.is_visual:
-        with blame("distractors"):
+        with error_prefix("distractors"):
             env = VisualDistractors(env, distractors, options.pixels.size)
-    with blame("pixels"):
+    with error_prefix("pixels"):
         return PixelObservations(env, options.pixels)

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
-from sb3_mujoco.config.arguments import Converter, blame
+from sb3_mujoco.config.arguments import Converter, error_prefix
 from sb3_mujoco.config.dmc_tasks import DMC_TASKS
 from sb3_mujoco.config.env_ids import PLAYGROUND_PREFIX, resolve_env_id, without_module
 from sb3_mujoco.config.env_options import EnvOptions
 from sb3_mujoco.config.extras import require_extra
 from sb3_mujoco.config.imports import Importer
-from sb3_mujoco.config.values import thaw
-from sb3_mujoco.envs.rendering.opengl import select_backend
+from sb3_mujoco.config.values import to_mutable
+from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.envs.wrappers.actions import ClipAction
 from sb3_mujoco.errors import ConfigError, suggestion
 
@@ -26,7 +26,7 @@ Task = str | Callable[..., gymnasium.Env]
 
 
 def find_spec(env: Task, importer: Importer) -> EnvSpec:
-    select_backend()  # A package that registers envs may import mujoco.
+    select_opengl()  # A package that registers envs may import mujoco.
     if callable(env):
         return _spec_of(env)
     if not isinstance(env, str):
@@ -53,7 +53,7 @@ def playground_batch(spec: EnvSpec, n_envs: int, options: EnvOptions) -> "Playgr
     from sb3_mujoco.envs.adapters.playground import PlaygroundBatch
 
     return PlaygroundBatch(
-        spec.id.removeprefix(PLAYGROUND_PREFIX), n_envs, thaw(options.env_kwargs)
+        spec.id.removeprefix(PLAYGROUND_PREFIX), n_envs, to_mutable(options.env_kwargs)
     )
 
 
@@ -65,8 +65,8 @@ def _spec_of(factory: Callable[..., gymnasium.Env]) -> EnvSpec:
 def build_task(
     spec: EnvSpec, options: EnvOptions, importer: Importer, render_mode: str | None
 ) -> gymnasium.Env:
-    select_backend()
-    kwargs = thaw(options.env_kwargs)
+    select_opengl()
+    kwargs = to_mutable(options.env_kwargs)
     render_mode = render_mode or kwargs.get("render_mode")
     kwargs.pop("render_mode", None)
     if spec.id in DMC_TASKS:
@@ -87,7 +87,7 @@ def build_task(
 def _build_dmc(spec: EnvSpec, kwargs: dict[str, Any], importer: Importer) -> gymnasium.Env:
     from sb3_mujoco.envs.adapters.dmc import DMCEnv
 
-    with blame("env_kwargs"):
+    with error_prefix("env_kwargs"):
         kwargs = Converter(importer).arguments(DMCEnv, kwargs)
     return _make(spec, kwargs).unwrapped  # The adapter clips and keeps time by itself.
 

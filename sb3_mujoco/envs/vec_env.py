@@ -12,7 +12,7 @@ from stable_baselines3.common.vec_env import (
     VecTransposeImage,
 )
 
-from sb3_mujoco.config.arguments import blame
+from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.config.env_options import Normalize, VecEnvOptions
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.schema import RunOptions
@@ -48,14 +48,14 @@ def make_vec_env(
     Normalize.parse({"gamma": gamma})
     importer = Importer()
     spec = find_spec(env, importer)
-    venv = build_stack(spec, parsed, importer, run.vec_env, gamma=gamma, render_mode=render_mode)
+    venv = build_vec_env(spec, parsed, importer, run.vec_env, gamma=gamma, render_mode=render_mode)
     if run.seed is not None:
         venv.seed(run.seed)
         venv.action_space.seed(run.seed)
     return venv
 
 
-def build_stack(
+def build_vec_env(
     spec: EnvSpec,
     options: VecEnvOptions,
     importer: Importer,
@@ -69,10 +69,10 @@ def build_stack(
     name = choose_back_end(vec_env, spec, options, render_mode)
     venv = build_back_end(name, spec, options, importer, render_mode)
     try:
-        with blame("vec_env_wrapper"):
+        with error_prefix("vec_env_wrapper"):
             venv = wrap(venv, options.vec_env_wrapper, VecEnvWrapper, importer)
         if options.encoder is not None:
-            with blame("encoder"):
+            with error_prefix("encoder"):
                 venv = VecEncode(venv, build_encoder(options.encoder, importer))
         # Stacking comes before normalizing, as replay buffers store what is under VecNormalize.
         stack = options.frame_stack
@@ -101,7 +101,7 @@ def build_stack(
 def _normalized(venv: VecEnv, options: VecEnvOptions, gamma: float) -> VecEnv:
     if not (options.normalize or options.reward_scale):
         return venv
-    with blame("normalize"):
+    with error_prefix("normalize"):
         return build_normalizer(venv, options.normalize, options.reward_scale, gamma)
 
 

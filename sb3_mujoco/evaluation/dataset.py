@@ -13,9 +13,9 @@ from stable_baselines3.common.vec_env import VecEnv
 from sb3_mujoco.config.env_options import Pixels
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.schema import Hyperparameters, Seed
-from sb3_mujoco.config.sections import Count, Section, nested
+from sb3_mujoco.config.sections import PositiveInt, Section, nested
 from sb3_mujoco.envs.tasks import find_spec
-from sb3_mujoco.envs.vec_env import build_stack
+from sb3_mujoco.envs.vec_env import build_vec_env
 from sb3_mujoco.errors import InputError
 from sb3_mujoco.evaluation.agent import Agent
 from sb3_mujoco.evaluation.isolation import preserved_random_state, torch_threads
@@ -24,7 +24,7 @@ from sb3_mujoco.runs.files import atomically
 
 
 class Request(Section):
-    n_timesteps: Count
+    n_timesteps: PositiveInt
     seed: Seed
     frames: Annotated[Pixels | None, nested(Pixels)] = None
 
@@ -47,7 +47,7 @@ def collect_at_random(
 ) -> dict[str, np.ndarray]:
     importer = Importer(packages=packages)
     options = Hyperparameters(n_timesteps=request.n_timesteps).with_env_changes(env_changes)
-    env = build_stack(find_spec(env_id, importer), options, importer, "dummy", gamma=1.0)
+    env = build_vec_env(find_spec(env_id, importer), options, importer, "dummy", gamma=1.0)
     env.action_space.seed(request.seed)
     return _record(env, lambda *_: np.array([env.action_space.sample()]), request)
 

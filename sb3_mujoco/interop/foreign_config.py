@@ -20,7 +20,7 @@ from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.layering import Layers, preset_file, read_layers
 from sb3_mujoco.config.resolution import config_from_layers
 from sb3_mujoco.config.schema import Config, RunOptions
-from sb3_mujoco.envs.rendering.opengl import select_backend
+from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.errors import ConfigError, InputError, RunError
 from sb3_mujoco.interop.foreign_agent import ForeignAgent, read_foreign_agent
 from sb3_mujoco.interop.foreign_files import find_foreign_files
@@ -57,7 +57,7 @@ class UnknownEnv(gymnasium.Env):
 
 
 def open_foreign(path: Path, which: str | int, env: str | None, *, trust: bool) -> ForeignAgent:
-    select_backend()  # Its pickles may import mujoco.
+    select_opengl()  # Its pickles may import mujoco.
     files = find_foreign_files(path, which, env and folder_name(env))
     return read_foreign_agent(files, trust=trust)
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from sb3_mujoco.config.extras import require_extra
-from sb3_mujoco.config.sections import Count, Number, Section
+from sb3_mujoco.config.sections import Float, PositiveInt, Section
 from sb3_mujoco.errors import ConfigError
 from sb3_mujoco.launch.launcher import Launcher
 from sb3_mujoco.launch.local import LocalLauncher
@@ -19,11 +19,11 @@ def _one_per_core(value: Any) -> Any:
 
 class LaunchOptions(Section):
     #: Unset, one for local processes, and as many as fit on a Ray cluster.
-    n_jobs: Annotated[Count | None, BeforeValidator(_one_per_core)] = None
+    n_jobs: Annotated[PositiveInt | None, BeforeValidator(_one_per_core)] = None
     launcher: Literal["local", "ray"] = "local"
     ray_address: str | None = None
-    cpus_per_job: Count | None = None
-    gpus_per_job: Annotated[Number, Field(ge=0)] = 0
+    cpus_per_job: PositiveInt | None = None
+    gpus_per_job: Annotated[Float, Field(ge=0)] = 0
 
     def check(self) -> None:
         if self.launcher == "ray":

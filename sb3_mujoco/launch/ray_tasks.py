@@ -47,9 +47,9 @@ class RayLauncher(Launcher):
         try:
             self._connect(address)
             available = ray.cluster_resources()
-            room = available.get("CPU", 0) // cores
-            room = min(room, available.get("GPU", 0) // gpus) if gpus else room
-            if room < 1:
+            slots = available.get("CPU", 0) // cores
+            slots = min(slots, available.get("GPU", 0) // gpus) if gpus else slots
+            if slots < 1:
                 logging.getLogger(__name__).warning(
                     "No Ray node has %d CPU(s) and %g GPU(s) for a task. Waiting for one to join.",
                     cores,
@@ -58,7 +58,7 @@ class RayLauncher(Launcher):
         except BaseException:
             self._cleanup.close()
             raise
-        super().__init__(n_jobs or max(1, int(room)))
+        super().__init__(n_jobs or max(1, int(slots)))
         self._cores = cores
         self._task = ray.remote(num_cpus=cores, num_gpus=gpus, max_retries=0)(_perform_in)
 

@@ -15,7 +15,7 @@ from sb3_mujoco.config.algorithms import resolve_algorithm
 from sb3_mujoco.config.env_ids import resolve_env_id
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.schema import Config
-from sb3_mujoco.envs.rendering.opengl import select_backend
+from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.errors import ConfigError, InputError
 from sb3_mujoco.launch.display import JobsDisplay
 from sb3_mujoco.launch.jobs import Job, Outcome
@@ -45,7 +45,7 @@ def plan_sweep(
     options: Mapping[str, Any],
 ) -> Sweep:
     """A config that is refused fails its own runs. Only if all are is it an error."""
-    select_backend()
+    select_opengl()
     importer = Importer(packages=tuple(options.get("gym_packages", ())))
     env_ids = [env_id for pattern in envs for env_id in _expand(pattern, importer)]
     sweep = Sweep()

@@ -6,13 +6,13 @@ from typing import Any
 
 from sb3_mujoco.assembly.algorithm_keys import check_algorithm_keys
 from sb3_mujoco.config.algorithms import resolve_algorithm
-from sb3_mujoco.config.arguments import blame
+from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.config.env_ids import id_of_factory, resolve_env_id
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.layering import Layers
 from sb3_mujoco.config.resolution import config_from_layers, read_config
 from sb3_mujoco.config.schema import Config, RunOptions
-from sb3_mujoco.envs.rendering.opengl import select_backend
+from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.envs.tasks import find_spec
 from sb3_mujoco.errors import ConfigError, UntrustedError
 from sb3_mujoco.interop.foreign_config import fine_tuning_config
@@ -81,7 +81,7 @@ def checked_config(
     *,
     trusted: bool,
 ) -> Config:
-    select_backend()  # A package that the config names may import mujoco.
+    select_opengl()  # A package that the config names may import mujoco.
     return check_algorithm_keys(
         read_config(algo, env, conf_file, overrides, options, trusted=trusted)
     )
@@ -102,14 +102,14 @@ def changed_config(config: Config, overrides: Mapping[str, Any]) -> Config:
 
 
 def resolve_names(algo: str, env: str, packages: tuple[str, ...]) -> tuple[str, str]:
-    select_backend()
+    select_opengl()
     return resolve_algorithm(algo), resolve_env_id(env, Importer(packages=packages))
 
 
 def stored_options(run: Run) -> dict[str, Any]:
     """The run options in run.json, validated."""
     metadata = run.metadata
-    with blame(str(run.path / "run.json")):
+    with error_prefix(str(run.path / "run.json")):
         options = RunOptions.parse(
             {key: metadata[key] for key in STORED_OPTIONS if key in metadata}
         )
@@ -133,7 +133,7 @@ def stored_config(
         options = {key: value for key, value in options.items() if key != "preset"}
     # The packages that the run was trained with are code like any other, and need the same consent.
     recorded = stored["gym_packages"]
-    select_backend()
+    select_opengl()
     for package in recorded:
         Importer(trust, named).import_module(package)
     if conf_file is not None:  # The user's file is trusted, and the run's env id still is not.

@@ -32,14 +32,14 @@ class Metrics:
         folder: Path,
         timesteps: int,
         row_counts: Mapping[str, int],
-        mirrors: Sequence[KVWriter],
+        external_logs: Sequence[KVWriter],
     ) -> None:
         self._tables = {
             name: Table(folder / f"{name}.csv", columns, row_counts.get(name, 0))
             for name, columns in _COLUMNS.items()
         }
         self.episodes = self._tables["episodes"]
-        self._plots = [TensorBoard(folder / "tensorboard", timesteps), *mirrors]
+        self._plots = [TensorBoard(folder / "tensorboard", timesteps), *external_logs]
         #: What the algorithm logs to.
         self.logger = Logger(str(folder), [_Csv(self._tables["progress"]), *self._plots])
 

@@ -16,16 +16,16 @@ from sb3_mujoco.runs.folder import Run, folder_name, update_metadata
 from sb3_mujoco.runs.metrics import TensorBoard
 
 
-def open_mirrors(run: Run, config: Config, timesteps: int) -> list[KVWriter]:
+def open_external_logs(run: Run, config: Config, timesteps: int) -> list[KVWriter]:
     """Only flags turn them on, so that a stored run cannot send or write anything anywhere."""
-    mirrors: list[KVWriter] = []
+    external_logs: list[KVWriter] = []
     if config.tensorboard_log is not None:
-        mirrors.append(
+        external_logs.append(
             TensorBoard(_tensorboard_folder(run, config, config.tensorboard_log), timesteps)
         )
     if config.track:
-        mirrors.append(_WeightsAndBiases(run, config))
-    return mirrors
+        external_logs.append(_WeightsAndBiases(run, config))
+    return external_logs
 
 
 def _tensorboard_folder(run: Run, config: Config, root: Path) -> Path:

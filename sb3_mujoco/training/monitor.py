@@ -36,7 +36,7 @@ class Clocks:
         }
 
 
-class Watcher(VecEnvWrapper):
+class TrainingMonitor(VecEnvWrapper):
     """A wrapper and not a callback, since ARS shows its callbacks neither actions nor infos."""
 
     def __init__(

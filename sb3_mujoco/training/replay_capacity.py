@@ -4,14 +4,19 @@ import logging
 import shutil
 from pathlib import Path
 
-from sb3_mujoco.algorithms.replay.capacity import gigabytes, make_room, replay_bytes, too_large
+from sb3_mujoco.algorithms.replay.capacity import (
+    gigabytes,
+    replay_bytes,
+    reserve_capacity,
+    too_large,
+)
 from sb3_mujoco.algorithms.replay.frame_buffer import FrameReplayBuffer
 from sb3_mujoco.assembly.learner import Learner
 
 logger = logging.getLogger(__name__)
 
 
-def make_room_for_replay(learner: Learner, folder: Path) -> None:
+def reserve_replay_capacity(learner: Learner, folder: Path) -> None:
     """`folder` is where the buffer is saved. It need not exist, and nothing is written to it."""
     buffer, config = getattr(learner.model, "replay_buffer", None), learner.config
     if config.scratch_folder is not None:
@@ -22,7 +27,7 @@ def make_room_for_replay(learner: Learner, folder: Path) -> None:
     if buffer is None:
         return
     disk = next(path for path in (folder, *folder.absolute().parents) if path.is_dir())
-    make_room(buffer, config.n_timesteps, disk)
+    reserve_capacity(buffer, config.n_timesteps, disk)
     size, free = replay_bytes(buffer, config.n_timesteps), shutil.disk_usage(disk).free
     if size > free + sum(file.stat().st_size for file in folder.glob("*.npz")):
         problem = f"{gigabytes(free)} are free to save it on the disk of {disk}"

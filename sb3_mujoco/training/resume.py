@@ -4,7 +4,7 @@ import logging
 from typing import Any
 
 from sb3_mujoco.assembly.learner import build_learner
-from sb3_mujoco.config.arguments import blame
+from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.config.schema import Config, Hyperparameters
 from sb3_mujoco.config.values import to_plain
 from sb3_mujoco.errors import ConfigError, RunError
@@ -15,7 +15,7 @@ from sb3_mujoco.runs.folder import FORMAT, Run, runs_of, update_metadata
 from sb3_mujoco.runs.lock import acquire_lock
 from sb3_mujoco.runs.resume_points import discard_after, newest_resume_point, replay_folder
 from sb3_mujoco.training.fine_tuning import load_trained_agent
-from sb3_mujoco.training.replay_capacity import make_room_for_replay
+from sb3_mujoco.training.replay_capacity import reserve_replay_capacity
 from sb3_mujoco.training.session import Observer, run_session
 from sb3_mujoco.training.signals import stop_on_signals
 from sb3_mujoco.training.start import describe, identity
@@ -60,7 +60,7 @@ def _stored_hyperparameters(run: Run) -> dict[str, Any]:
     """From run.json, since config.yml invites edits. Nothing that they name is imported."""
     entry = run.metadata["hyperparameters"]
     own = {key: value for key, value in entry.items() if key in Hyperparameters.model_fields}
-    with blame(str(run.path / "run.json")):
+    with error_prefix(str(run.path / "run.json")):
         spelled = Hyperparameters.parse(own).hyperparameters()
     return {**{key: value for key, value in entry.items() if key not in own}, **spelled}
 
@@ -84,7 +84,7 @@ def resume_as(run: Run, config: Config, observer: Observer | None = None) -> Run
         point = newest_resume_point(run)
         timesteps = point.checkpoint.timesteps if point else 0
         with build_learner(config) as learner, torch_threads(config.num_threads or 1):
-            make_room_for_replay(learner, replay_folder(run))
+            reserve_replay_capacity(learner, replay_folder(run))
             if point is None:
                 load_trained_agent(learner)
             before, now = run.metadata, describe(learner)

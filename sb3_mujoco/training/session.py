@@ -1,6 +1,5 @@
 """One process's stretch of a run: from its start or a resume point to its end or a signal."""
 
-import contextlib
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -18,10 +17,10 @@ from sb3_mujoco.runs.folder import Run, update_metadata
 from sb3_mujoco.runs.metrics import Metrics
 from sb3_mujoco.runs.resume_points import ResumePoint, prune, replay_folder, save_resume_point
 from sb3_mujoco.training import health
-from sb3_mujoco.training.external_logs import open_mirrors
+from sb3_mujoco.training.external_logs import open_external_logs
 from sb3_mujoco.training.iterations import Iterations
 from sb3_mujoco.training.learner_state import LearnerState, adopt_loaded_weights
-from sb3_mujoco.training.monitor import Clocks, Watcher
+from sb3_mujoco.training.monitor import Clocks, TrainingMonitor
 from sb3_mujoco.training.progress import ProgressDisplay
 from sb3_mujoco.training.signals import StopRequest
 
@@ -60,8 +59,11 @@ def run_session(
             raise health.explain_divergence(error, learner.model.num_timesteps, run) from error
         raise
     finally:
-        with contextlib.suppress(*([Error] if status == "failed" else [])):  # Keep the first error.
+        try:
             update_metadata(run, status=status)
+        except Error:
+            if status != "failed":  # Otherwise the first error is the one to report.
+                raise
     if stop.signal_number is not None:
         raise Interrupted(stop.signal_number, run.path)
 
@@ -74,15 +76,15 @@ class _Session:
         self._run, self._learner, self._config, self._model = run, learner, config, model
         at: dict[str, Any] = point.state["session"] if point else _AT_THE_START
         self._clocks = Clocks(config.action_repeat, at["timesteps"], at["wall_seconds"])
-        mirrors = open_mirrors(run, config, at["timesteps"])
+        external_logs = open_external_logs(run, config, at["timesteps"])
         self._metrics = cleanup.enter_context(
-            closing(Metrics(run.path, at["timesteps"], at["rows"], mirrors))
+            closing(Metrics(run.path, at["timesteps"], at["rows"], external_logs))
         )
         self._display = ProgressDisplay(
             at["timesteps"], config.n_timesteps, visible=config.verbose > 0 or config.progress
         )
         cleanup.callback(lambda: self._display.close(self._clocks.timesteps))
-        model.env = self._watcher = Watcher(
+        model.env = self._monitor = TrainingMonitor(
             learner.env, self._clocks, self._metrics.episodes, self._display, at["diverged"]
         )
         model.set_logger(self._metrics.logger)
@@ -172,7 +174,7 @@ class _Session:
             "timesteps": model.num_timesteps,
             "wall_seconds": self._clocks.wall_seconds,
             "iterations": self._iterations.count,
-            "diverged": self._watcher.n_diverged,
+            "diverged": self._monitor.n_diverged,
             "rows": self._metrics.sync(),
         }
         save_resume_point(run, model.num_timesteps, {**self._state.save(), "session": session})

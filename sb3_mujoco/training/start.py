@@ -23,7 +23,7 @@ from sb3_mujoco.loading.configs import STORED_OPTIONS
 from sb3_mujoco.machine import versions
 from sb3_mujoco.runs.folder import Run, create_run
 from sb3_mujoco.training.fine_tuning import load_trained_agent
-from sb3_mujoco.training.replay_capacity import make_room_for_replay
+from sb3_mujoco.training.replay_capacity import reserve_replay_capacity
 from sb3_mujoco.training.session import Observer, run_session
 from sb3_mujoco.training.signals import stop_on_signals
 
@@ -57,7 +57,7 @@ def check(config: Config) -> None:
 
 
 def _prepare(learner: Learner) -> None:
-    make_room_for_replay(learner, learner.config.log_folder)
+    reserve_replay_capacity(learner, learner.config.log_folder)
     load_trained_agent(learner)
     if learner.config.video_freq > 0:  # Fail now, and not after the first stretch of training.
         with preserved_random_state():

@@ -6,30 +6,30 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from sb3_mujoco.config.sections import Count, Flag, Positive, Section, Whole
+from sb3_mujoco.config.sections import Bool, Int, PositiveFloat, PositiveInt, Section
 from sb3_mujoco.errors import ConfigError
 
-Amount = Annotated[Whole, Field(ge=0)]
+NonNegativeInt = Annotated[Int, Field(ge=0)]
 _DEFAULT_TRIALS = 50
 
 
 class StudyOptions(Section):
     study_name: str | None = None
     storage: str | None = Field(None, repr=False)  # It may hold a password.
-    n_trials: Amount | None = None
-    max_total_trials: Count | None = None
-    timeout: Positive | None = None
+    n_trials: NonNegativeInt | None = None
+    max_total_trials: PositiveInt | None = None
+    timeout: PositiveFloat | None = None
     #: A trial's budget, in place of `n_timesteps`.
-    n_frames: Count | None = None
-    n_seconds: Positive | None = None
-    n_evaluations: Count = 5
+    n_frames: PositiveInt | None = None
+    n_seconds: PositiveFloat | None = None
+    n_evaluations: PositiveInt = 5
     sampler: Literal["tpe", "random"] = "tpe"
     pruner: Literal["median", "halving", "none"] = "median"
-    n_startup_trials: Amount = 10
-    confirm_trials: Count = 3
-    confirm_seeds: Amount = 3
+    n_startup_trials: NonNegativeInt = 10
+    confirm_trials: PositiveInt = 3
+    confirm_seeds: NonNegativeInt = 3
     optimization_log_path: Path | None = None
-    no_optim_plots: Flag = False
+    no_optim_plots: Bool = False
 
     def check(self) -> None:
         if self.n_frames and self.n_seconds:

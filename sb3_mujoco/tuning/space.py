@@ -16,9 +16,9 @@ from optuna.distributions import (
 )
 
 from sb3_mujoco.assembly.algorithm_keys import algorithm_class
-from sb3_mujoco.config.arguments import blame
+from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.config.schema import Config
-from sb3_mujoco.config.sections import Flag, Number, Positive, Section, locate
+from sb3_mujoco.config.sections import Bool, Float, PositiveFloat, Section, locate
 from sb3_mujoco.config.values import describe, to_plain
 from sb3_mujoco.config.yaml_file import read_yaml
 from sb3_mujoco.errors import ConfigError
@@ -32,10 +32,10 @@ _LINEAR = "lin_"
 
 
 class _Range(Section):
-    low: Number
-    high: Number
-    log: Flag = False
-    step: Positive | None = None
+    low: Float
+    high: Float
+    log: Bool = False
+    step: PositiveFloat | None = None
     type: Literal["int", "float"] | None = None
     schedule: Literal["linear"] | None = None
 
@@ -72,12 +72,12 @@ class SearchSpace:
         self.dimensions: dict[str, Dimension] = {}
         #: What is searched, as a `search:` block.
         self.block: dict[str, Any] = {}
-        with blame(locate("search", config.origins)):
+        with error_prefix(locate("search", config.origins)):
             for key, spec in _flatten(config.search or read_yaml(_DEFAULTS)[config.algo]):
                 if any(_overlap(key, fixed) for fixed in config.overridden):
                     logger.info("%s is fixed by -params, and so is not searched.", key)
                     continue
-                with blame(key):
+                with error_prefix(key):
                     self.dimensions[key] = self._dimension(key, spec)
                 self.block[key] = spec
             if not self.dimensions:

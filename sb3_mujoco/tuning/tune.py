@@ -206,7 +206,8 @@ class _Session:
             f"{k}:{v:.3g}" if isinstance(v, float) else f"{k}:{v}" for k, v in trial.params.items()
         )
         what = "the preset" if trial.user_attrs["is_preset"] else values
-        return f"{'pruned at ' * is_pruned}{score:.1f} ({self._headline})  {what}"
+        result = f"pruned at {score:.1f}" if is_pruned else f"{score:.1f}"
+        return f"{result} ({self._headline})  {what}"
 
     def _confirmation_ended(self, job: Job, outcome: Outcome) -> str:
         if outcome.ending in ("done", "diverged"):

@@ -7,19 +7,19 @@ from torch import nn
 
 from sb3_mujoco.algorithms.nn.flat_parameters import FlatParameters
 from sb3_mujoco.algorithms.nn.precision import resolve_precision
-from sb3_mujoco.algorithms.nn.training import descend
+from sb3_mujoco.algorithms.nn.training import minimize
 from sb3_mujoco.algorithms.replay.n_step import NStepDictReplayBuffer
 from sb3_mujoco.algorithms.replay.sampler import Sampler
 from sb3_mujoco.algorithms.updates.eager.adam import FlatAdam
-from sb3_mujoco.algorithms.updates.eager.matmul import OneDnnProducts, Products
-from sb3_mujoco.algorithms.updates.eager.mlp import StackedMLP, linear_layers
+from sb3_mujoco.algorithms.updates.eager.matmul import Matmul, OneDnnMatmul
+from sb3_mujoco.algorithms.updates.eager.mlp import EnsembleMLP, linear_layers
 
 BOX = spaces.Box(-np.inf, np.inf, (2,))
 
 
-@pytest.mark.parametrize("products", [Products(), OneDnnProducts()], ids=["torch", "onednn"])
+@pytest.mark.parametrize("matmul", [Matmul(), OneDnnMatmul()], ids=["torch", "onednn"])
 @pytest.mark.parametrize("n_outputs", [1, 5, 40])
-def test_the_stacked_mlp_has_autograds_gradients(products, n_outputs):
+def test_the_stacked_mlp_has_autograds_gradients(matmul, n_outputs):
     torch.manual_seed(0)
     nets = [
         nn.Sequential(
@@ -27,7 +27,7 @@ def test_the_stacked_mlp_has_autograds_gradients(products, n_outputs):
         )
         for _ in range(2)
     ]
-    stack = StackedMLP(list(zip(*map(linear_layers, nets), strict=True)), 2, nn.Tanh, products)
+    stack = EnsembleMLP(list(zip(*map(linear_layers, nets), strict=True)), 2, nn.Tanh, matmul)
     rows, upstream = torch.randn(9, 7, requires_grad=True), torch.randn(2, 9, n_outputs)
     expected = torch.stack([net(rows) for net in nets])
     expected.backward(upstream)
@@ -92,7 +92,7 @@ def flat_steps(optimizer, weights):
 
 
 def autograd_steps(optimizer, weights):
-    return lambda gradient: descend((weights @ gradient, optimizer))
+    return lambda gradient: minimize((weights @ gradient, optimizer))
 
 
 @pytest.mark.parametrize("stepper", [flat_steps, autograd_steps])

@@ -18,7 +18,7 @@ from torch import Tensor
 from sb3_mujoco.algorithms.base.training_mode import skip_repeated_mode_changes
 from sb3_mujoco.algorithms.nn.precision import Precision, resolve_precision
 from sb3_mujoco.algorithms.updates.eager.adam import why_not_fused
-from sb3_mujoco.algorithms.updates.eager.matmul import Products, choose_products
+from sb3_mujoco.algorithms.updates.eager.matmul import Matmul, choose_matmul
 from sb3_mujoco.algorithms.updates.eager.mlp import ACTIVATIONS
 
 logger = logging.getLogger(__name__)
@@ -46,8 +46,8 @@ class FastPath(BaseAlgorithm):
         super().__init__(*args, **kwargs)
 
     @abstractmethod
-    def _new_update(self, products: Products) -> Any:
-        """An object with `is_attached()` and an `actor`, which is a `StackedMLP`."""
+    def _new_update(self, matmul: Matmul) -> Any:
+        """An object with `is_attached()` and an `actor`, which is a `EnsembleMLP`."""
 
     @abstractmethod
     def _optimizers(self) -> Sequence[torch.optim.Optimizer]: ...
@@ -68,7 +68,7 @@ class FastPath(BaseAlgorithm):
             logger.warning("The fast %s update does not cover %s: using SB3's own.", name, obstacle)
             return
         self.active_precision = self._resolve_precision()
-        self._update = self._new_update(choose_products(self.active_precision, self.device))
+        self._update = self._new_update(choose_matmul(self.active_precision, self.device))
         skip_repeated_mode_changes(self.policy)
 
     def _resolve_precision(self) -> str:
@@ -93,7 +93,7 @@ class FastPath(BaseAlgorithm):
     def _attached_update(self) -> Any:
         """Loading parameters may have replaced the tensors that the update works on."""
         if not self._update.is_attached():
-            self._update = self._new_update(choose_products(self.active_precision, self.device))
+            self._update = self._new_update(choose_matmul(self.active_precision, self.device))
         return self._update
 
     def _as_rows(self, observations: Any) -> Tensor:

@@ -8,7 +8,7 @@ from typing import Any, Self
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from torch import Tensor
 
-from sb3_mujoco.algorithms.replay.capacity import make_room
+from sb3_mujoco.algorithms.replay.capacity import reserve_capacity
 from sb3_mujoco.algorithms.replay.choice import frame_buffer_for
 from sb3_mujoco.algorithms.replay.frame_buffer import FrameReplayBuffer
 
@@ -22,7 +22,7 @@ class ReplayLearner(OffPolicyAlgorithm):
     def learn(self, total_timesteps: int, *args: Any, **kwargs: Any) -> Self:
         if isinstance(buffer := self.replay_buffer, FrameReplayBuffer):
             more = int(min(total_timesteps, buffer.buffer_size * buffer.n_envs))
-            make_room(buffer, buffer.size() * buffer.n_envs + more)
+            reserve_capacity(buffer, buffer.size() * buffer.n_envs + more)
         return super().learn(total_timesteps, *args, **kwargs)
 
     def _take_steps(self, count: int, step: Callable[[int], dict[str, Tensor]]) -> None:

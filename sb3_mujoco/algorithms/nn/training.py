@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from sb3_mujoco.algorithms.updates.eager.adam import clear_faded_moments
 
 
-def descend(*pairs: tuple[Tensor, torch.optim.Optimizer]) -> None:
+def minimize(*pairs: tuple[Tensor, torch.optim.Optimizer]) -> None:
     """Step each optimizer down its loss, with all the gradients taken before any step.
 
     Only an optimizer's own parameters get gradients, so an actor's loss spares the critics' work.
@@ -33,7 +33,7 @@ def squared_errors(values: Tensor, targets: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def follow(target: nn.Module, source: nn.Module, tau: float) -> None:
+def polyak_update(target: nn.Module, source: nn.Module, tau: float) -> None:
     """Move `target` the share `tau` of the way to `source`."""
     weights: Sequence[list[Tensor]] = [list(module.parameters()) for module in (target, source)]
     torch._foreach_lerp_(weights[0], weights[1], tau)

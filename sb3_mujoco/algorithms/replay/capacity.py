@@ -28,7 +28,9 @@ def replay_bytes(buffer: ReplayBuffer, timesteps: int) -> int:
     return per_row * _rows(buffer, timesteps)
 
 
-def make_room(buffer: ReplayBuffer, timesteps: int, spare_folder: Path | None = None) -> None:
+def reserve_capacity(
+    buffer: ReplayBuffer, timesteps: int, spare_folder: Path | None = None
+) -> None:
     """Make sure that `buffer` can take `timesteps` in all, or refuse.
 
     Images that do not fit in memory go to a scratch file in `spare_folder`, if there is one.

@@ -9,9 +9,9 @@ import gymnasium
 import numpy as np
 
 from sb3_mujoco.envs.adapters.divergence import diverged_step
-from sb3_mujoco.envs.rendering.opengl import select_backend
+from sb3_mujoco.envs.rendering.opengl import select_opengl
 
-select_backend()  # before the imports below, which read the choice
+select_opengl()  # before the imports below, which read the choice
 
 import mujoco  # noqa: E402
 from dm_control import suite  # noqa: E402

@@ -14,11 +14,11 @@ import gymnasium
 import numpy as np
 
 from sb3_mujoco.envs.adapters.divergence import diverged_step
-from sb3_mujoco.envs.rendering.opengl import select_backend
+from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.envs.snapshots.attributes import get_attributes, set_attributes
 from sb3_mujoco.errors import ConfigError
 
-select_backend()  # before the imports below, which read the choice
+select_opengl()  # before the imports below, which read the choice
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # torch needs the GPU too
 
 import jax  # noqa: E402

@@ -32,7 +32,7 @@ _PROBE_SECONDS = 60
 
 
 @functools.cache
-def select_backend() -> str:
+def select_opengl() -> str:
     """Set MUJOCO_GL to a back end that works, or to `off`, and return it. A set value wins."""
     wanted = os.environ.get("MUJOCO_GL", "").strip().lower()
     if sys.platform != "linux":
@@ -70,18 +70,18 @@ def has_display() -> bool:
 
 def can_open_window() -> bool:
     """OSMesa takes over MuJoCo's OpenGL functions, which leaves none for a window."""
-    return select_backend() not in (OFF, "osmesa") and works("glfw")
+    return select_opengl() not in (OFF, "osmesa") and works("glfw")
 
 
-def require_backend() -> str:
-    if (backend := select_backend()) == OFF:
+def require_opengl() -> str:
+    if (backend := select_opengl()) == OFF:
         raise RenderError(f"Images need OpenGL, and no back end is available. {INSTALL_HINT}")
     return backend
 
 
 def create_context(width: int, height: int) -> Any:
     """An offscreen context of our back end, even if mujoco was imported earlier with another."""
-    backend = require_backend()
+    backend = require_opengl()
     try:
         module = importlib.import_module(f"mujoco.{backend}")
         return _egl_context(module) if backend == "egl" else module.GLContext(width, height)

@@ -16,7 +16,7 @@ from sb3_mujoco.envs.snapshots.attributes import get_attributes, set_attributes
 _EPISODE_ATTRIBUTES = ("_observations", "_frames", "_returns", "_seeds", "_is_seeded")
 
 
-class Batch(Protocol):
+class BatchSimulator(Protocol):
     """`n_envs` copies of one task. Each call returns new arrays, with one row per env."""
 
     n_envs: int
@@ -42,7 +42,9 @@ class Batch(Protocol):
 class BatchedVecEnv(VecEnv):
     """Adds action repeat, a time limit, episode statistics and the reset within the same step."""
 
-    def __init__(self, batch: Batch, action_repeat: int, episode_length: int | None) -> None:
+    def __init__(
+        self, batch: BatchSimulator, action_repeat: int, episode_length: int | None
+    ) -> None:
         self.batch = batch
         self.render_mode = None
         super().__init__(batch.n_envs, batch.observation_space, batch.action_space)

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from sb3_mujoco.config.env_options import Pixels
-from sb3_mujoco.envs.rendering.opengl import require_backend
+from sb3_mujoco.envs.rendering.opengl import require_opengl
 from sb3_mujoco.envs.rendering.scene import Scene, find_camera
 
 
@@ -16,7 +16,7 @@ class PixelObservations(gymnasium.ObservationWrapper):
 
     def __init__(self, env: gymnasium.Env, options: Pixels) -> None:
         super().__init__(env)
-        require_backend()
+        require_opengl()
         self._options = options
         self._scene: Scene = env.get_wrapper_attr("scene")
         camera = options.camera

@@ -9,18 +9,18 @@ from torch import Tensor
 from sb3_mujoco.algorithms.nn.flat_parameters import FlatParameters
 from sb3_mujoco.algorithms.replay.sampler import Batch
 from sb3_mujoco.algorithms.updates.eager.adam import FlatAdam
-from sb3_mujoco.algorithms.updates.eager.matmul import Products
-from sb3_mujoco.algorithms.updates.eager.mlp import StackedMLP, stack_networks
+from sb3_mujoco.algorithms.updates.eager.matmul import Matmul
+from sb3_mujoco.algorithms.updates.eager.mlp import EnsembleMLP, as_ensemble
 
 
 class ActorCriticUpdate(ABC):
     """Works in place on the networks and optimizers of an SB3 `model`."""
 
-    def __init__(self, model: Any, actor: StackedMLP, products: Products) -> None:
+    def __init__(self, model: Any, actor: EnsembleMLP, matmul: Matmul) -> None:
         activation = model.policy.activation_fn
         self.actor = actor
-        self.critics = stack_networks(model.critic.q_networks, activation, products)
-        self.target_critics = stack_networks(model.critic_target.q_networks, activation, products)
+        self.critics = as_ensemble(model.critic.q_networks, activation, matmul)
+        self.target_critics = as_ensemble(model.critic_target.q_networks, activation, matmul)
         self._actor_adam = FlatAdam(model.actor.optimizer, self.actor.flat)
         self._critic_adam = FlatAdam(model.critic.optimizer, self.critics.flat)
         self._attachments: list[FlatParameters | FlatAdam] = [

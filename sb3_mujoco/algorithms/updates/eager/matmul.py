@@ -11,7 +11,7 @@ from torch import Tensor
 _SHORT_ROW = 32
 
 
-class Products:
+class Matmul:
     """Batched products through torch's default libraries, in `dtype`."""
 
     def __init__(self, dtype: torch.dtype = torch.float32) -> None:
@@ -41,7 +41,7 @@ class Products:
             out.copy_(torch.bmm(gradient.mT, inputs))
 
 
-class OneDnnProducts(Products):
+class OneDnnMatmul(Matmul):
     """fp32 products through oneDNN, one network at a time.
 
     torch sends fp32 products to MKL, which does not use AVX-512 on AMD processors. oneDNN does.
@@ -74,12 +74,12 @@ def _linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tenso
     return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
 
 
-def choose_products(precision: str, device: torch.device) -> Products:
+def choose_matmul(precision: str, device: torch.device) -> Matmul:
     """The products for a resolved precision (`fp32` or `bf16`) on `device`."""
     if precision == "bf16":
-        return Products(torch.bfloat16)
+        return Matmul(torch.bfloat16)
     if device.type == "cpu" and torch.backends.mkldnn.is_available():
         features = torch.cpu.get_capabilities()
         if features.get("avx512_f") and "AMD" in str(features.get("cpu_name")):
-            return OneDnnProducts()
-    return Products()
+            return OneDnnMatmul()
+    return Matmul()

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from sb3_mujoco.algorithms.nn.flat_parameters import FlatParameters
-from sb3_mujoco.algorithms.updates.eager.matmul import Products
+from sb3_mujoco.algorithms.updates.eager.matmul import Matmul
 
 _aten = torch.ops.aten
 
@@ -72,17 +72,17 @@ def linear_layers(module: nn.Module) -> list[nn.Linear]:
     return [layer for layer in module.modules() if isinstance(layer, nn.Linear)]
 
 
-def stacked_parameters(layers: Sequence[Sequence[nn.Linear]]) -> list[Tensor]:
-    """In the order in which `StackedMLP` needs them to lie in memory."""
+def ensemble_parameters(layers: Sequence[Sequence[nn.Linear]]) -> list[Tensor]:
+    """In the order in which `EnsembleMLP` needs them to lie in memory."""
     return [getattr(m, name) for modules in layers for name in ("weight", "bias") for m in modules]
 
 
-class StackedMLP:
+class EnsembleMLP:
     """Runs `count` networks of one shape as one, on the parameters of their own `nn.Linear`s.
 
     `layers[d]` holds the modules at depth d. Their outputs are laid end to end and divided among
     the networks: two critics give one module each, and an actor's mean and log-std modules make
-    one head. Hidden layers use `products`; the head is always fp32.
+    one head. Hidden layers use `matmul`; the head is always fp32.
     """
 
     def __init__(
@@ -90,18 +90,18 @@ class StackedMLP:
         layers: Sequence[Sequence[nn.Linear]],
         count: int,
         activation: type[nn.Module],
-        products: Products,
+        matmul: Matmul,
         flat: FlatParameters | None = None,
     ) -> None:
-        """`flat` is for networks that share an optimizer. It holds their `stacked_parameters`."""
+        """`flat` is for networks that share an optimizer. It holds their `ensemble_parameters`."""
         self.count = count
-        parameters = stacked_parameters(layers)
+        parameters = ensemble_parameters(layers)
         self.flat = flat or FlatParameters(parameters)
         span = self.flat.span(parameters)
         self._layers = self._as_layers(self.flat.values[span], layers)
         self._gradients = self._as_layers(self.flat.gradients[span], layers)
         self._activation = ACTIVATIONS[activation]
-        self._products = [products] * (len(layers) - 1) + [Products()]
+        self._matmuls = [matmul] * (len(layers) - 1) + [Matmul()]
         self._first_network = [(weight[0].T, bias[0]) for weight, bias in self._layers]
 
     def _as_layers(self, vector: Tensor, layers: Sequence[Sequence[nn.Linear]]) -> list[Layer]:
@@ -114,7 +114,7 @@ class StackedMLP:
             views.append(Layer(weight.view(self.count, -1, n_inputs), bias.view(self.count, 1, -1)))
         return views
 
-    def first_alone(self) -> "StackedMLP":
+    def first_alone(self) -> "EnsembleMLP":
         """The first of the networks, on the same memory."""
         first = copy.copy(self)
         first.count = 1
@@ -133,17 +133,17 @@ class StackedMLP:
         inputs: list[Tensor] = []
         weights = []
         x = rows.expand(self.count, -1, -1)
-        for (weight, bias), products in zip(self._layers, self._products, strict=True):
-            inputs.append(_cast(self._activation.apply(x) if inputs else x, products.dtype))
-            weights.append(_cast(weight, products.dtype))
-            x = products.affine(inputs[-1], weights[-1], _cast(bias, products.dtype))
+        for (weight, bias), matmul in zip(self._layers, self._matmuls, strict=True):
+            inputs.append(_cast(self._activation.apply(x) if inputs else x, matmul.dtype))
+            weights.append(_cast(weight, matmul.dtype))
+            x = matmul.affine(inputs[-1], weights[-1], _cast(bias, matmul.dtype))
         return Trace(inputs, weights, x)
 
     def backward(self, trace: Trace, gradient: Tensor) -> None:
         """Write dL/d(parameters) to `flat.gradients`, given dL/d(output) [E, B, O]."""
         for depth in reversed(range(len(self._layers))):
             weight_gradient, bias_gradient = self._gradients[depth]
-            self._products[depth].weight_gradient(gradient, trace.inputs[depth], weight_gradient)
+            self._matmuls[depth].weight_gradient(gradient, trace.inputs[depth], weight_gradient)
             if gradient.dtype == bias_gradient.dtype:
                 torch.sum(gradient, 1, keepdim=True, out=bias_gradient)
             else:
@@ -156,20 +156,20 @@ class StackedMLP:
         for depth in reversed(range(1, len(self._layers))):
             gradient = self._step_back(trace, depth, gradient)
         weight = trace.weights[0][:, :, first_column:]
-        return self._products[0].input_gradient(gradient, weight).sum(0, dtype=torch.float32)
+        return self._matmuls[0].input_gradient(gradient, weight).sum(0, dtype=torch.float32)
 
     def _step_back(self, trace: Trace, depth: int, gradient: Tensor) -> Tensor:
         """From z of the layer at `depth` to z of the layer before it."""
-        gradient = self._products[depth].input_gradient(gradient, trace.weights[depth])
+        gradient = self._matmuls[depth].input_gradient(gradient, trace.weights[depth])
         gradient = self._activation.backward(gradient, trace.inputs[depth])
-        return _cast(gradient, self._products[depth - 1].dtype)
+        return _cast(gradient, self._matmuls[depth - 1].dtype)
 
 
-def stack_networks(
-    networks: Sequence[nn.Module], activation: type[nn.Module], products: Products
-) -> StackedMLP:
+def as_ensemble(
+    networks: Sequence[nn.Module], activation: type[nn.Module], matmul: Matmul
+) -> EnsembleMLP:
     layers = list(zip(*map(linear_layers, networks), strict=True))
-    return StackedMLP(layers, len(networks), activation, products)
+    return EnsembleMLP(layers, len(networks), activation, matmul)
 
 
 def _cast(tensor: Tensor, dtype: torch.dtype) -> Tensor:

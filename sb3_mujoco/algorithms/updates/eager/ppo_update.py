@@ -13,8 +13,8 @@ from sb3_mujoco.algorithms.nn.flat_parameters import FlatParameters
 from sb3_mujoco.algorithms.replay.device_rows import upload
 from sb3_mujoco.algorithms.updates.eager.action_heads import CategoricalHead, GaussianHead
 from sb3_mujoco.algorithms.updates.eager.adam import FlatAdam
-from sb3_mujoco.algorithms.updates.eager.matmul import Products
-from sb3_mujoco.algorithms.updates.eager.mlp import StackedMLP, linear_layers, stacked_parameters
+from sb3_mujoco.algorithms.updates.eager.matmul import Matmul
+from sb3_mujoco.algorithms.updates.eager.mlp import EnsembleMLP, ensemble_parameters, linear_layers
 
 _KL_MARGIN = 1.5  # SB3 stops at this multiple of `target_kl`.
 
@@ -38,7 +38,7 @@ class Limits(NamedTuple):
 class PPOUpdate:
     """Updates the policy and optimizer of `model` in place, as `PPO.train` of SB3 would."""
 
-    def __init__(self, model: PPO, products: Products) -> None:
+    def __init__(self, model: PPO, matmul: Matmul) -> None:
         policy, space, self._model = model.policy, model.action_space, model
         actor, critic = (
             [[layer] for module in modules for layer in linear_layers(module)]
@@ -48,9 +48,9 @@ class PPOUpdate:
             )
         )
         own = [policy.log_std] if isinstance(space, spaces.Box) else []
-        self._flat = flat = FlatParameters([*stacked_parameters(actor + critic), *own])
-        self.actor = StackedMLP(actor, 1, policy.activation_fn, products, flat)
-        self.critic = StackedMLP(critic, 1, policy.activation_fn, products, flat)
+        self._flat = flat = FlatParameters([*ensemble_parameters(actor + critic), *own])
+        self.actor = EnsembleMLP(actor, 1, policy.activation_fn, matmul, flat)
+        self.critic = EnsembleMLP(critic, 1, policy.activation_fn, matmul, flat)
         self._adam = FlatAdam(policy.optimizer, flat)
         self.head: GaussianHead | CategoricalHead
         if own:

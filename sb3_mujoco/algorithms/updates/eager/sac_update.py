@@ -10,8 +10,8 @@ from sb3_mujoco.algorithms.replay.sampler import Batch
 from sb3_mujoco.algorithms.updates.eager.actor_critic import ActorCriticUpdate
 from sb3_mujoco.algorithms.updates.eager.adam import FlatAdam
 from sb3_mujoco.algorithms.updates.eager.losses import squared_error
-from sb3_mujoco.algorithms.updates.eager.matmul import Products
-from sb3_mujoco.algorithms.updates.eager.mlp import StackedMLP, Trace, linear_layers
+from sb3_mujoco.algorithms.updates.eager.matmul import Matmul
+from sb3_mujoco.algorithms.updates.eager.mlp import EnsembleMLP, Trace, linear_layers
 from sb3_mujoco.algorithms.updates.eager.squashed_gaussian import (
     SquashedSample,
     head_gradient,
@@ -23,11 +23,11 @@ from sb3_mujoco.algorithms.updates.eager.squashed_gaussian import (
 class SACUpdate(ActorCriticUpdate):
     """Updates the networks and optimizers of `model` in place, as `SAC.train` of SB3 would."""
 
-    def __init__(self, model: SAC | TQC, products: Products) -> None:
+    def __init__(self, model: SAC | TQC, matmul: Matmul) -> None:
         activation = model.policy.activation_fn
         *trunk, mean, log_std = linear_layers(model.actor)
         layers = [*([layer] for layer in trunk), [mean, log_std]]
-        super().__init__(model, StackedMLP(layers, 1, activation, products), products)
+        super().__init__(model, EnsembleMLP(layers, 1, activation, matmul), matmul)
         self._model = model
         if model.ent_coef_optimizer is not None and model.log_ent_coef is not None:
             self._log_ent_coef = FlatParameters([model.log_ent_coef])

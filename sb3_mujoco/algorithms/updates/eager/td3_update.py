@@ -7,17 +7,17 @@ from torch import Tensor
 from sb3_mujoco.algorithms.replay.sampler import Batch
 from sb3_mujoco.algorithms.updates.eager.actor_critic import ActorCriticUpdate
 from sb3_mujoco.algorithms.updates.eager.losses import squared_error
-from sb3_mujoco.algorithms.updates.eager.matmul import Products
-from sb3_mujoco.algorithms.updates.eager.mlp import stack_networks
+from sb3_mujoco.algorithms.updates.eager.matmul import Matmul
+from sb3_mujoco.algorithms.updates.eager.mlp import as_ensemble
 
 
 class TD3Update(ActorCriticUpdate):
     """One gradient step of SB3's TD3, without autograd."""
 
-    def __init__(self, model: sb3.TD3, products: Products) -> None:
+    def __init__(self, model: sb3.TD3, matmul: Matmul) -> None:
         activation = model.policy.activation_fn
-        super().__init__(model, stack_networks([model.actor], activation, products), products)
-        self._target_actor = stack_networks([model.actor_target], activation, products)
+        super().__init__(model, as_ensemble([model.actor], activation, matmul), matmul)
+        self._target_actor = as_ensemble([model.actor_target], activation, matmul)
         self._attachments.append(self._target_actor.flat)
         self._first_critic = self.critics.first_alone()
         self._model = model
