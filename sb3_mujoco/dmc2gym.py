@@ -73,6 +73,7 @@ class _Lengths(Section):
 class _ModernEnv(gymnasium.Env):
     """dmc2gym's attributes and infos, on Gymnasium's protocol."""
 
+    snapshot_name = "dmc2gym"
     render_mode = "rgb_array"
 
     def __init__(self, env: gymnasium.Env, lengths: _Lengths, view: tuple[int, int, Any]) -> None:
@@ -160,6 +161,8 @@ class _ModernEnv(gymnasium.Env):
 
 class _OldEnv(_ModernEnv):
     """The protocol of gym before 0.26."""
+
+    snapshot_name = "dmc2gym_old_protocol"
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
         return super().reset(seed=seed)[0]

@@ -10,6 +10,7 @@ from sb3_mujoco.config.components import to_components
 from sb3_mujoco.config.sections import (
     Bool,
     Components,
+    Fact,
     Float,
     Int,
     Keywords,
@@ -155,16 +156,22 @@ def _to_encoder(value: Any) -> Any:
 class EnvOptions(Section):
     """What shapes one env: the keywords of `make_env`."""
 
-    action_repeat: PositiveInt = 1
+    action_repeat: Annotated[PositiveInt, Fact.OUTSIDE_EXPORT] = 1
     episode_length: PositiveInt | None = None
     env_kwargs: Keywords = FrozenDict()
-    pixels: Annotated[Pixels | None, nested(Pixels)] = None
-    distractors: Annotated[Distractors | None, nested(Distractors)] = None
-    monitor_kwargs: Annotated[MonitorOptions | None, nested(MonitorOptions)] = None
-    discretize: Annotated[Discretize | None, nested(Discretize)] = None
-    delay_reward: PositiveInt | None = None
-    env_wrapper: Components = ()
-    encoder: Annotated[Any, PlainValidator(_to_encoder)] = None
+    pixels: Annotated[Pixels | None, nested(Pixels), Fact.PER_ENV, Fact.NOT_IN_ZOO] = None
+    distractors: Annotated[
+        Distractors | None, nested(Distractors), Fact.PER_ENV, Fact.NOT_IN_ZOO
+    ] = None
+    monitor_kwargs: Annotated[MonitorOptions | None, nested(MonitorOptions), Fact.PER_ENV] = None
+    discretize: Annotated[
+        Discretize | None, nested(Discretize), Fact.PER_ENV, Fact.OUTSIDE_EXPORT, Fact.NOT_IN_ZOO
+    ] = None
+    delay_reward: Annotated[PositiveInt | None, Fact.PER_ENV] = None
+    env_wrapper: Annotated[Components, Fact.PER_ENV, Fact.OUTSIDE_EXPORT] = ()
+    encoder: Annotated[Any, PlainValidator(_to_encoder), Fact.OUTSIDE_EXPORT, Fact.NOT_IN_ZOO] = (
+        None
+    )
     frame_stack: Annotated[FrameStack | None, nested(FrameStack)] = None
     reward_scale: Annotated[Float, Field(gt=0, allow_inf_nan=False)] | None = None
 
@@ -186,7 +193,7 @@ class VecEnvOptions(EnvOptions):
     """What shapes a stack of envs: the keywords of `make_vec_env`."""
 
     n_envs: PositiveInt = 1
-    vec_env_wrapper: Components = ()
+    vec_env_wrapper: Annotated[Components, Fact.OUTSIDE_EXPORT] = ()
     normalize: Annotated[Normalize | None, nested(Normalize)] = None
 
     def check(self) -> None:

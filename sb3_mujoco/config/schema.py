@@ -13,6 +13,7 @@ from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.sections import (
     Bool,
     Components,
+    Fact,
     Float,
     Int,
     Keywords,
@@ -34,14 +35,14 @@ Seed = Annotated[Int, Field(ge=0, le=MAX_SEED)]
 class Hyperparameters(VecEnvOptions):
     """The keys of a hyperparameter file that are not the algorithm's own arguments."""
 
-    n_timesteps: PositiveInt
+    n_timesteps: Annotated[PositiveInt, Fact.NOT_SEARCHABLE]
     policy: Any = None
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     noise_type: Literal["normal", "ornstein-uhlenbeck"] | None = None
     noise_std: Annotated[Float, Field(ge=0)] | None = None
     callback: Components = ()
-    eval_env_kwargs: Keywords = FrozenDict()
-    search: Keywords = FrozenDict()
+    eval_env_kwargs: Annotated[Keywords, Fact.NOT_SEARCHABLE] = FrozenDict()
+    search: Annotated[Keywords, Fact.NOT_SEARCHABLE] = FrozenDict()
 
     def check(self) -> None:
         super().check()
@@ -72,23 +73,31 @@ class RunOptions(Section):
     """How a run is carried out: flags on the command line, and not keys of a file."""
 
     preset: str | None = None
-    seed: Seed | None = None
+    seed: Annotated[Seed | None, Fact.STORED, Fact.FIXED_ON_RESUME, Fact.STORED_WITH_TRIAL] = None
     log_folder: Path = Path("logs")
     scratch_folder: Path | None = None
-    eval_freq: Int = 25_000
-    eval_episodes: PositiveInt = 5
-    n_eval_envs: PositiveInt = 1
-    save_freq: Int = 0
-    video_freq: Int = 0
-    video_format: Literal["mp4", "gif"] = "mp4"
-    keep_checkpoints: PositiveInt | None = None
+    eval_freq: Annotated[Int, Fact.STORED] = 25_000
+    eval_episodes: Annotated[
+        PositiveInt, Fact.STORED, Fact.FIXED_ON_RESUME, Fact.STORED_WITH_TRIAL
+    ] = 5
+    n_eval_envs: Annotated[PositiveInt, Fact.STORED] = 1
+    save_freq: Annotated[Int, Fact.STORED] = 0
+    video_freq: Annotated[Int, Fact.STORED] = 0
+    video_format: Annotated[Literal["mp4", "gif"], Fact.STORED] = "mp4"
+    keep_checkpoints: Annotated[PositiveInt | None, Fact.STORED] = None
     #: A negative one leaves the logging to callbacks.
-    log_interval: Int | None = None
-    vec_env: Literal["auto", "dummy", "subproc", "shmem", "envpool", "playground"] = "auto"
-    num_threads: PositiveInt | None = None
+    log_interval: Annotated[Int | None, Fact.STORED] = None
+    vec_env: Annotated[
+        Literal["auto", "dummy", "subproc", "shmem", "envpool", "playground"],
+        Fact.STORED,
+        Fact.STORED_WITH_TRIAL,
+    ] = "auto"
+    num_threads: Annotated[PositiveInt | None, Fact.STORED, Fact.STORED_WITH_TRIAL] = None
     device: str = "auto"
-    gym_packages: tuple[str, ...] = ()
-    trained_agent: Path | None = None
+    gym_packages: Annotated[tuple[str, ...], Fact.STORED] = ()
+    trained_agent: Annotated[
+        Path | None, Fact.STORED, Fact.FIXED_ON_RESUME, Fact.STORED_WITH_TRIAL
+    ] = None
     #: The user's consent to open `trained_agent` if it is a pickle.
     trust: Bool = False
     verbose: Int = 1
@@ -112,8 +121,8 @@ class RunOptions(Section):
 class Config(Hyperparameters, RunOptions):
     """Everything that defines a run. Make one with `load_config`."""
 
-    algo: str
-    env: str
+    algo: Annotated[str, Fact.FIXED_ON_RESUME]
+    env: Annotated[str, Fact.FIXED_ON_RESUME]
     #: The keys that go to the algorithm's constructor, such as `learning_rate`.
     algo_kwargs: Keywords = FrozenDict()
     #: The file that replaced the presets, and where each key was set.

@@ -1,5 +1,6 @@
 """Groups of settings that are validated once, with messages that name the key."""
 
+import enum
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Self
 
@@ -31,6 +32,25 @@ Keywords = Annotated[FrozenDict, PlainValidator(lambda value: to_frozen(to_mappi
 Components = Annotated[tuple[Component, ...], PlainValidator(to_components)]
 
 
+class Fact(enum.Enum):
+    """What is true of a key. It is listed in the key's annotation, and `keys_with` finds it."""
+
+    #: It wraps each env by itself, which a simulator that steps all envs at once cannot do.
+    PER_ENV = enum.auto()
+    #: An exported policy does not include it, so the env must still apply it.
+    OUTSIDE_EXPORT = enum.auto()
+    #: RL Zoo cannot build an env that has it.
+    NOT_IN_ZOO = enum.auto()
+    #: A study cannot search it.
+    NOT_SEARCHABLE = enum.auto()
+    #: A run option that run.json records, and that a resume takes from there.
+    STORED = enum.auto()
+    #: A resume may not change it: later scores would not be comparable with earlier ones.
+    FIXED_ON_RESUME = enum.auto()
+    #: A run option that a study records with each trial, since the trial's score depends on it.
+    STORED_WITH_TRIAL = enum.auto()
+
+
 class Section(BaseModel):
     """Settings that are validated once and then cannot change."""
 
@@ -40,6 +60,10 @@ class Section(BaseModel):
 
     def check(self) -> None:
         """Refuse values that do not go together."""
+
+    @classmethod
+    def keys_with(cls, fact: Fact) -> tuple[str, ...]:
+        return tuple(key for key, field in cls.model_fields.items() if fact in field.metadata)
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], origins: Mapping[str, str] | None = None) -> Self:

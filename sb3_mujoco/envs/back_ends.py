@@ -11,6 +11,7 @@ from sb3_mujoco.config.env_ids import PLAYGROUND_PREFIX
 from sb3_mujoco.config.env_options import EnvOptions, VecEnvOptions
 from sb3_mujoco.config.extras import has_extra, require_extra
 from sb3_mujoco.config.imports import Importer
+from sb3_mujoco.config.sections import Fact
 from sb3_mujoco.envs.adapters.envpool import EnvPoolBatch, envpool_id, known_difference
 from sb3_mujoco.envs.single import build_env
 from sb3_mujoco.envs.tasks import build_task, playground_batch
@@ -23,8 +24,7 @@ from sb3_mujoco.machine import usable_cores
 logger = logging.getLogger(__name__)
 
 _ENVS_FOR_ENVPOOL = 8
-# These keys wrap each env, and a simulator that steps all its envs at once has none to wrap.
-_PER_ENV_KEYS = "pixels distractors monitor_kwargs discretize delay_reward env_wrapper".split()
+_PER_ENV_KEYS = EnvOptions.keys_with(Fact.PER_ENV)
 # Workers pay once a step of all envs takes several times as long as waking them.
 _MICROSECONDS_THAT_PAY = 600
 _MICROSECONDS_PER_FRAME = {"light": 30, "heavy": 100}

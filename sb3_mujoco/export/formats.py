@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from sb3_mujoco.config.extras import require_extra
+from sb3_mujoco.config.sections import Fact
 from sb3_mujoco.errors import InputError
 from sb3_mujoco.evaluation.agent import Agent
 from sb3_mujoco.evaluation.isolation import preserved_random_state
@@ -15,7 +16,6 @@ from sb3_mujoco.runs.files import atomically
 logger = logging.getLogger(__name__)
 
 _WRITERS = {"onnx": write_onnx, "torch": write_torch, "sb3": write_sb3_folder}
-_OUTSIDE_THE_FILE = ("action_repeat", "discretize", "encoder", "env_wrapper", "vec_env_wrapper")
 
 
 def export_agent(
@@ -46,7 +46,8 @@ def export_agent(
     _refuse_existing(path, is_folder=format == "sb3", overwrite=overwrite)
     with preserved_random_state(), atomically(path.absolute()) as draft:
         difference = _WRITERS[format](agent, draft)
-    outside = [key for key in _OUTSIDE_THE_FILE if getattr(agent.config, key) not in (None, (), 1)]
+    keys = agent.config.keys_with(Fact.OUTSIDE_EXPORT)
+    outside = [key for key in keys if getattr(agent.config, key) not in (None, (), 1)]
     if outside and format != "sb3":
         logger.info("The env must still apply the run's %s.", " and ".join(outside))
     return difference

@@ -12,13 +12,13 @@ from sb3_mujoco.assembly.algorithm_keys import algorithm_class
 from sb3_mujoco.config.dmc_tasks import DMC_TASKS
 from sb3_mujoco.config.env_ids import without_module
 from sb3_mujoco.config.schema import Config
+from sb3_mujoco.config.sections import Fact
 from sb3_mujoco.config.yaml_file import dump_yaml
 from sb3_mujoco.errors import InputError
 from sb3_mujoco.evaluation.agent import Agent
 from sb3_mujoco.evaluation.probes import compare, probes
 from sb3_mujoco.runs.folder import folder_name
 
-_ONLY_HERE = ("pixels", "distractors", "discretize", "encoder")
 _SB3_BUFFER_SIZE = 1_000_000
 
 
@@ -83,7 +83,7 @@ def _stock_class(config: Config) -> Any:
 
 
 def _refuse_wrappers(config: Config) -> None:
-    obstacles = [f"`{key}`" for key in _ONLY_HERE if getattr(config, key)]
+    obstacles = [f"`{key}`" for key in config.keys_with(Fact.NOT_IN_ZOO) if getattr(config, key)]
     if config.frame_stack and config.frame_stack.n > 1 and config.frame_stack.padding != "zeros":
         obstacles.append("a `frame_stack` that is not padded with zeros")
     if obstacles:

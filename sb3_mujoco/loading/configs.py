@@ -12,6 +12,7 @@ from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.layering import Layers
 from sb3_mujoco.config.resolution import config_from_layers, read_config
 from sb3_mujoco.config.schema import Config, RunOptions
+from sb3_mujoco.config.sections import Fact
 from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.envs.tasks import find_spec
 from sb3_mujoco.errors import ConfigError, UntrustedError
@@ -20,21 +21,7 @@ from sb3_mujoco.interop.foreign_files import is_foreign
 from sb3_mujoco.runs.folder import Run
 
 #: The run options that run.json records.
-STORED_OPTIONS = (
-    "seed",
-    "eval_freq",
-    "eval_episodes",
-    "n_eval_envs",
-    "save_freq",
-    "video_freq",
-    "video_format",
-    "keep_checkpoints",
-    "log_interval",
-    "vec_env",
-    "num_threads",
-    "gym_packages",
-    "trained_agent",
-)
+STORED_OPTIONS = RunOptions.keys_with(Fact.STORED)
 
 
 def load_config(

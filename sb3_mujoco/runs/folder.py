@@ -16,11 +16,9 @@ from sb3_mujoco.runs.files import (
     writing,
 )
 from sb3_mujoco.runs.lock import acquire_lock, is_locked
+from sb3_mujoco.runs.migrations import RUN_FORMAT
 from sb3_mujoco.runs.tables import read_table
 
-#: The version of the layout and files of a run. A change to them needs a migration.
-#: Format 2 adds segments that hold each frame once. Those of format 1 are read as they are.
-FORMAT = 2
 METADATA_FILE = "run.json"
 _CONFIG = "config.yml"
 _REQUIRED = {
@@ -56,10 +54,10 @@ class Run:
         except (OSError, ValueError) as error:
             raise RunError(f"{file} is damaged ({error}). Restore it from a copy.") from None
         version = metadata.get("format") if isinstance(metadata, dict) else None
-        if isinstance(version, int) and version > FORMAT:
+        if isinstance(version, int) and version > RUN_FORMAT:
             raise RunError(
                 f"{self.path} has the newer format {version}, and this sb3_mujoco reads up to "
-                f"{FORMAT}. Upgrade sb3_mujoco."
+                f"{RUN_FORMAT}. Upgrade sb3_mujoco."
             )
         if version is None or not all(isinstance(metadata.get(k), t) for k, t in _REQUIRED.items()):
             raise RunError(f"{file} is damaged: it needs {', '.join(_REQUIRED)}.")
@@ -102,7 +100,7 @@ def create_run(
         try:
             lock = acquire_lock(draft)
             write_file(draft / _CONFIG, config_yaml.encode())
-            write_file(draft / METADATA_FILE, _to_json({"format": FORMAT, **metadata}))
+            write_file(draft / METADATA_FILE, _to_json({"format": RUN_FORMAT, **metadata}))
             while True:
                 number = 1 + max((n for n, _ in numbered_runs(log_folder, algo, env)), default=0)
                 try:

@@ -7,6 +7,36 @@ import importlib
 import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
+from typing import Any
+
+#: The version of the layout and files of a run.
+#: - Format 2 adds replay segments that hold each image once. Those of format 1 need no change.
+#: - Format 3 names the layers of an env by their `snapshot_name`, and no longer by their class.
+RUN_FORMAT = 3
+#: The version of the attributes that a study keeps in its storage.
+STUDY_FORMAT = 1
+
+_Layers = list[tuple[str, Any]]
+_LAYER_NAMES_OF_FORMAT_2 = {
+    "ActionRepeat": "action_repeat",
+    "BatchedVecEnv": "batched",
+    "ClipAction": "clip_action",
+    "DMCEnv": "dm_control",
+    "DelayReward": "delay_reward",
+    "DiscretizeAction": "discretize",
+    "FrameStack": "vec_frame_stack",
+    "GymMujoco": "gymnasium_mujoco",
+    "NoiseDimensions": "noise_dims",
+    "PixelObservations": "pixels",
+    "PlaygroundEnv": "playground",
+    "ReportEarlyEnds": "early_ends",
+    "RequireInfo": "info_keywords",
+    "ScaledVecNormalize": "reward_scale",
+    "ShmemVecEnv": "shmem",
+    "SubprocVecEnv": "subproc",
+    "VecEncode": "encoder",
+    "VisualDistractors": "visual_distractors",
+}
 
 #: SB3's zips and pickles, and configs, name a class by its module. These modules have moved.
 MOVED_MODULES = {
@@ -22,6 +52,33 @@ MOVED_MODULES = {
         "algorithms.pixels.networks": "algorithms.nn.pixel_networks",
     }.items()
 }
+
+
+def with_present_layer_names(stored: _Layers, present: _Layers) -> _Layers:
+    """An env's `stored` state, with the names of format 3.
+
+    The `present` state of the same env tells our wrappers from a user's of the same class name.
+    """
+    if len(stored) != len(present):  # Restoring it fails, and says why.
+        return stored
+    renamed = []
+    for (name, state), (present_name, present_state) in zip(stored, present, strict=True):
+        if name in ("DummyVecEnv", "ShmemVecEnv", "SubprocVecEnv"):
+            envs = map(with_present_layer_names, state["envs"], present_state["envs"])
+            state["envs"] = list(envs)
+        is_ours = _LAYER_NAMES_OF_FORMAT_2.get(name) == present_name
+        renamed.append((present_name if is_ours else name, state))
+    return renamed
+
+
+def with_present_class_paths(value: Any) -> Any:
+    """Stored hyperparameters, with each class of a module that has moved under its new path."""
+    if isinstance(value, dict):
+        return {key: with_present_class_paths(item) for key, item in value.items()}
+    if isinstance(value, str):
+        module, _, name = value.rpartition(".")
+        return f"{MOVED_MODULES[module]}.{name}" if module in MOVED_MODULES else value
+    return value
 
 
 class _MovedModuleFinder:

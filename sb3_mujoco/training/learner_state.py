@@ -18,6 +18,7 @@ from sb3_mujoco.envs.snapshots.attributes import get_attributes, set_attributes
 from sb3_mujoco.envs.snapshots.state import get_state, set_state
 from sb3_mujoco.errors import SnapshotError
 from sb3_mujoco.evaluation.isolation import get_random_state, set_random_state
+from sb3_mujoco.runs.migrations import with_present_layer_names
 from sb3_mujoco.runs.replay_segments import Segment, load_replay, save_replay
 
 logger = logging.getLogger(__name__)
@@ -96,7 +97,7 @@ class LearnerState:
 
     def _restore_env(self, state: Any) -> str | None:
         try:
-            set_state(self._env, state)
+            set_state(self._env, with_present_layer_names(state, get_state(self._env)))
         except SnapshotError as error:
             return str(error)
         return None

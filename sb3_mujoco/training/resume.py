@@ -6,13 +6,15 @@ from typing import Any
 from sb3_mujoco.assembly.learner import build_learner
 from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.config.schema import Config, Hyperparameters
+from sb3_mujoco.config.sections import Fact
 from sb3_mujoco.config.values import to_plain
 from sb3_mujoco.errors import ConfigError, RunError
 from sb3_mujoco.evaluation.isolation import torch_threads
 from sb3_mujoco.loading.configs import stored_options
 from sb3_mujoco.runs.files import write_file
-from sb3_mujoco.runs.folder import FORMAT, Run, runs_of, update_metadata
+from sb3_mujoco.runs.folder import Run, runs_of, update_metadata
 from sb3_mujoco.runs.lock import acquire_lock
+from sb3_mujoco.runs.migrations import RUN_FORMAT, with_present_class_paths
 from sb3_mujoco.runs.resume_points import discard_after, newest_resume_point, replay_folder
 from sb3_mujoco.training.fine_tuning import load_trained_agent
 from sb3_mujoco.training.replay_capacity import reserve_replay_capacity
@@ -22,8 +24,6 @@ from sb3_mujoco.training.start import describe, identity
 
 logger = logging.getLogger(__name__)
 
-# Under other values the run's remaining scores would not be those of the same run.
-_FIXED_OPTIONS = ("algo", "env", "seed", "eval_episodes", "trained_agent")
 _AFFECT_ROUNDING = ("num_threads", "device", "precision", "versions")
 
 
@@ -66,7 +66,10 @@ def _stored_hyperparameters(run: Run) -> dict[str, Any]:
 
 
 def _changed_hyperparameters(run: Run, config: Config) -> dict[str, tuple[Any, Any]]:
-    stored, asked = _stored_hyperparameters(run), config.hyperparameters()
+    stored, asked = (
+        with_present_class_paths(entry)
+        for entry in (_stored_hyperparameters(run), config.hyperparameters())
+    )
     return {
         key: (stored.get(key), asked.get(key))
         for key in sorted({*stored, *asked} - {"n_timesteps", "search"})
@@ -97,7 +100,7 @@ def resume_as(run: Run, config: Config, observer: Observer | None = None) -> Run
             update_metadata(
                 run,
                 **now,
-                format=FORMAT,
+                format=RUN_FORMAT,
                 hyperparameters=config.hyperparameters(),
                 status="running",
                 timesteps=timesteps,
@@ -132,7 +135,7 @@ def check_changes(run: Run, config: Config) -> bool:
     """Refuse what cannot apply to `run`, and say whether it has anything left to do."""
     metadata = run.metadata
     changes = _changed_hyperparameters(run, config) if config.env == metadata["env"] else {}
-    for key in _FIXED_OPTIONS:
+    for key in Config.keys_with(Fact.FIXED_ON_RESUME):
         if metadata.get(key) != (asked := to_plain(getattr(config, key))):
             changes[key] = (metadata.get(key), asked)
     budget, is_finished = (

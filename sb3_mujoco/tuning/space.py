@@ -18,7 +18,7 @@ from optuna.distributions import (
 from sb3_mujoco.assembly.algorithm_keys import algorithm_class
 from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.config.schema import Config
-from sb3_mujoco.config.sections import Bool, Float, PositiveFloat, Section, locate
+from sb3_mujoco.config.sections import Bool, Fact, Float, PositiveFloat, Section, locate
 from sb3_mujoco.config.values import describe, to_plain
 from sb3_mujoco.config.yaml_file import read_yaml
 from sb3_mujoco.errors import ConfigError
@@ -27,7 +27,6 @@ from sb3_mujoco.loading.configs import changed_config
 logger = logging.getLogger(__name__)
 
 _DEFAULTS = Path(__file__).with_name("default_spaces.yml")
-_NOT_SEARCHABLE = ("n_timesteps", "search", "eval_env_kwargs")
 _LINEAR = "lin_"
 
 
@@ -113,7 +112,7 @@ class SearchSpace:
         return value
 
     def _dimension(self, key: str, spec: Any) -> Dimension:
-        if key.partition(".")[0] in _NOT_SEARCHABLE:
+        if key.partition(".")[0] in Config.keys_with(Fact.NOT_SEARCHABLE):
             raise ConfigError("this key cannot be searched.")
         if isinstance(spec, Mapping) and set(spec) == {"choices"}:
             spec = spec["choices"]

@@ -16,6 +16,7 @@ from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.values import to_plain
 from sb3_mujoco.errors import ConfigError, RunError
 from sb3_mujoco.runs.files import write_file
+from sb3_mujoco.runs.migrations import STUDY_FORMAT
 from sb3_mujoco.tuning import liveness
 from sb3_mujoco.tuning.options import StudyOptions
 from sb3_mujoco.tuning.sampling import new_params
@@ -24,8 +25,6 @@ from sb3_mujoco.tuning.storage import Storage
 
 logger = logging.getLogger(__name__)
 
-#: The version of a study's attributes. A change to them needs a migration.
-FORMAT = 1
 # A trial that ended in one of these ways says nothing about its parameters, and uses no budget.
 _ACCIDENTS = ("lost", "stopped", "refused")
 
@@ -57,8 +56,10 @@ def read_header(study: optuna.Study) -> dict[str, Any]:
     name, header = study.study_name, study.user_attrs.get("sb3_mujoco")
     if header is None:
         raise RunError(f"The study '{name}' was not made by sb3_mujoco. Use another --study-name.")
-    if header["format"] > FORMAT:
-        raise RunError(f"The study '{name}' has a newer format than {FORMAT}. Upgrade sb3_mujoco.")
+    if header["format"] > STUDY_FORMAT:
+        raise RunError(
+            f"The study '{name}' has a newer format than {STUDY_FORMAT}. Upgrade sb3_mujoco."
+        )
     return header
 
 
@@ -83,7 +84,7 @@ class Study:
             if not (self.optuna.user_attrs or self.trials):
                 self._claim_folder(None)
                 drawn = secrets.randbits(30) if seed is None else seed
-                fresh = {"format": FORMAT, "id": secrets.token_hex(8), "seed": drawn}
+                fresh = {"format": STUDY_FORMAT, "id": secrets.token_hex(8), "seed": drawn}
                 self.optuna.set_user_attr("sb3_mujoco", {**fresh, "definition": definition})
             header = read_header(self.optuna)
             self._refuse_changes(header["definition"], definition)

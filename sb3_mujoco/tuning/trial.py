@@ -11,6 +11,7 @@ from optuna.pruners import BasePruner, MedianPruner, NopPruner, SuccessiveHalvin
 from optuna.trial import FrozenTrial
 
 from sb3_mujoco.config.schema import MAX_SEED, Config
+from sb3_mujoco.config.sections import Fact
 from sb3_mujoco.config.values import to_plain
 from sb3_mujoco.errors import DivergedError
 from sb3_mujoco.loading.configs import changed_config
@@ -23,7 +24,7 @@ from sb3_mujoco.tuning.options import StudyOptions
 from sb3_mujoco.tuning.storage import Storage
 
 #: With these, the trial's hyperparameters give its score again.
-OPTIONS_THAT_REPEAT = ("seed", "eval_episodes", "num_threads", "vec_env", "trained_agent")
+OPTIONS_THAT_REPEAT = Config.keys_with(Fact.STORED_WITH_TRIAL)
 
 
 class TrialResult(NamedTuple):

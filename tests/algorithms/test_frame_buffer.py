@@ -165,7 +165,7 @@ def test_images_that_do_not_fit_in_memory_go_to_a_file_with_the_same_result(monk
 
 @pytest.mark.parametrize("flags", ["", "--scratch-folder ."])
 def test_a_buffer_that_fits_nowhere_is_refused_before_a_folder_is_made(flags, cli):
-    rows = 2 * max(shutil.disk_usage(".").total, room.available_bytes()) // (3 * 500 * 500)
+    rows = 2 * max(shutil.disk_usage(".").total, capacity.available_bytes()) // (3 * 500 * 500)
     sizes = {"buffer_size": rows, "n_timesteps": rows, "env_kwargs": {"sides": [500, 500]}}
     tight = {"policy_kwargs": {"net_arch": [1], "channels": 1, "strides": [50]}}
     outcome = cli("train", tiny_words("drqv2", FLICKER, pixels=False, **sizes, **tight), flags)
@@ -194,7 +194,7 @@ def test_a_run_of_format_1_takes_its_whole_stacks_into_the_frame_buffer():
     run = sm.Run(shutil.copytree(ROOT / "tests/data/format_1/sac_pixels", Path("old")))
     (segment,) = (np.load(file) for file in run.path.glob("resume/replay/*.npz"))
     sm.resume(run, n_timesteps=66)
-    assert run.metadata["format"] == 2
+    assert run.metadata["format"] == 3
     with build_learner(sm.load_agent(run).config) as learner:
         buffer = learner.model.replay_buffer
     point = newest_resume_point(run)

@@ -33,6 +33,7 @@ class DMCEnv(gymnasium.Env[np.ndarray, np.ndarray]):
     get them unscaled. The time limit truncates an episode, and a discount of 0 terminates it.
     """
 
+    snapshot_name = "dm_control"
     metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
 
     def __init__(

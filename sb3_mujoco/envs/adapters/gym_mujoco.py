@@ -15,6 +15,8 @@ from sb3_mujoco.envs.rendering.scene import Scene, find_camera
 class GymMujoco(gymnasium.Wrapper):
     """Wraps any `MujocoEnv`. Observations, actions and rewards pass through unchanged."""
 
+    snapshot_name = "gymnasium_mujoco"
+
     def __init__(self, env: gymnasium.Env) -> None:
         super().__init__(env)
         self._task = cast("MujocoEnv", env.unwrapped)

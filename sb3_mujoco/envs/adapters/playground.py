@@ -118,6 +118,7 @@ class PlaygroundBatch:
 class PlaygroundEnv(gymnasium.Env[np.ndarray, np.ndarray]):
     """A batch of one, for evaluation, videos and wrappers. One step is one frame."""
 
+    snapshot_name = "playground"
     render_mode = "rgb_array"
 
     def __init__(self, batch: PlaygroundBatch, episode_length: int | None) -> None:

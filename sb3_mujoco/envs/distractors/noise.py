@@ -13,6 +13,8 @@ from sb3_mujoco.errors import ConfigError
 class NoiseDimensions(gymnasium.ObservationWrapper):
     """Appends `count` normal numbers with the standard deviation `scale`, new at every step."""
 
+    snapshot_name = "noise_dims"
+
     def __init__(self, env: gymnasium.Env, count: int, scale: float) -> None:
         super().__init__(env)
         space = env.observation_space

@@ -19,6 +19,8 @@ _HIDDEN_GROUP = 5  # MuJoCo draws the groups 0 to 2.
 class VisualDistractors(gymnasium.Wrapper):
     """Sets the look of the env's scene, so that observations, videos and the window all show it."""
 
+    snapshot_name = "visual_distractors"
+
     def __init__(self, env: gymnasium.Env, options: Distractors, size: tuple[int, int]) -> None:
         super().__init__(env)
         self._options, self._size = options, size

@@ -23,6 +23,8 @@ class LiveWindow(gymnasium.Wrapper):
     `window_closed`, and the env goes on without it.
     """
 
+    snapshot_name = "window"
+
     def __init__(self, env: gymnasium.Env, title: str) -> None:
         super().__init__(env)
         if not can_open_window():

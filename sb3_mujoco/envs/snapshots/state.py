@@ -11,7 +11,7 @@ from sb3_mujoco.envs.snapshots.attributes import get_attributes, set_attributes
 from sb3_mujoco.errors import SnapshotError
 
 AnyEnv = TypeVar("AnyEnv", bound=gymnasium.Env | VecEnv)
-#: One (class name, plain data) pair for each wrapper from the outside in, and one for the task.
+#: One (name, plain data) pair for each wrapper from the outside in, and one for the task.
 State = list[tuple[str, Any]]
 
 
@@ -21,14 +21,14 @@ def get_state(env: gymnasium.Env | VecEnv) -> State:
     It covers dm_control and Gymnasium MuJoCo tasks, and wrappers whose attributes are plain data.
     Any other class joins in by defining `get_snapshot()` and `set_snapshot(snapshot)`.
     """
-    return [(type(layer).__name__, _get(layer)) for layer in _layers(env)]
+    return [(_name(layer), _get(layer)) for layer in _layers(env)]
 
 
 def set_state(env: gymnasium.Env | VecEnv, state: State) -> None:
     """Put back what `get_state` took from this env, or from one that was made in the same way."""
     layers = _layers(env)
     stored = [name for name, _ in state]
-    present = [type(layer).__name__ for layer in layers]
+    present = [_name(layer) for layer in layers]
     if stored[:-1] != present[:-1] or (stored != present and not isinstance(env, VecEnv)):
         raise SnapshotError(f"This state is of the layers {stored}, and the env has {present}.")
     for layer, (_, snapshot) in reversed(list(zip(layers, state, strict=True))):
@@ -43,6 +43,11 @@ def freeze(env: AnyEnv) -> Iterator[AnyEnv]:
         yield env
     finally:
         set_state(env, state)
+
+
+def _name(layer: object) -> str:
+    """Runs store this, so our classes declare one that a renaming leaves alone."""
+    return vars(type(layer)).get("snapshot_name", type(layer).__name__)
 
 
 def _layers(env: Any) -> list[Any]:

@@ -42,6 +42,8 @@ class BatchSimulator(Protocol):
 class BatchedVecEnv(VecEnv):
     """Adds action repeat, a time limit, episode statistics and the reset within the same step."""
 
+    snapshot_name = "batched"
+
     def __init__(
         self, batch: BatchSimulator, action_repeat: int, episode_length: int | None
     ) -> None:

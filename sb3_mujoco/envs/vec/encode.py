@@ -69,6 +69,8 @@ class VecEncode(VecEnvWrapper):
     flattened for each env. In a dict, entries that are not images pass through.
     """
 
+    snapshot_name = "encoder"
+
     def __init__(self, venv: VecEnv, encoder: nn.Module) -> None:
         self.encode = FrameEncoder(venv.observation_space, encoder)
         super().__init__(venv, observation_space=self.encode.space)

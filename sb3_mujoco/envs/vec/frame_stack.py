@@ -70,6 +70,8 @@ class FrameStack(VecFrameStack):
     `padding="zeros"` fills it as SB3 does.
     """
 
+    snapshot_name = "vec_frame_stack"
+
     def __init__(self, venv: VecEnv, n_stack: int, padding: str = "first") -> None:
         self.stacker = Stacker(venv.observation_space, n_stack, padding)
         self._stacks: Any = None

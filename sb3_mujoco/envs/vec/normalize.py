@@ -18,6 +18,8 @@ class ScaledVecNormalize(VecNormalize):
     outside this one would never reach an off-policy algorithm.
     """
 
+    snapshot_name = "reward_scale"
+
     def __init__(self, venv: VecEnv, reward_scale: float, **kwargs: Any) -> None:
         super().__init__(venv, **kwargs)
         self.reward_scale = reward_scale

@@ -34,6 +34,8 @@ class ShmemVecEnv(VecEnv):
     :param n_workers: by default one for each usable core.
     """
 
+    snapshot_name = "shmem"
+
     def __init__(self, env_fns: Sequence[Factory], n_workers: int | None = None) -> None:
         n_envs = len(env_fns)
         count = min(n_workers or usable_cores(), n_envs)

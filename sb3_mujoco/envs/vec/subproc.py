@@ -18,6 +18,8 @@ from sb3_mujoco.workers import start_workers, stop_workers
 class SubprocVecEnv(vec_env.SubprocVecEnv):
     """SB3's SubprocVecEnv, on workers that say why they failed and leave nothing running."""
 
+    snapshot_name = "subproc"
+
     def __init__(self, env_fns: Sequence[Callable[[], gymnasium.Env]]) -> None:
         self.waiting = self.closed = False
         self._workers = start_workers([partial(_serve, factory) for factory in env_fns])

@@ -9,6 +9,8 @@ import numpy as np
 class ClipAction(gymnasium.ActionWrapper):
     """Clips to the Box's bounds. Unlike Gymnasium's wrapper, it leaves the declared space alone."""
 
+    snapshot_name = "clip_action"
+
     def __init__(self, env: gymnasium.Env) -> None:
         super().__init__(env)
         space = cast("gymnasium.spaces.Box", env.action_space)
@@ -20,6 +22,8 @@ class ClipAction(gymnasium.ActionWrapper):
 
 class ActionRepeat(gymnasium.Wrapper):
     """Holds each action for `repeat` frames, or until the episode ends, and sums their rewards."""
+
+    snapshot_name = "action_repeat"
 
     def __init__(self, env: gymnasium.Env, repeat: int) -> None:
         super().__init__(env)

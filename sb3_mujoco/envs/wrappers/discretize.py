@@ -16,6 +16,8 @@ MAX_ACTIONS = 65_536
 class DiscretizeAction(gymnasium.ActionWrapper):
     """One index over all combinations, the first dimension slowest, or one index per dimension."""
 
+    snapshot_name = "discretize"
+
     def __init__(self, env: gymnasium.Env, options: Discretize) -> None:
         super().__init__(env)
         space, bins = env.action_space, options.bins

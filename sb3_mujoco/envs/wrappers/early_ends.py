@@ -12,6 +12,8 @@ from sb3_mujoco.envs.wrappers.rewards import DelayReward
 class ReportEarlyEnds(gymnasium.Wrapper):
     """Adds `info["episode"]` and the delayed reward when a wrapper, such as TimeLimit, ends one."""
 
+    snapshot_name = "early_ends"
+
     def __init__(self, env: gymnasium.Env, monitor: Monitor, delay: DelayReward | None) -> None:
         super().__init__(env)
         self._monitor = monitor

@@ -11,6 +11,8 @@ from sb3_mujoco.envs.vec.frame_stack import Stacker
 class StackFrames(gymnasium.ObservationWrapper):
     """Gives the rows that `FrameStack` gives for a VecEnv."""
 
+    snapshot_name = "frame_stack"
+
     def __init__(self, env: gymnasium.Env, n: int, padding: str) -> None:
         super().__init__(env)
         self._stacker = Stacker(env.observation_space, n, padding)

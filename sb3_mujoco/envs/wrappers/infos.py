@@ -11,6 +11,8 @@ from sb3_mujoco.errors import ConfigError
 class RequireInfo(gymnasium.Wrapper):
     """Names a key that an episode's last `info` lacks. After a divergence it is NaN."""
 
+    snapshot_name = "info_keywords"
+
     def __init__(self, env: gymnasium.Env, keys: tuple[str, ...]) -> None:
         super().__init__(env)
         self._keys = keys

@@ -14,6 +14,8 @@ from sb3_mujoco.envs.rendering.scene import Scene, find_camera
 class PixelObservations(gymnasium.ObservationWrapper):
     """One uint8 image per timestep or, with `with_state`, a dict of `pixels` and `state`."""
 
+    snapshot_name = "pixels"
+
     def __init__(self, env: gymnasium.Env, options: Pixels) -> None:
         super().__init__(env)
         require_opengl()

@@ -8,6 +8,8 @@ import gymnasium
 class DelayReward(gymnasium.Wrapper):
     """Pays the plain sum of the rewards every `period` timesteps, and at the episode's end."""
 
+    snapshot_name = "delay_reward"
+
     def __init__(self, env: gymnasium.Env, period: int) -> None:
         super().__init__(env)
         self._period = period
