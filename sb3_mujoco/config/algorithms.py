@@ -1,6 +1,7 @@
 """The algorithms by name. Their classes are given as paths, so that listing them is instant."""
 
 import re
+from pathlib import Path
 from typing import NamedTuple
 
 from sb3_mujoco.errors import ConfigError, suggestion
@@ -60,3 +61,11 @@ def resolve_preset(algo: str, name: str | None) -> str | None:
         fix = f"Choose {' or '.join(known)}." if known else "It has one set: leave out --preset."
         raise ConfigError(f"{algo} has no presets named '{name}'. {fix}")
     return name.lower()
+
+
+def preset_file(algo: str, preset: str | None = None) -> Path:
+    """A wheel has the presets inside the package, and a checkout has them beside it."""
+    package = Path(__file__).parents[1]
+    folder = package / "hyperparams"
+    name = algo if preset in (None, *ALGORITHMS[algo].presets[:1]) else f"{algo}_{preset}"
+    return (folder if folder.is_dir() else package.parent / "hyperparams") / f"{name}.yml"

@@ -11,14 +11,15 @@ import gymnasium
 from gymnasium import spaces
 
 from sb3_mujoco.assembly.algorithm_keys import algorithm_class, check_algorithm_keys
+from sb3_mujoco.assembly.entries import read_layers
 from sb3_mujoco.assembly.envs import build_training_env, with_one_env
-from sb3_mujoco.config.algorithms import resolve_algorithm
+from sb3_mujoco.assembly.resolution import config_from_layers
+from sb3_mujoco.config.algorithms import preset_file, resolve_algorithm
 from sb3_mujoco.config.arguments import parameters
 from sb3_mujoco.config.env_ids import resolve_env_id, without_module
 from sb3_mujoco.config.env_options import EnvOptions, Normalize
 from sb3_mujoco.config.imports import Importer
-from sb3_mujoco.config.layering import Layers, preset_file, read_layers
-from sb3_mujoco.config.resolution import config_from_layers
+from sb3_mujoco.config.layering import Layers
 from sb3_mujoco.config.schema import Config, RunOptions
 from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.errors import ConfigError, InputError, RunError

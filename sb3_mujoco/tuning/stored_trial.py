@@ -7,8 +7,8 @@ from typing import Any
 import optuna
 
 from sb3_mujoco.assembly.algorithm_keys import check_algorithm_keys
+from sb3_mujoco.assembly.resolution import config_from_layers
 from sb3_mujoco.config.layering import Layers
-from sb3_mujoco.config.resolution import config_from_layers
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.errors import ConfigError, RunError
 from sb3_mujoco.tuning.storage import Storage

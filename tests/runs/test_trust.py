@@ -14,7 +14,7 @@ import pytest
 import torch
 
 import sb3_mujoco as sm
-from sb3_mujoco.config.layering import preset_file
+from sb3_mujoco.config.algorithms import preset_file
 from sb3_mujoco.errors import InputError, RunError, UntrustedError
 from sb3_mujoco.loading.configs import stored_config
 from tests.support import tiny, tiny_words
