@@ -12,9 +12,14 @@ from sb3_mujoco.runs.migrations import keep_moved_modules_importable
 
 if TYPE_CHECKING:
     from sb3_mujoco import dmc2gym
+    from sb3_mujoco.algorithms.base.autograd import AutogradAlgorithm
     from sb3_mujoco.algorithms.drqv2 import DrQv2
+    from sb3_mujoco.algorithms.nn.autograd_policy import AutogradPolicy
+    from sb3_mujoco.algorithms.nn.images import random_shift
+    from sb3_mujoco.algorithms.nn.training import frozen_copy, minimize, polyak_update
     from sb3_mujoco.algorithms.ppo import PPO
     from sb3_mujoco.algorithms.replay.frame_buffer import FrameReplayBuffer
+    from sb3_mujoco.algorithms.replay.transitions import Transitions
     from sb3_mujoco.algorithms.sac import SAC
     from sb3_mujoco.algorithms.sac_ae import SACAE
     from sb3_mujoco.algorithms.td3 import DDPG, TD3
@@ -48,17 +53,21 @@ __all__ = [
     "TD3",
     "TQC",
     "Agent",
+    "AutogradAlgorithm",
+    "AutogradPolicy",
     "Config",
     "DrQv2",
     "FrameReplayBuffer",
     "Run",
     "Scores",
     "ShmemVecEnv",
+    "Transitions",
     "VecEncode",
     "dmc2gym",
     "errors",
     "export_agent",
     "freeze",
+    "frozen_copy",
     "get_state",
     "load_agent",
     "load_config",
@@ -66,6 +75,9 @@ __all__ = [
     "load_pretrained",
     "make_env",
     "make_vec_env",
+    "minimize",
+    "polyak_update",
+    "random_shift",
     "resume",
     "save_normalization",
     "set_state",
@@ -74,7 +86,12 @@ __all__ = [
 ]
 
 _NAMES_BY_MODULE = {
+    "algorithms.base.autograd": ("AutogradAlgorithm",),
     "algorithms.drqv2": ("DrQv2",),
+    "algorithms.nn.autograd_policy": ("AutogradPolicy",),
+    "algorithms.nn.images": ("random_shift",),
+    "algorithms.nn.training": ("frozen_copy", "minimize", "polyak_update"),
+    "algorithms.replay.transitions": ("Transitions",),
     "algorithms.replay.frame_buffer": ("FrameReplayBuffer",),
     "algorithms.ppo": ("PPO",),
     "algorithms.sac": ("SAC",),

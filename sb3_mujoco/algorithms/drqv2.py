@@ -6,13 +6,15 @@ Yarats, Fergus, Lazaric and Pinto, "Mastering Visual Continuous Control", arXiv 
 from typing import Any, ClassVar
 
 import torch
-from stable_baselines3.common.type_aliases import GymEnv, ReplayBufferSamples, Schedule
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.type_aliases import GymEnv, Schedule
 from torch import Tensor
 
-from sb3_mujoco.algorithms.base.autograd import PixelAlgorithm
+from sb3_mujoco.algorithms.base.autograd import AutogradAlgorithm
 from sb3_mujoco.algorithms.nn.images import random_shift
 from sb3_mujoco.algorithms.nn.pixel_policy import PixelPolicy
 from sb3_mujoco.algorithms.nn.training import minimize, polyak_update, squared_errors
+from sb3_mujoco.algorithms.replay.transitions import Transitions
 
 
 class DrQv2Policy(PixelPolicy):
@@ -25,7 +27,8 @@ class DrQv2Policy(PixelPolicy):
         super()._build_networks()
         self.register_buffer("stddev", torch.ones(()))  # so that it is saved with the weights
 
-    def act(self, features: Tensor, *, deterministic: bool) -> Tensor:
+    def act(self, observations: Tensor, deterministic: bool) -> Tensor:
+        features = self.encoder(observations)
         means = self.actor(features).tanh()
         return means if deterministic else self.with_noise(means, torch.inf)
 
@@ -35,7 +38,7 @@ class DrQv2Policy(PixelPolicy):
         return actions + (actions.clamp(-1, 1) - actions).detach()
 
 
-class DrQv2(PixelAlgorithm):
+class DrQv2(AutogradAlgorithm):
     """The defaults are the paper's, for its tasks of medium difficulty.
 
     It also takes `buffer_size`, `tau`, `gamma`, `gradient_steps`, `policy_kwargs`, `precision` and
@@ -50,7 +53,8 @@ class DrQv2(PixelAlgorithm):
         paper does not have. At high learning rates it keeps actions from sticking at a bound.
     """
 
-    policy_aliases: ClassVar[dict[str, Any]] = {"CnnPolicy": DrQv2Policy}
+    supports_bf16 = True
+    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {"CnnPolicy": DrQv2Policy}
     policy: DrQv2Policy
 
     def __init__(
@@ -93,7 +97,7 @@ class DrQv2(PixelAlgorithm):
         share = min(1.0, self.num_timesteps / self.stddev_timesteps)
         self.policy.stddev.fill_(self.stddev_start + share * (self.stddev_end - self.stddev_start))
 
-    def _step(self, batch: ReplayBufferSamples, bootstrap: Tensor) -> dict[str, Tensor]:
+    def gradient_step(self, batch: Transitions) -> dict[str, Tensor]:
         policy = self.policy
         critic, target = policy.critic, policy.critic_target
         features = policy.encoder(random_shift(batch.observations, self.shift))
@@ -102,7 +106,7 @@ class DrQv2(PixelAlgorithm):
             next_actions = policy.with_noise(policy.actor(next_features).tanh(), self.stddev_clip)
             next_values = target(target.trunk(next_features), next_actions).amin(0)
         values = critic(critic.trunk(features), batch.actions)
-        critic_loss = squared_errors(values, batch.rewards + bootstrap * next_values)
+        critic_loss = squared_errors(values, batch.rewards + batch.bootstrap * next_values)
         minimize((critic_loss, policy.critic_optimizer))
 
         # The actor reuses the features from before that step, and does not train the encoder.

@@ -1,40 +1,67 @@
 """Proximal Policy Optimization: SB3's mathematics with far less overhead."""
 
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable
 
 import numpy as np
 import stable_baselines3 as sb3
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.buffers import RolloutBuffer
-from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.callbacks import BaseCallback, CallbackList, ConvertCallback
 from stable_baselines3.common.policies import ActorCriticPolicy
+from stable_baselines3.common.preprocessing import get_action_dim
 from stable_baselines3.common.utils import explained_variance
 from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor
 
+from sb3_mujoco.algorithms.base.changes import ChangeDetector
 from sb3_mujoco.algorithms.base.fast_path import FastPath
 from sb3_mujoco.algorithms.replay.advantages import estimate_advantages
-from sb3_mujoco.algorithms.updates.eager.matmul import Matmul
-from sb3_mujoco.algorithms.updates.eager.ppo_update import Limits, PPOUpdate, Rollout
+from sb3_mujoco.algorithms.replay.device_rows import upload
+from sb3_mujoco.algorithms.updates.interface import Rollout, RolloutUpdate
+from sb3_mujoco.algorithms.updates.problems import PPOProblem, PPOSettings, layers_of
 
 _WIDTH_FOR_BF16 = 256  # Narrower layers take less time to multiply than to convert.
 
 
-class PPO(FastPath, sb3.PPO):
-    """SB3's PPO, with all its arguments, `precision` and `fast`. Its models load in stock SB3.
-
-    Values and log-probabilities are computed in one batch when a rollout ends. A callback finds
-    them in `rollout_buffer` at `on_rollout_end`, and not among the locals of `on_step`.
-    """
+class PPO(FastPath[RolloutUpdate], sb3.PPO):
+    """SB3's PPO, with all its arguments, `precision` and `fast`. Its models load in stock SB3."""
 
     _plain_policy = ActorCriticPolicy
 
-    def _new_update(self, matmul: Matmul) -> PPOUpdate:
-        return PPOUpdate(self, matmul)
-
     def _optimizers(self) -> list[torch.optim.Optimizer]:
         return [self.policy.optimizer]
+
+    def _settings(self) -> PPOSettings:
+        return PPOSettings(
+            self.rollout_buffer.buffer_size * self.rollout_buffer.n_envs,
+            self.batch_size,
+            self.ent_coef,
+            self.vf_coef,
+            self.max_grad_norm,
+            self.target_kl,
+            self.normalize_advantage,
+            clips_values=self.clip_range_vf is not None,
+        )
+
+    def _problem(self) -> PPOProblem:
+        policy, hidden = self.policy, self.policy.mlp_extractor
+        return PPOProblem(
+            settings=self._settings(),
+            actor=layers_of(hidden.policy_net) + layers_of(policy.action_net),
+            critics=layers_of(hidden.value_net) + layers_of(policy.value_net),
+            activation=policy.activation_fn,
+            optimizers=self._optimizers(),
+            n_actions=get_action_dim(self.action_space),
+            log_std=policy.log_std if isinstance(self.action_space, spaces.Box) else None,
+            choices=self._choices(),
+        )
+
+    def _choices(self) -> list[int]:
+        if isinstance(space := self.action_space, spaces.MultiDiscrete):
+            return space.nvec.tolist()
+        return [int(space.n)] if isinstance(space, spaces.Discrete) else []
 
     def _resolve_precision(self) -> str:
         widest = max((len(weight) for weight in self.policy.mlp_extractor.parameters()), default=0)
@@ -42,28 +69,41 @@ class PPO(FastPath, sb3.PPO):
             return "fp32"
         return super()._resolve_precision()
 
-    def _why_not_fast(self) -> str | None:
+    def _why_never_fast(self) -> str | None:
         if isinstance(self.action_space, spaces.MultiBinary):
             return "MultiBinary actions"
-        return super()._why_not_fast() or (
-            None
-            if type(self.rollout_buffer) is RolloutBuffer
-            else type(self.rollout_buffer).__name__
-        )
+        return super()._why_never_fast()
 
-    def _sample(self, rows: Tensor, *, deterministic: bool) -> np.ndarray:
-        actions = self._update.head.sample(
-            self._update.actor.act(rows), deterministic=deterministic
-        )
-        return actions.cpu().numpy().reshape(-1, *self.action_space.shape or ())
+    def _why_not_now(self, changes: ChangeDetector) -> str | None:
+        buffer = self.rollout_buffer
+        if type(buffer) is not RolloutBuffer:
+            return type(buffer).__name__
+        if vars(buffer).keys() & vars(RolloutBuffer).keys():
+            return "a rollout buffer with a method that was replaced"
+        return super()._why_not_now(changes)
+
+    def _sample(
+        self, update: RolloutUpdate, rows: np.ndarray, *, deterministic: bool
+    ) -> np.ndarray:
+        noise = None if deterministic else self._acting_noise(len(rows))
+        return update.act(rows, noise).reshape(-1, *self.action_space.shape or ())
+
+    def _acting_noise(self, n_rows: int) -> Tensor:
+        """The draws of SB3's own distributions."""
+        if choices := self._choices():
+            parts = (torch.empty(n_rows, count, device=self.device) for count in choices)
+            return torch.cat([part.exponential_() for part in parts], dim=1)
+        return torch.randn(n_rows, get_action_dim(self.action_space), device=self.device)
 
     def _clip(self, actions: np.ndarray) -> np.ndarray:
         if isinstance(space := self.action_space, spaces.Box):
             return np.minimum(np.maximum(actions, space.low), space.high)
         return actions
 
-    def _fast_actions(self, rows: Tensor, *, deterministic: bool) -> np.ndarray:
-        return self._clip(self._sample(rows, deterministic=deterministic))
+    def _fast_actions(
+        self, update: RolloutUpdate, rows: np.ndarray, *, deterministic: bool
+    ) -> np.ndarray:
+        return self._clip(self._sample(update, rows, deterministic=deterministic))
 
     def collect_rollouts(
         self,
@@ -72,22 +112,39 @@ class PPO(FastPath, sb3.PPO):
         rollout_buffer: RolloutBuffer,
         n_rollout_steps: int,
     ) -> bool:
-        if self._update is None:
+        """Values and log-probabilities are computed in one batch at the end.
+
+        A callback finds SB3's local names here. For its sake, each step computes them as well.
+        """
+        if self._fast_update() is None:
             return super().collect_rollouts(env, callback, rollout_buffer, n_rollout_steps)
-        self._attached_update()
         self.policy.set_training_mode(False)
         rollout_buffer.reset()
         callback.on_rollout_start()
-        cut_short: dict[tuple[int, int], Any] = {}  # last observations, by step and env
+        if (update := self._fast_update()) is None:  # The callback has just changed the model.
+            return super().collect_rollouts(
+                env, _AlreadyStarted(callback), rollout_buffer, n_rollout_steps
+            )
+        has_readers = _reads_locals(callback)
+        cut_short: dict[tuple[int, int], np.ndarray] = {}  # last observations, by step and env
         for n_steps in range(n_rollout_steps):
-            with torch.inference_mode():
-                actions = self._sample(self._as_rows(self._last_obs), deterministic=False)
+            rows = self._as_rows(self._last_obs)
+            actions = self._sample(update, rows, deterministic=False)
+            if has_readers:
+                obs_tensor = torch.as_tensor(self._last_obs, device=self.device)
+                rollout_buffer.values[n_steps] = update.values(rows)
+                rollout_buffer.log_probs[n_steps] = update.log_probs(
+                    rows, _flat(actions, len(rows))
+                )
+                values = rollout_buffer.to_torch(rollout_buffer.values[n_steps, :, None])
+                log_probs = rollout_buffer.to_torch(rollout_buffer.log_probs[n_steps])
             clipped_actions = self._clip(actions)
             new_obs, rewards, dones, infos = env.step(clipped_actions)
             self.num_timesteps += env.num_envs
-            callback.update_locals(locals())  # under SB3's names
-            if not callback.on_step():
-                return False
+            if has_readers:
+                callback.update_locals(locals())
+                if not callback.on_step():
+                    return False
             self._update_info_buffer(infos, dones)
             for index in dones.nonzero()[0].tolist():
                 last = infos[index].get("terminal_observation")
@@ -99,67 +156,117 @@ class PPO(FastPath, sb3.PPO):
             rollout_buffer.episode_starts[n_steps] = self._last_episode_starts
             rollout_buffer.pos = n_steps + 1
             self._last_obs, self._last_episode_starts = new_obs, dones  # type: ignore[assignment]
-        with torch.inference_mode():
-            self._finish_rollout(rollout_buffer, cut_short)
+        last_values = self._finish_rollout(update, rollout_buffer, cut_short)
+        values = rollout_buffer.to_torch(last_values[:, None])
+        n_steps = n_rollout_steps
+        callback.update_locals(locals())
         callback.on_rollout_end()
         return True
 
-    def _finish_rollout(self, buffer: RolloutBuffer, cut_short: dict[tuple[int, int], Any]) -> None:
-        """Fill in values, log-probabilities, advantages and returns."""
-        update = self._update
-
-        def values_of(observations: Any) -> np.ndarray:
-            return update.critic.forward(self._as_rows(observations)).output.cpu().numpy().ravel()
-
+    def _finish_rollout(
+        self,
+        update: RolloutUpdate,
+        buffer: RolloutBuffer,
+        cut_short: dict[tuple[int, int], np.ndarray],
+    ) -> np.ndarray:
+        """Fill in values, log-probabilities, advantages and returns. Returns the last values."""
         if cut_short:  # A time limit is no true end: the return goes on with the last value.
             places = tuple(np.transpose(list(cut_short)))
-            buffer.rewards[places] += self.gamma * values_of(list(cut_short.values()))
-        head = update.actor.forward(self._as_rows(buffer.observations)).output[0]
-        actions = torch.tensor(buffer.actions, dtype=torch.float32, device=self.device).flatten(
-            0, 1
-        )
-        log_probs = update.head.evaluate(head, actions).log_prob.cpu().numpy()
-        buffer.log_probs[:] = log_probs.reshape(buffer.log_probs.shape)
-        buffer.values[:] = values_of(buffer.observations).reshape(buffer.values.shape)
-        values = np.vstack((buffer.values, values_of(self._last_obs)))
+            buffer.rewards[places] += self.gamma * update.values(
+                self._as_rows([*cut_short.values()])
+            )
+        rows = self._as_rows(buffer.observations)
+        buffer.log_probs.flat[:] = update.log_probs(rows, _flat(buffer.actions, len(rows)))
+        buffer.values.flat[:] = update.values(rows)
+        last_values = update.values(self._as_rows(self._last_obs))
         ends = np.vstack((buffer.episode_starts[1:], np.asarray(self._last_episode_starts)))
         buffer.advantages = estimate_advantages(
-            buffer.rewards, values, ends, buffer.gamma, buffer.gae_lambda
+            buffer.rewards,
+            np.vstack((buffer.values, last_values)),
+            ends,
+            buffer.gamma,
+            buffer.gae_lambda,
         )
         buffer.returns = buffer.advantages + buffer.values
         buffer.full = True
+        return last_values
 
     def train(self) -> None:
-        if self._update is None:
+        if (update := self._fast_update()) is None:
             super().train()
             return
-        update, buffer, left = (
-            self._attached_update(),
-            self.rollout_buffer,
-            self._current_progress_remaining,
-        )
         self._update_learning_rate(self.policy.optimizer)
-        schedules: list[Any] = [self.clip_range, self.clip_range_vf]
-        limits = Limits(*(schedule and schedule(left) for schedule in schedules))
-        size = buffer.buffer_size * buffer.n_envs
-        # Env by env, as SB3 lays them out, so that its permutation picks the same minibatches.
-        arrays = (getattr(buffer, name) for name in Rollout._fields)
-        arrays = (array if buffer.generator_ready else array.swapaxes(0, 1) for array in arrays)
-        rollout = Rollout(
-            *(
-                torch.tensor(a.reshape(size, -1), dtype=torch.float32, device=self.device)
-                for a in arrays
+        update.set_learning_rates(self._optimizers())
+        ratio_limit, value_limit = self._now(self.clip_range), self._now(self.clip_range_vf or 0)
+        limits = np.array([1 - ratio_limit, 1 + ratio_limit, value_limit], np.float32)
+        update.inputs.limits.copy_(upload(limits, self.device))
+        self._load_rollout(update.inputs.rollout)
+
+        losses: dict[str, list[float]] = defaultdict(list)
+        for _ in range(self.n_epochs):
+            self._n_updates += 1
+            order = np.random.permutation(len(update.inputs.order))
+            update.inputs.order.copy_(upload(order, self.device))
+            goes_on = update.step()
+            losses.pop("approx_kl", None)  # SB3 logs that of the last epoch.
+            for name, values in update.read_losses().items():
+                losses[name] += values
+            if not goes_on:
+                break
+        self._record_training(losses)
+        self.logger.record("train/clip_range", ratio_limit)
+        if self.clip_range_vf is not None:
+            self.logger.record("train/clip_range_vf", value_limit)
+
+    def _now(self, schedule: float | Callable[[float], float]) -> float:
+        return schedule(self._current_progress_remaining) if callable(schedule) else schedule
+
+    def _load_rollout(self, rollout: Rollout) -> None:
+        """Env by env, as SB3 lays it out, so that its permutation picks the same minibatches."""
+        buffer = self.rollout_buffer
+        for name, rows in rollout._asdict().items():
+            array = (
+                vars(buffer)[name] if buffer.generator_ready else vars(buffer)[name].swapaxes(0, 1)
             )
-        )
-        with torch.inference_mode():
-            log = update.run_epochs(rollout, limits)
-        log["explained_variance"] = explained_variance(
-            buffer.values.ravel(), buffer.returns.ravel()
-        )
-        if isinstance(self.action_space, spaces.Box):
-            log["std"] = self.policy.log_std.exp().mean().item()
-        log.update(clip_range=limits.ratio, clip_range_vf=limits.value)
+            rows.copy_(upload(_flat(array, len(rows)), self.device))
+
+    def _record_training(self, losses: dict[str, list[float]]) -> None:
+        buffer, log = self.rollout_buffer, {name: np.mean(each) for name, each in losses.items()}
+        weights = {
+            "policy_gradient_loss": 1,
+            "entropy_loss": self.ent_coef,
+            "value_loss": self.vf_coef,
+        }
         for name, value in log.items():
-            if value is not None:
-                self.logger.record(f"train/{name}", float(value))
+            self.logger.record(f"train/{name}", float(value))
+        if losses:
+            self.logger.record(
+                "train/loss", sum(w * losses[name][-1] for name, w in weights.items())
+            )
+        explained = explained_variance(buffer.values.ravel(), buffer.returns.ravel())
+        self.logger.record("train/explained_variance", float(explained))
+        if isinstance(self.action_space, spaces.Box):
+            self.logger.record("train/std", self.policy.log_std.exp().mean().item())
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
+
+
+def _flat(array: np.ndarray, n_rows: int) -> np.ndarray:
+    return np.ascontiguousarray(array, np.float32).reshape(n_rows, -1)
+
+
+def _reads_locals(callback: BaseCallback) -> bool:
+    """False for what SB3 makes of no callback at all."""
+    if type(callback) is CallbackList:
+        return any(map(_reads_locals, callback.callbacks))
+    return type(callback) is not ConvertCallback or callback.callback is not None
+
+
+class _AlreadyStarted(CallbackList):
+    """Hands a rollout on to `callback`, without announcing its start a second time."""
+
+    def __init__(self, callback: BaseCallback) -> None:
+        super().__init__([callback])
+        self.model = callback.model
+
+    def _on_rollout_start(self) -> None:
+        pass

@@ -11,15 +11,17 @@ from typing import Any, ClassVar
 
 import torch
 from stable_baselines3.common.logger import Image
+from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.preprocessing import get_action_dim
-from stable_baselines3.common.type_aliases import GymEnv, ReplayBufferSamples, Schedule
+from stable_baselines3.common.type_aliases import GymEnv, Schedule
 from torch import Tensor, nn
 
-from sb3_mujoco.algorithms.base.autograd import PixelAlgorithm
+from sb3_mujoco.algorithms.base.autograd import AutogradAlgorithm
 from sb3_mujoco.algorithms.nn.images import centered, dequantized, random_shift
 from sb3_mujoco.algorithms.nn.pixel_networks import Decoder
-from sb3_mujoco.algorithms.nn.pixel_policy import PixelPolicy, frozen_copy
-from sb3_mujoco.algorithms.nn.training import minimize, polyak_update, squared_errors
+from sb3_mujoco.algorithms.nn.pixel_policy import PixelPolicy
+from sb3_mujoco.algorithms.nn.training import frozen_copy, minimize, polyak_update, squared_errors
+from sb3_mujoco.algorithms.replay.transitions import Transitions
 
 _LOG_STD_MIN, _LOG_STD_MAX = -10, 2
 _TARGET_BITS = 5  # The decoder need not reproduce finer shades.
@@ -47,12 +49,13 @@ class SACAEPolicy(PixelPolicy):
         super()._build_targets_and_optimizers()
         self.encoder_target = frozen_copy(self.encoder)
         encoding = [*self.encoder.parameters(), *self.critic.trunk.parameters()]
-        self.autoencoder_optimizer = self._new_optimizer(
-            [{"params": encoding}, {"params": self.decoder.parameters()}]
+        self.autoencoder_optimizer = self.new_optimizer(
+            [{"params": encoding}, {"params": list(self.decoder.parameters())}]
         )
         self.ent_coef_optimizer = torch.optim.Adam([self.log_ent_coef], betas=(0.5, 0.999))
 
-    def act(self, features: Tensor, *, deterministic: bool) -> Tensor:
+    def act(self, observations: Tensor, deterministic: bool) -> Tensor:
+        features = self.encoder(observations)
         if deterministic:
             return self.actor(features).chunk(2, 1)[0].tanh()
         return self.sample(features)[0]
@@ -67,7 +70,7 @@ class SACAEPolicy(PixelPolicy):
         return actions, (normal - (1 - actions.square() + 1e-6).log()).sum(1, keepdim=True)
 
 
-class SACAE(PixelAlgorithm):
+class SACAE(AutogradAlgorithm):
     """The defaults are the paper's.
 
     It also takes `buffer_size`, `tau`, `gamma`, `gradient_steps`, `policy_kwargs`, `precision` and
@@ -81,7 +84,8 @@ class SACAE(PixelAlgorithm):
     :param shift: random shifts as in DrQ-v2, which the paper does not have.
     """
 
-    policy_aliases: ClassVar[dict[str, Any]] = {"CnnPolicy": SACAEPolicy}
+    supports_bf16 = True
+    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {"CnnPolicy": SACAEPolicy}
     policy: SACAEPolicy
 
     def __init__(
@@ -131,10 +135,11 @@ class SACAE(PixelAlgorithm):
         policy.autoencoder_optimizer.param_groups[1]["weight_decay"] = self.decoder_weight_decay
         self._recent_images: Tensor | None = None
 
-    def _scheduled_optimizers(self) -> list[torch.optim.Optimizer]:
-        return [*super()._scheduled_optimizers(), self.policy.autoencoder_optimizer]
+    def scheduled_optimizers(self) -> list[torch.optim.Optimizer]:
+        policy = self.policy
+        return [policy.actor_optimizer, policy.critic_optimizer, policy.autoencoder_optimizer]
 
-    def _step(self, batch: ReplayBufferSamples, bootstrap: Tensor) -> dict[str, Tensor]:
+    def gradient_step(self, batch: Transitions) -> dict[str, Tensor]:
         policy, ent_coef = self.policy, self.policy.log_ent_coef.detach().exp()
         images = random_shift(batch.observations, self.shift)
         next_values = self._soft_values(random_shift(batch.next_observations, self.shift), ent_coef)
@@ -142,7 +147,7 @@ class SACAE(PixelAlgorithm):
         latents = policy.critic.trunk(features)
 
         values = policy.critic(latents, batch.actions)
-        critic_loss = squared_errors(values, batch.rewards + bootstrap * next_values)
+        critic_loss = squared_errors(values, batch.rewards + batch.bootstrap * next_values)
         log = {"critic_loss": critic_loss, "ent_coef": ent_coef}
         objectives = [(critic_loss, policy.critic_optimizer)]
         if self._n_updates % self.decoder_update_interval == 0:

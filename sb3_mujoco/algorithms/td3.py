@@ -1,11 +1,15 @@
-"""TD3, and DDPG, which is TD3 with one critic, no delay and no smoothing. B transitions."""
+"""TD3, and DDPG, which is TD3 with one critic, no delay and no smoothing."""
+
+from collections.abc import Sequence
 
 import stable_baselines3 as sb3
+from stable_baselines3.common.preprocessing import get_action_dim
 from stable_baselines3.td3.policies import TD3Policy
+from torch import Tensor
 
 from sb3_mujoco.algorithms.base.fast_off_policy import FastOffPolicy
-from sb3_mujoco.algorithms.updates.eager.matmul import Matmul
-from sb3_mujoco.algorithms.updates.eager.td3_update import TD3Update
+from sb3_mujoco.algorithms.updates.interface import Phase
+from sb3_mujoco.algorithms.updates.problems import TD3Problem, TD3Settings, layers_of
 
 
 class TD3(FastOffPolicy, sb3.TD3):
@@ -13,8 +17,29 @@ class TD3(FastOffPolicy, sb3.TD3):
 
     _plain_policy = TD3Policy
 
-    def _new_update(self, matmul: Matmul) -> TD3Update:
-        return TD3Update(self, matmul)
+    def _phase(self, index: int) -> Phase:
+        is_due = self._n_updates % self.policy_delay == 0
+        return Phase(actor_due=is_due, targets_due=is_due)
+
+    def _draw_noise(self, noise: Tensor, phases: Sequence[Phase]) -> None:
+        for k in range(len(phases)):
+            noise[k, 1].normal_(0, self.target_policy_noise)
+        noise[: len(phases)].clamp_(-self.target_noise_clip, self.target_noise_clip)
+
+    def _settings(self) -> TD3Settings:
+        return TD3Settings(self._update_batch_size, self.tau)
+
+    def _problem(self) -> TD3Problem:
+        return TD3Problem(
+            settings=self._settings(),
+            actor=layers_of(self.actor),
+            target_actor=layers_of(self.actor_target),
+            critics=layers_of(*self.critic.q_networks),
+            target_critics=layers_of(*self.critic_target.q_networks),
+            activation=self.policy.activation_fn,
+            optimizers=self._optimizers(),
+            n_actions=get_action_dim(self.action_space),
+        )
 
 
 class DDPG(TD3, sb3.DDPG):

@@ -47,9 +47,6 @@ MOVED_MODULES = {
         "algorithms.frames.store": "algorithms.replay.frame_store",
         "algorithms.parts": "algorithms.replay",
         "algorithms.parts.replay": "algorithms.replay.n_step",
-        "algorithms.parts.training_mode": "algorithms.base.training_mode",
-        "algorithms.pixels": "algorithms.nn",
-        "algorithms.pixels.networks": "algorithms.nn.pixel_networks",
     }.items()
 }
 

@@ -4,18 +4,25 @@ SB3's callbacks fire in mid-rollout, before a transition is stored. Between two 
 is half done, so that is where a run is evaluated, saved and stopped.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from sb3_contrib import ARS
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.callbacks import BaseCallback, CallbackList
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.type_aliases import TrainFreq
+from stable_baselines3.common.vec_env import VecEnv
 
 _EPISODES_PER_LOG_ROW = 4  # SB3's default for off-policy algorithms; the others log each iteration
 
 
 class Iterations:
-    """Resets the env and prepares `model` to learn for `total_timesteps`."""
+    """Resets the env and prepares `model` to learn for `total_timesteps`.
+
+    `monitor` is a wrapper of the model's env, through which it steps. Callbacks never see it.
+    """
 
     def __init__(
         self,
@@ -23,7 +30,10 @@ class Iterations:
         total_timesteps: int,
         callbacks: list[BaseCallback],
         log_interval: int | None,
+        monitor: VecEnv | None = None,
     ) -> None:
+        assert model.env is not None
+        self._env = monitor or model.env
         self.count = 0
         self._model = model
         self._total_timesteps = total_timesteps
@@ -48,11 +58,10 @@ class Iterations:
         self._callback.on_training_end()
 
     def _off_policy_step(self, model: OffPolicyAlgorithm) -> bool:
-        assert model.env is not None
         assert model.replay_buffer is not None
         assert isinstance(model.train_freq, TrainFreq)
         rollout = model.collect_rollouts(
-            model.env,
+            self._env,
             self._callback,
             model.train_freq,
             model.replay_buffer,
@@ -66,9 +75,8 @@ class Iterations:
         return rollout.continue_training
 
     def _on_policy_step(self, model: OnPolicyAlgorithm) -> bool:
-        assert model.env is not None
         if not model.collect_rollouts(
-            model.env, self._callback, model.rollout_buffer, model.n_steps
+            self._env, self._callback, model.rollout_buffer, model.n_steps
         ):
             return False
         model._update_current_progress_remaining(model.num_timesteps, self._total_timesteps)
@@ -79,7 +87,9 @@ class Iterations:
 
     def _ars_step(self, model: ARS) -> bool:
         model._update_current_progress_remaining(model.num_timesteps, self._total_timesteps)
-        model._do_one_update(self._callback, async_eval=None)
+        callback = _WithOwnEnv(self._callback, model.env)
+        with _with_env(model, self._env):  # ARS takes no env as an argument.
+            model._do_one_update(callback, async_eval=None)
         if self._is_time_to_log():
             model.dump_logs()
         return True
@@ -90,3 +100,32 @@ class Iterations:
     def _interval(self, default: int) -> int | None:
         interval = self._log_interval or default
         return interval if interval > 0 else None
+
+
+@contextmanager
+def _with_env(model: BaseAlgorithm, env: VecEnv | None) -> Iterator[None]:
+    before, model.env = model.env, env
+    try:
+        yield
+    finally:
+        model.env = before
+
+
+class _WithOwnEnv(CallbackList):
+    """Shows `callback` the model with `env`, whichever one the model steps through."""
+
+    def __init__(self, callback: BaseCallback, env: VecEnv | None) -> None:
+        super().__init__([callback])
+        self.model, self._env = callback.model, env
+
+    def _on_rollout_start(self) -> None:
+        with _with_env(self.model, self._env):
+            super()._on_rollout_start()
+
+    def _on_step(self) -> bool:
+        with _with_env(self.model, self._env):
+            return super()._on_step()
+
+    def _on_rollout_end(self) -> None:
+        with _with_env(self.model, self._env):
+            super()._on_rollout_end()

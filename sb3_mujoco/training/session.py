@@ -84,12 +84,12 @@ class _Session:
             at["timesteps"], config.n_timesteps, visible=config.verbose > 0 or config.progress
         )
         cleanup.callback(lambda: self._display.close(self._clocks.timesteps))
-        model.env = self._monitor = TrainingMonitor(
+        self._monitor = TrainingMonitor(
             learner.env, self._clocks, self._metrics.episodes, self._display, at["diverged"]
         )
         model.set_logger(self._metrics.logger)
         self._iterations = Iterations(
-            model, config.n_timesteps, learner.callbacks, config.log_interval
+            model, config.n_timesteps, learner.callbacks, config.log_interval, self._monitor
         )
         self._iterations.count = at["iterations"]
         self._state = LearnerState(model, learner.env, replay_folder(run))

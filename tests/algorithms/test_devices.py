@@ -11,7 +11,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import sb3_mujoco as sm
 from sb3_mujoco.algorithms.nn.flat_parameters import FlatParameters
 from sb3_mujoco.algorithms.replay.sampler import Sampler
+from sb3_mujoco.algorithms.updates.adam_state import AdamState
 from sb3_mujoco.algorithms.updates.eager import adam
+from sb3_mujoco.algorithms.updates.interface import Phase
 from tests.support import TINY, tiny
 
 
@@ -55,22 +57,24 @@ def test_no_update_reads_a_number_back(algo, monkeypatch):
     model = getattr(sm, algo.upper())(
         "MlpPolicy", "Hopper-v5", device="cpu", **deepcopy(TINY[algo])
     ).learn(41)
-    sampler = Sampler(model.replay_buffer, on_device=True)
+    sampler, update = Sampler(model.replay_buffer, on_device=True), model._update
     with Waits() as waits, torch.no_grad():
         sampler.catch_up(41)
-        model._n_updates = 2
-        loss = model._update.step(sampler.sample(16, 0.99, None), 0)["actor_loss"]
-        assert (waits.seen, waits.count > 50) == ([], True)
-        loss.item()
+        sampler.fill(update.inputs.batches, 2, 0.99, None)
+        update.step([Phase(False, False), Phase(True, True)])
+        assert waits.seen == []
+        assert waits.count > 50
+        update.losses[0, 0].item()
     assert waits.seen  # so the check can fail
 
 
 @pytest.mark.parametrize(("device", "reads"), [("cpu", 1), ("meta", 0)])
 def test_adam_reads_its_step_count_on_a_cpu_alone(device, reads):
     weights = torch.nn.Parameter(torch.ones(4, device=device))
-    optimizer = adam.FlatAdam(torch.optim.Adam([weights]), FlatParameters([weights]))
+    optimizer = torch.optim.Adam([weights])
+    AdamState(optimizer, FlatParameters([weights]))
     with Waits() as waits:
-        optimizer.step()
+        adam.clear_faded_moments(optimizer)
     assert len(waits.seen) == reads
 
 

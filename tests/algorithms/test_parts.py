@@ -12,7 +12,8 @@ from sb3_mujoco.algorithms.replay.n_step import NStepDictReplayBuffer
 from sb3_mujoco.algorithms.replay.sampler import Sampler
 from sb3_mujoco.algorithms.updates.eager.adam import FlatAdam
 from sb3_mujoco.algorithms.updates.eager.matmul import Matmul, OneDnnMatmul
-from sb3_mujoco.algorithms.updates.eager.mlp import EnsembleMLP, linear_layers
+from sb3_mujoco.algorithms.updates.eager.mlp import EnsembleMLP
+from sb3_mujoco.algorithms.updates.problems import layers_of
 
 BOX = spaces.Box(-np.inf, np.inf, (2,))
 
@@ -27,7 +28,7 @@ def test_the_stacked_mlp_has_autograds_gradients(matmul, n_outputs):
         )
         for _ in range(2)
     ]
-    stack = EnsembleMLP(list(zip(*map(linear_layers, nets), strict=True)), 2, nn.Tanh, matmul)
+    stack = EnsembleMLP(layers_of(*nets), 2, nn.Tanh, matmul)
     rows, upstream = torch.randn(9, 7, requires_grad=True), torch.randn(2, 9, n_outputs)
     expected = torch.stack([net(rows) for net in nets])
     expected.backward(upstream)
@@ -82,7 +83,7 @@ def test_n_step_samples_equal_sb3s_for_arrays_and_dicts(seed):
 
 def flat_steps(optimizer, weights):
     flat = FlatParameters([weights])
-    adam = FlatAdam(optimizer, flat)
+    adam = FlatAdam(optimizer, flat, torch.tensor(1e-3, dtype=torch.float64))
 
     def step(gradient):
         flat.gradients.copy_(gradient)

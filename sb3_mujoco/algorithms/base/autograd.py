@@ -1,36 +1,47 @@
-"""The training loop of an algorithm that learns from images, around its one gradient step."""
+"""The base of agents that bring their own networks and losses."""
 
 from abc import abstractmethod
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.noise import ActionNoise
-from stable_baselines3.common.type_aliases import GymEnv, ReplayBufferSamples
+from stable_baselines3.common.type_aliases import GymEnv, Schedule
 from torch import Tensor
 
 from sb3_mujoco.algorithms.base.replay_learner import ReplayLearner
-from sb3_mujoco.algorithms.base.training_mode import skip_repeated_mode_changes
-from sb3_mujoco.algorithms.nn.pixel_policy import PixelPolicy
+from sb3_mujoco.algorithms.nn.autograd_policy import AutogradPolicy
 from sb3_mujoco.algorithms.nn.precision import Precision, resolve_precision
+from sb3_mujoco.algorithms.replay.n_step import NStepDictReplayBuffer
+from sb3_mujoco.algorithms.replay.transitions import Transitions
 
 
-class PixelAlgorithm(ReplayLearner):
-    """Takes the arguments of SB3's off-policy algorithms, and `precision`."""
+class AutogradAlgorithm(ReplayLearner):
+    """An off-policy agent for continuous actions, of which a subclass writes one gradient step.
 
-    policy: PixelPolicy
+    The subclass names its `AutogradPolicy` in `policy_aliases`. It gets SB3's arguments, `learn`,
+    n-step replay of states or images, logging, and the saving of all the policy's optimizers.
+
+    :param precision: `bf16` runs `gradient_step` under autocast. `auto` does so where the hardware
+        has bf16 and the class sets `supports_bf16`.
+    """
+
+    #: Whether the networks keep what needs it, such as their last layers, in fp32 under autocast.
+    supports_bf16: ClassVar[bool] = False
+    policy: AutogradPolicy
 
     def __init__(
         self,
-        policy: str | type[PixelPolicy],
+        policy: str | type[AutogradPolicy],
         env: GymEnv | str,
+        learning_rate: float | Schedule = 3e-4,
         *,
-        learning_rate: Any,
-        learning_starts: int,
-        batch_size: int,
-        train_freq: int | tuple[int, str],
-        n_steps: int,
+        learning_starts: int = 100,
+        batch_size: int = 256,
+        train_freq: int | tuple[int, str] = 1,
+        n_steps: int = 1,
         buffer_size: int = 1_000_000,
         tau: float = 0.01,
         gamma: float = 0.99,
@@ -76,37 +87,41 @@ class PixelAlgorithm(ReplayLearner):
         if _init_setup_model:
             self._setup_model()
 
-    def _setup_model(self) -> None:
-        super()._setup_model()
-        skip_repeated_mode_changes(self.policy)
-        #: The format that the updates really use: `fp32` or `bf16`.
-        self.active_precision = resolve_precision(self.precision, self.device)
-
     @abstractmethod
-    def _step(self, batch: ReplayBufferSamples, bootstrap: Tensor) -> dict[str, Tensor]:
-        """One gradient step. A value's target is `batch.rewards + bootstrap * next value`."""
+    def gradient_step(self, batch: Transitions) -> Mapping[str, Tensor | float]:
+        """Learn from one batch. The numbers that it returns are logged under `train/`."""
 
-    def _scheduled_optimizers(self) -> list[torch.optim.Optimizer]:
-        """Those that follow `learning_rate`."""
-        return [self.policy.actor_optimizer, self.policy.critic_optimizer]
+    def scheduled_optimizers(self) -> list[torch.optim.Optimizer]:
+        """Those that follow `learning_rate`: by default all of the policy's."""
+        return list(self.policy.optimizers().values())
+
+    def _setup_model(self) -> None:
+        is_dict = isinstance(self.observation_space, spaces.Dict)
+        if (
+            is_dict and self.n_steps > 1 and self.replay_buffer_class is None
+        ):  # SB3 would refuse it.
+            self.replay_buffer_class = NStepDictReplayBuffer
+            self.replay_buffer_kwargs.update(n_steps=self.n_steps, gamma=self.gamma)
+            self.n_steps = 1
+        super()._setup_model()
+        is_open = self.precision == "auto" and not self.supports_bf16
+        #: The format that the updates really use: `fp32` or `bf16`.
+        self.active_precision = resolve_precision(
+            "fp32" if is_open else self.precision, self.device
+        )
 
     def train(self, gradient_steps: int, batch_size: int = 256) -> None:
         self.policy.set_training_mode(True)
-        self._update_learning_rate(self._scheduled_optimizers())
-        self._take_steps(gradient_steps, lambda _: self._sample_and_step(batch_size))
-
-    def _sample_and_step(self, batch_size: int) -> dict[str, Tensor]:
-        assert self.replay_buffer is not None
-        batch = self.replay_buffer.sample(batch_size, env=self._vec_normalize_env)
-        bootstrap = (1 - batch.dones) * (self.gamma if batch.discounts is None else batch.discounts)
+        self._update_learning_rate(self.scheduled_optimizers())
         is_reduced = self.active_precision == "bf16"
         # Autocast's cache would go on serving the weights from before an optimizer's step.
         with torch.autocast(self.device.type, torch.bfloat16, is_reduced, cache_enabled=False):
-            return {name: value.detach() for name, value in self._step(batch, bootstrap).items()}
+            self._take_autograd_steps(
+                gradient_steps, batch_size, lambda batch, _: self.gradient_step(batch)
+            )
 
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
-        optimizers = [f"policy.{name}" for name in vars(self.policy) if name.endswith("_optimizer")]
-        return ["policy", *optimizers], []
+        return ["policy", *(f"policy.{name}" for name in self.policy.optimizers())], []
 
     def _excluded_save_params(self) -> list[str]:
         return [*super()._excluded_save_params(), "active_precision"]

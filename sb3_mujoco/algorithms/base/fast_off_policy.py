@@ -1,7 +1,8 @@
-"""The `train` that the fast off-policy algorithms share."""
+"""The `train` that the fast off-policy algorithms share: it draws, and an update computes."""
 
-from functools import partial
-from typing import Any
+from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -10,40 +11,66 @@ from torch import Tensor
 from sb3_mujoco.algorithms.base.fast_path import FastPath
 from sb3_mujoco.algorithms.base.replay_learner import ReplayLearner
 from sb3_mujoco.algorithms.replay.sampler import Sampler
+from sb3_mujoco.algorithms.updates.interface import STEPS_PER_CALL, Phase, ReplayUpdate
 
 
-class FastOffPolicy(FastPath, ReplayLearner):
-    """For algorithms whose update is an `ActorCriticUpdate`."""
+class FastOffPolicy(FastPath[ReplayUpdate], ReplayLearner):
+    @abstractmethod
+    def _phase(self, index: int) -> Phase:
+        """Of gradient step `index` of a call of `train`. `_n_updates` has counted it."""
 
-    actor: Any
-    critic: Any
-
-    def _setup_model(self) -> None:
-        super()._setup_model()
-        self._sampler: Sampler | None = None
+    @abstractmethod
+    def _draw_noise(self, noise: Tensor, phases: Sequence[Phase]) -> None:
+        """Fill the rows of `ReplayInputs.noise`, with the draws of SB3's own update."""
 
     def _optimizers(self) -> list[torch.optim.Optimizer]:
-        temperature = getattr(self, "ent_coef_optimizer", None)
-        return [
-            self.actor.optimizer,
-            self.critic.optimizer,
-            *([temperature] if temperature else []),
-        ]
+        return [vars(vars(self)[name])["optimizer"] for name in ("actor", "critic")]
 
-    def _fast_actions(self, rows: Tensor, *, deterministic: bool) -> np.ndarray:
-        scaled = self._update.act(rows, deterministic=deterministic).cpu().numpy()
+    def _acting_noise(self, n_rows: int) -> Tensor | None:
+        return None
+
+    def _setup_model(self) -> None:
+        self._sampler: Sampler | None = None
+        #: That of the latest call of `train`, which may differ from `batch_size`.
+        self._update_batch_size = self.batch_size
+        super()._setup_model()
+
+    def _uses_frame_buffer(self) -> bool:
+        return self.fast
+
+    def _fast_actions(
+        self, update: ReplayUpdate, rows: np.ndarray, *, deterministic: bool
+    ) -> np.ndarray:
+        scaled = update.act(rows, None if deterministic else self._acting_noise(len(rows)))
         return self.policy.unscale_action(scaled.reshape(-1, *self.action_space.shape or ()))
 
     def train(self, gradient_steps: int, batch_size: int = 64) -> None:
-        if self._update is None:
+        self._update_batch_size = batch_size
+        if (update := self._fast_update()) is None:
             super().train(gradient_steps, batch_size)
             return
-        update, sampler = self._attached_update(), self._current_sampler()
-        self._update_learning_rate(self._optimizers())
-        sample = partial(sampler.sample, batch_size, self.gamma, self._vec_normalize_env)
-        with torch.inference_mode():
-            sampler.catch_up(self.num_timesteps)
-            self._take_steps(gradient_steps, lambda index: update.step(sample(), index))
+        optimizers, sampler = self._optimizers(), self._current_sampler()
+        self._update_learning_rate(optimizers)
+        update.set_learning_rates(optimizers)
+        sampler.catch_up(self.num_timesteps)
+        losses: dict[str, list[float]] = defaultdict(list)
+        for first in range(0, gradient_steps, STEPS_PER_CALL):
+            phases = []
+            for index in range(first, min(first + STEPS_PER_CALL, gradient_steps)):
+                self._n_updates += 1
+                phases.append(self._phase(index))
+            sampler.fill(update.inputs.batches, len(phases), self.gamma, self._vec_normalize_env)
+            self._draw_noise(update.inputs.noise, phases)
+            update.step(phases)
+            if self.device.type == "cpu":  # Reading a GPU's numbers would wait for it.
+                for name, values in update.read_losses().items():
+                    losses[name] += values
+        self._record_training(losses)
+
+    def _read_latest_losses(self) -> None:
+        if self._update is not None:
+            self._unlogged.update(self._update.read_losses())
+        super()._read_latest_losses()
 
     def _current_sampler(self) -> Sampler:
         assert self.replay_buffer is not None
@@ -52,4 +79,4 @@ class FastOffPolicy(FastPath, ReplayLearner):
         return self._sampler
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_sampler"]
+        return [*super()._excluded_save_params(), "_sampler", "_update_batch_size"]

@@ -2,9 +2,10 @@
 
 import logging
 import math
+import operator
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Generic, TypeVar, cast
 
 import numpy as np
 import torch
@@ -13,68 +14,95 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.torch_layers import FlattenExtractor
-from torch import Tensor
 
-from sb3_mujoco.algorithms.base.training_mode import skip_repeated_mode_changes
+from sb3_mujoco.algorithms.base.changes import REPLACED, ChangeDetector, why_not_plain
+from sb3_mujoco.algorithms.base.training_mode import ModeSetter
 from sb3_mujoco.algorithms.nn.precision import Precision, resolve_precision
-from sb3_mujoco.algorithms.updates.eager.adam import why_not_fused
-from sb3_mujoco.algorithms.updates.eager.matmul import Matmul, choose_matmul
-from sb3_mujoco.algorithms.updates.eager.mlp import ACTIVATIONS
+from sb3_mujoco.algorithms.updates.adam_state import AdamSettings, why_not_flat
+from sb3_mujoco.algorithms.updates.interface import Update
+from sb3_mujoco.algorithms.updates.problems import ACTIVATIONS, Problem
+from sb3_mujoco.algorithms.updates.table import UPDATES, choose_update
 
 logger = logging.getLogger(__name__)
 
+_Update = TypeVar("_Update", bound=Update)
+#: The attributes through which SB3's algorithms reach what they train. Each has some of them.
+_PARTS = """
+    policy actor actor_target critic critic_target log_ent_coef ent_coef_optimizer
+""".split()
 
-class FastPath(BaseAlgorithm):
+
+class FastPath(BaseAlgorithm, Generic[_Update]):
     """Comes before the SB3 algorithm among a class's bases.
 
-    Settings that the fast path does not cover run on SB3's own code, and one log line says so.
+    Whatever the fast path does not cover runs on SB3's own code, and one log line says so. That
+    includes changes to a built model, such as frozen parameters, hooks or another optimizer.
 
     :param precision: the format of hidden-layer products. `auto` is `bf16` where the hardware has
         it and `fp32` elsewhere. Weights, optimizer state, heads and targets are always fp32.
     :param fast: False runs SB3's own code throughout.
+    :param update_kind: how the fast path computes. `auto` chooses by the model and the device.
     """
 
-    #: The one policy whose networks the update knows.
+    #: The one policy whose networks the updates know.
     _plain_policy: ClassVar[type[BasePolicy]]
 
     def __init__(
-        self, *args: Any, precision: Precision = "auto", fast: bool = True, **kwargs: Any
+        self,
+        *args: Any,
+        precision: Precision = "auto",
+        fast: bool = True,
+        update_kind: str = "auto",
+        **kwargs: Any,
     ) -> None:
-        self.precision = precision
-        self.fast = fast
-        self._update: Any = None
+        self.precision, self.fast, self.update_kind = precision, fast, update_kind
+        self._update: _Update | None = None
+        self._changes: ChangeDetector | None = None
         super().__init__(*args, **kwargs)
 
     @abstractmethod
-    def _new_update(self, matmul: Matmul) -> Any:
-        """An object with `is_attached()` and an `actor`, which is a `EnsembleMLP`."""
+    def _optimizers(self) -> list[torch.optim.Optimizer]: ...
 
     @abstractmethod
-    def _optimizers(self) -> Sequence[torch.optim.Optimizer]: ...
+    def _settings(self) -> Sequence[object]:
+        """The hyperparameters that an update takes for constants."""
 
     @abstractmethod
-    def _fast_actions(self, rows: Tensor, *, deterministic: bool) -> np.ndarray:
+    def _problem(self) -> Problem: ...
+
+    @abstractmethod
+    def _fast_actions(
+        self, update: _Update, rows: np.ndarray, *, deterministic: bool
+    ) -> np.ndarray:
         """Actions for the env, of shape [rows, *action_space.shape]."""
 
     def _setup_model(self) -> None:
         super()._setup_model()  # type: ignore[safe-super]
         #: The format that the updates really use: `fp32` or `bf16`.
         self.active_precision = "fp32"
-        self._update = None
+        #: The kind of update that is really used, or else `sb3` or `autograd`.
+        self.active_update = "sb3"
+        self._update = self._changes = None
+        self._has_warned = False
+        self._mode_setter = ModeSetter(self.policy)
+        self._setup_fast_path()
+
+    def _setup_fast_path(self) -> None:
         if not self.fast:
-            return
-        if obstacle := self._why_not_fast():
-            name = type(self).__name__
-            logger.warning("The fast %s update does not cover %s: using SB3's own.", name, obstacle)
-            return
-        self.active_precision = self._resolve_precision()
-        self._update = self._new_update(choose_matmul(self.active_precision, self.device))
-        skip_repeated_mode_changes(self.policy)
+            self._note_hand_over()
+        elif obstacle := self._why_never_fast():
+            self._hand_over(obstacle)
+        else:
+            vars(self.policy)["set_training_mode"] = self._mode_setter
+            self._changes = ChangeDetector(self.policy, self._optimizers())
+            self._parts = self._present_parts()
+            self._fast_precision = self._resolve_precision()
+            self._fast_update()
 
     def _resolve_precision(self) -> str:
         return resolve_precision(self.precision, self.device)
 
-    def _why_not_fast(self) -> str | None:
+    def _why_never_fast(self) -> str | None:
         space, policy = self.observation_space, self.policy
         if self.use_sde:
             return "gSDE"
@@ -86,20 +114,66 @@ class FastPath(BaseAlgorithm):
             return f"the features extractor {policy.features_extractor_class.__name__}"
         if type(policy) is not self._plain_policy:
             return f"the policy {type(policy).__name__}"
-        if policy.activation_fn not in ACTIVATIONS:
-            return f"the activation {getattr(policy.activation_fn, '__name__', 'given')}"
-        return next(filter(None, map(why_not_fused, self._optimizers())), None)
+        if (activation := vars(policy)["activation_fn"]) not in ACTIVATIONS:
+            return f"the activation {getattr(activation, '__name__', 'given')}"
+        return why_not_plain(policy, activation) or self._why_not_these_optimizers()
 
-    def _attached_update(self) -> Any:
-        """Loading parameters may have replaced the tensors that the update works on."""
-        if not self._update.is_attached():
-            self._update = self._new_update(choose_matmul(self.active_precision, self.device))
+    def _why_not_these_optimizers(self) -> str | None:
+        return next(filter(None, map(why_not_flat, self._optimizers())), None)
+
+    def _why_not_now(self, changes: ChangeDetector) -> str | None:
+        return REPLACED if self._has_other_parts() else changes.change()
+
+    def _present_parts(self) -> list[object]:
+        return list(map(vars(self).get, _PARTS))
+
+    def _has_other_parts(self) -> bool:
+        return not all(map(operator.is_, self._present_parts(), self._parts))
+
+    def _fast_update(self) -> _Update | None:
+        """The update for the model as it is at this moment, or None if SB3's own must serve."""
+        if self._changes is None or not self.fast:
+            return None
+        if obstacle := self._why_not_now(self._changes):
+            self._hand_over(obstacle)
+            return None
+        if self._is_attached(self._changes) and self._constants_now() == self._constants:
+            return self._update
+        if obstacle := self._why_not_these_optimizers():
+            self._hand_over(obstacle)
+            return None
+        problem = self._problem()
+        self.active_update = choose_update(self.update_kind, problem)
+        self.active_precision = self._fast_precision
+        with torch.inference_mode(False):
+            update = UPDATES[self.active_update].build(problem, self.active_precision)
+        self._update = cast("_Update", update)
+        self._constants: object = self._constants_now()
+        self._storage = self._changes.storage()
         return self._update
 
-    def _as_rows(self, observations: Any) -> Tensor:
-        rows = np.array(observations, dtype=np.float32)
+    def _constants_now(self) -> object:
+        return self._settings(), [AdamSettings.of(each) for each in self._optimizers()]
+
+    def _is_attached(self, changes: ChangeDetector) -> bool:
+        """Whether there is an update, and it still works on the model's own tensors."""
+        return self._update is not None and changes.storage() == self._storage
+
+    def _hand_over(self, obstacle: str) -> None:
+        self._update, self.active_update, self.active_precision = None, "sb3", "fp32"
+        self._mode_setter.skips_repeats = False
+        if not self._has_warned:
+            self._has_warned = True
+            name = type(self).__name__
+            logger.warning("The fast %s update does not cover %s: using SB3's own.", name, obstacle)
+            self._note_hand_over()
+
+    def _note_hand_over(self) -> None:
+        """Warn of the settings that SB3's own update does not have."""
+
+    def _as_rows(self, observations: object) -> np.ndarray:
         n_features = math.prod(self.observation_space.shape or ())
-        return torch.from_numpy(rows.reshape(-1, n_features)).to(self.device)
+        return np.array(observations, dtype=np.float32).reshape(-1, n_features)
 
     def predict(
         self,
@@ -108,13 +182,25 @@ class FastPath(BaseAlgorithm):
         episode_start: np.ndarray | None = None,
         deterministic: bool = False,
     ) -> tuple[np.ndarray, tuple[np.ndarray, ...] | None]:
-        update, shape = self._update, self.observation_space.shape
+        shape, changes = self.observation_space.shape, self._changes
         given = observation.shape if isinstance(observation, np.ndarray) else ()
-        if update is None or shape not in (given, given[1:]) or not update.actor.flat.is_attached():
+        update = None
+        if changes is not None and shape in (given, given[1:]):
+            if self._has_other_parts() or changes.change_of_networks():
+                # No hand-over yet: it may be undone before the next gradient step.
+                self._mode_setter.skips_repeats = False
+            elif self._update is not None:
+                update = self._update if self._is_attached(changes) else self._fast_update()
+        if update is None:
             return super().predict(observation, state, episode_start, deterministic)
-        with torch.inference_mode():
-            actions = self._fast_actions(self._as_rows(observation), deterministic=deterministic)
+        actions = self._fast_actions(
+            update, self._as_rows(observation), deterministic=deterministic
+        )
         return actions.squeeze(0) if given == shape else actions, state
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_update", "active_precision"]
+        own = """
+            active_precision active_update _update _changes _constants _storage _fast_precision
+            _parts _has_warned _mode_setter
+        """
+        return [*super()._excluded_save_params(), *own.split()]

@@ -18,7 +18,6 @@ class FlatParameters:
         self.gradients = torch.zeros_like(self.values)
         for parameter, view in zip(self.parameters, self.split(self.values), strict=True):
             parameter.data = view
-        self._addresses = self._current_addresses()
 
     def split(self, vector: Tensor) -> list[Tensor]:
         """Views of `vector`, shaped like the parameters."""
@@ -29,10 +28,3 @@ class FlatParameters:
         """Where `parameters`, which must follow each other here, lie in the vectors."""
         start = parameters[0].storage_offset()
         return slice(start, start + sum(parameter.numel() for parameter in parameters))
-
-    def is_attached(self) -> bool:
-        """False once a parameter has other storage, as after `.to()` or `load_from_vector`."""
-        return self._addresses == self._current_addresses()
-
-    def _current_addresses(self) -> list[int]:
-        return list(map(Tensor.data_ptr, self.parameters))

@@ -1,22 +1,20 @@
 """An actor and critics that share one encoder."""
 
-import copy
-from abc import abstractmethod
-from collections.abc import Iterable
 from typing import Any, ClassVar
 
 import torch
 from gymnasium import spaces
-from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.preprocessing import get_action_dim, is_image_space
+from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.torch_layers import get_actor_critic_arch
 from stable_baselines3.common.type_aliases import Schedule
-from torch import Tensor, nn
+from torch import nn
 
+from sb3_mujoco.algorithms.nn.autograd_policy import AutogradPolicy
 from sb3_mujoco.algorithms.nn.pixel_networks import Critics, Encoder, Head, Trunk
+from sb3_mujoco.algorithms.nn.training import frozen_copy
 
 
-class PixelPolicy(BasePolicy):
+class PixelPolicy(AutogradPolicy):
     """The defaults are those of both papers.
 
     :param net_arch: the hidden widths of the heads, or `{"pi": [...], "qf": [...]}`.
@@ -49,23 +47,25 @@ class PixelPolicy(BasePolicy):
             )
         if not strides:
             raise ValueError("`strides` is empty, and the encoder needs a convolution.")
+        self.features_dim, self.n_critics = features_dim, n_critics
+        self.channels, self.strides = channels, strides
         super().__init__(
             observation_space,
             action_space,
-            optimizer_class=optimizer_class,
-            optimizer_kwargs=optimizer_kwargs,
-            squash_output=True,
+            lr_schedule,
+            [1024, 1024] if net_arch is None else net_arch,
+            activation_fn,
+            optimizer_class,
+            optimizer_kwargs,
         )
-        self.net_arch = [1024, 1024] if net_arch is None else net_arch
-        self.activation_fn, self.features_dim = activation_fn, features_dim
-        self.channels, self.strides, self.n_critics = channels, strides, n_critics
-        self._first_rate = lr_schedule(1)
+
+    def build(self) -> None:
         self._build_networks()
         self.apply(self._initialize)
         self._build_targets_and_optimizers()
 
     def _build_networks(self) -> None:
-        n_actions, n_latents = get_action_dim(self.action_space), self.features_dim
+        n_actions, n_latents = self.n_actions, self.features_dim
         actor_widths, critic_widths = get_actor_critic_arch(self.net_arch)
         self.encoder = Encoder(self.observation_space.shape or (), self.channels, self.strides)
         self.actor = nn.Sequential(
@@ -86,33 +86,7 @@ class PixelPolicy(BasePolicy):
 
     def _build_targets_and_optimizers(self) -> None:
         self.critic_target = frozen_copy(self.critic)
-        self.actor_optimizer = self._new_optimizer(self.actor.parameters())
-        self.critic_optimizer = self._new_optimizer(
+        self.actor_optimizer = self.new_optimizer(self.actor.parameters())
+        self.critic_optimizer = self.new_optimizer(
             [*self.encoder.parameters(), *self.critic.parameters()]
         )
-
-    def _new_optimizer(self, parameters: Iterable[Any]) -> torch.optim.Optimizer:
-        is_adam = self.optimizer_class in (torch.optim.Adam, torch.optim.AdamW)
-        fused = {"fused": True} if is_adam else {}
-        settings = {"lr": self._first_rate, **fused, **self.optimizer_kwargs}
-        return self.optimizer_class(parameters, **settings)
-
-    @abstractmethod
-    def act(self, features: Tensor, *, deterministic: bool) -> Tensor:
-        """Actions [B, A] in [-1, 1] for the encoder's features."""
-
-    def forward(self, observation: Tensor, deterministic: bool = False) -> Tensor:
-        return self.act(self.encoder(observation), deterministic=deterministic)
-
-    def _predict(self, observation: Any, deterministic: bool = False) -> Tensor:
-        return self(observation, deterministic)
-
-    def _get_constructor_parameters(self) -> dict[str, Any]:
-        names = "observation_space action_space net_arch activation_fn features_dim channels "
-        names += "strides n_critics optimizer_class optimizer_kwargs"
-        own = {name: getattr(self, name) for name in names.split()}
-        return {**own, "lr_schedule": self._dummy_schedule}
-
-
-def frozen_copy(module: Any) -> Any:
-    return copy.deepcopy(module).requires_grad_(False)

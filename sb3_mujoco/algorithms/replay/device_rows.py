@@ -20,6 +20,8 @@ def upload(array: np.ndarray, device: torch.device) -> Tensor:
     tensor = torch.from_numpy(array)
     if device.type == "cuda":
         return tensor.pin_memory().to(device, non_blocking=True)
+    if device.type == "cpu":
+        return tensor
     return tensor.to(device, torch.float32 if tensor.is_floating_point() else None)
 
 

@@ -41,9 +41,18 @@ class Sampler:
         if self._rows is not None:
             self._rows.catch_up(timesteps)
 
+    def fill(
+        self, batches: Batch, count: int, gamma: float, normalizer: VecNormalize | None
+    ) -> None:
+        """Draw the first `count` of `batches`, whose fields have a leading axis."""
+        for k in range(count):
+            batch = self.sample(batches.actions.shape[1], gamma, normalizer)
+            for rows, drawn in zip(batches, batch, strict=True):
+                rows[k] = drawn
+
     def sample(self, batch_size: int, gamma: float, normalizer: VecNormalize | None) -> Batch:
         buffer = self.buffer
-        if not self._is_plain:
+        if not self._is_plain or vars(buffer).keys() & {"sample", "_get_samples"}:
             return _sample_through_buffer(buffer, batch_size, gamma, normalizer)
         first = draw_envs(buffer, np.random.randint(0, buffer.size(), size=batch_size))
         n_steps, gamma = getattr(buffer, "n_steps", 1), getattr(buffer, "gamma", gamma)

@@ -24,10 +24,10 @@ class GaussianHead:
     def __init__(self, log_std: Tensor, log_std_gradient: Tensor) -> None:
         self._log_std, self._log_std_gradient = log_std, log_std_gradient
 
-    def sample(self, head: Tensor, *, deterministic: bool) -> Tensor:
-        if deterministic:
+    def sample(self, head: Tensor, noise: Tensor | None) -> Tensor:
+        if noise is None:
             return head
-        return torch.addcmul(head, torch.randn_like(head), self._log_std.exp())
+        return torch.addcmul(head, noise, self._log_std.exp())
 
     def evaluate(self, head: Tensor, actions: Tensor) -> Evaluation:
         """With z = (a - mean) / std: log_prob = -sum(z^2 / 2 + log_std + log(2 pi) / 2).
@@ -57,11 +57,13 @@ class CategoricalHead:
         # Neighbours with as many choices are worked on as one block: (dimensions, choices).
         self._blocks = [(len(list(run)), size) for size, run in itertools.groupby(sizes)]
 
-    def sample(self, head: Tensor, *, deterministic: bool) -> Tensor:
+    def sample(self, head: Tensor, noise: Tensor | None) -> Tensor:
+        """The highest probability over exponential noise is a draw, as in `torch.multinomial`."""
         parts = head.split(self._sizes, dim=1)
-        if deterministic:
+        if noise is None:
             return torch.stack([logits.argmax(1) for logits in parts], dim=1)
-        return torch.cat([torch.multinomial(part.softmax(1), 1, True) for part in parts], dim=1)
+        pairs = zip(parts, noise.split(self._sizes, dim=1), strict=True)
+        return torch.stack([(logits.softmax(1) / draws).argmax(1) for logits, draws in pairs], 1)
 
     def evaluate(self, head: Tensor, actions: Tensor) -> Evaluation:
         """For each dimension, with p = softmax(logits) and H = -sum(p log p):

@@ -1,45 +1,57 @@
 """What the updates of SAC, TQC, TD3 and DDPG have in common. E critics, B transitions."""
 
-from abc import ABC, abstractmethod
-from typing import Any
+from abc import abstractmethod
+from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from sb3_mujoco.algorithms.nn.flat_parameters import FlatParameters
 from sb3_mujoco.algorithms.replay.sampler import Batch
 from sb3_mujoco.algorithms.updates.eager.adam import FlatAdam
 from sb3_mujoco.algorithms.updates.eager.matmul import Matmul
-from sb3_mujoco.algorithms.updates.eager.mlp import EnsembleMLP, as_ensemble
+from sb3_mujoco.algorithms.updates.eager.mlp import EnsembleMLP
+from sb3_mujoco.algorithms.updates.interface import Phase, ReplayUpdate
+from sb3_mujoco.algorithms.updates.problems import ReplayProblem
 
 
-class ActorCriticUpdate(ABC):
-    """Works in place on the networks and optimizers of an SB3 `model`."""
-
-    def __init__(self, model: Any, actor: EnsembleMLP, matmul: Matmul) -> None:
-        activation = model.policy.activation_fn
-        self.actor = actor
-        self.critics = as_ensemble(model.critic.q_networks, activation, matmul)
-        self.target_critics = as_ensemble(model.critic_target.q_networks, activation, matmul)
-        self._actor_adam = FlatAdam(model.actor.optimizer, self.actor.flat)
-        self._critic_adam = FlatAdam(model.critic.optimizer, self.critics.flat)
-        self._attachments: list[FlatParameters | FlatAdam] = [
-            *(network.flat for network in (self.actor, self.critics, self.target_critics)),
-            self._actor_adam,
-            self._critic_adam,
+class ActorCriticUpdate(ReplayUpdate):
+    def __init__(self, problem: ReplayProblem, matmul: Matmul) -> None:
+        super().__init__(problem)
+        self._device, self._tau = problem.device, problem.settings.tau
+        self._actor = EnsembleMLP(problem.actor, 1, problem.activation, matmul)
+        self._critics, self._target_critics = (
+            EnsembleMLP(layers, problem.n_critics, problem.activation, matmul)
+            for layers in (problem.critics, problem.target_critics)
+        )
+        rates = self.learning_rates
+        self._actor_adam = FlatAdam(problem.optimizers[0], self._actor.flat, rates[0])
+        self._critic_adam = FlatAdam(problem.optimizers[1], self._critics.flat, rates[1])
+        self._slots = [
+            (Batch(*fields), noise, losses)
+            for *fields, noise, losses in zip(
+                *self.inputs.batches, self.inputs.noise, self.losses, strict=True
+            )
         ]
 
-    def is_attached(self) -> bool:
-        """False once any of the model's tensors was replaced; the update must then be rebuilt."""
-        return all(part.is_attached() for part in self._attachments)
+    @torch.inference_mode()
+    def act(self, observations: np.ndarray, noise: Tensor | None) -> np.ndarray:
+        head = self._actor.act(torch.from_numpy(observations).to(self._device))
+        return self._actions(head, noise).cpu().numpy()
+
+    @torch.inference_mode()
+    def _run(self, phases: Sequence[Phase]) -> None:
+        for phase, (batch, noise, row) in zip(phases, self._slots, strict=False):
+            losses = self._step(batch, noise, phase)
+            torch.stack(losses, out=row[: len(losses)])
 
     @abstractmethod
-    def act(self, observations: Tensor, *, deterministic: bool) -> Tensor:
-        """Actions in [-1, 1] for a few rows of observations."""
+    def _actions(self, head: Tensor, noise: Tensor | None) -> Tensor:
+        """From the actor's outputs, for acting."""
 
     @abstractmethod
-    def step(self, batch: Batch, index: int) -> dict[str, Tensor]:
-        """Gradient step number `index` of one call of `train`. Returns scalars for the log."""
+    def _step(self, batch: Batch, noise: Tensor, phase: Phase) -> list[Tensor]:
+        """One gradient step. Returns as many of `REPLAY_LOSSES` as it has."""
 
     @abstractmethod
     def _critic_loss(self, outputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
@@ -47,11 +59,14 @@ class ActorCriticUpdate(ABC):
 
     def _target_outputs(self, batch: Batch, next_actions: Tensor) -> Tensor:
         next_observations = batch.observations[len(next_actions) :]
-        return self.target_critics.forward(torch.cat((next_observations, next_actions), 1)).output
+        return self._target_critics.forward(torch.cat((next_observations, next_actions), 1)).output
 
     def _step_critics(self, observations: Tensor, actions: Tensor, targets: Tensor) -> Tensor:
-        trace = self.critics.forward(torch.cat((observations, actions), 1))
+        trace = self._critics.forward(torch.cat((observations, actions), 1))
         loss, gradient = self._critic_loss(trace.output, targets)
-        self.critics.backward(trace, gradient)
+        self._critics.backward(trace, gradient)
         self._critic_adam.step()
         return loss
+
+    def _polyak_update(self, target: EnsembleMLP, source: EnsembleMLP) -> None:
+        target.flat.values.lerp_(source.flat.values, self._tau)

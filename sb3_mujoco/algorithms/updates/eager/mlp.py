@@ -6,7 +6,7 @@ Shapes: E networks, B rows, I inputs, O outputs. For a layer y = f(x W^T + b) an
 """
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from sb3_mujoco.algorithms.nn.flat_parameters import FlatParameters
 from sb3_mujoco.algorithms.updates.eager.matmul import Matmul
+from sb3_mujoco.algorithms.updates.problems import Layers, ensemble_parameters
 
 _aten = torch.ops.aten
 
@@ -35,7 +36,7 @@ def _tanh_(x: Tensor) -> Tensor:
     return x
 
 
-ACTIVATIONS: dict[type[nn.Module], Activation] = {
+_ACTIVATIONS: dict[type[nn.Module], Activation] = {
     nn.ReLU: Activation(
         torch.relu_, lambda g, y: _aten.threshold_backward.grad_input(g, y, 0, grad_input=g)
     ),
@@ -68,26 +69,15 @@ class Trace(NamedTuple):
         return Trace([x[:, :count] for x in self.inputs], self.weights, self.output[:, :count])
 
 
-def linear_layers(module: nn.Module) -> list[nn.Linear]:
-    return [layer for layer in module.modules() if isinstance(layer, nn.Linear)]
-
-
-def ensemble_parameters(layers: Sequence[Sequence[nn.Linear]]) -> list[Tensor]:
-    """In the order in which `EnsembleMLP` needs them to lie in memory."""
-    return [getattr(m, name) for modules in layers for name in ("weight", "bias") for m in modules]
-
-
 class EnsembleMLP:
     """Runs `count` networks of one shape as one, on the parameters of their own `nn.Linear`s.
 
-    `layers[d]` holds the modules at depth d. Their outputs are laid end to end and divided among
-    the networks: two critics give one module each, and an actor's mean and log-std modules make
-    one head. Hidden layers use `matmul`; the head is always fp32.
+    Hidden layers use `matmul`; the head is always fp32.
     """
 
     def __init__(
         self,
-        layers: Sequence[Sequence[nn.Linear]],
+        layers: Layers,
         count: int,
         activation: type[nn.Module],
         matmul: Matmul,
@@ -100,11 +90,11 @@ class EnsembleMLP:
         span = self.flat.span(parameters)
         self._layers = self._as_layers(self.flat.values[span], layers)
         self._gradients = self._as_layers(self.flat.gradients[span], layers)
-        self._activation = ACTIVATIONS[activation]
+        self._activation = _ACTIVATIONS[activation]
         self._matmuls = [matmul] * (len(layers) - 1) + [Matmul()]
         self._first_network = [(weight[0].T, bias[0]) for weight, bias in self._layers]
 
-    def _as_layers(self, vector: Tensor, layers: Sequence[Sequence[nn.Linear]]) -> list[Layer]:
+    def _as_layers(self, vector: Tensor, layers: Layers) -> list[Layer]:
         views = []
         for modules in layers:
             n_inputs, n_outputs = modules[0].in_features, sum(m.out_features for m in modules)
@@ -163,13 +153,6 @@ class EnsembleMLP:
         gradient = self._matmuls[depth].input_gradient(gradient, trace.weights[depth])
         gradient = self._activation.backward(gradient, trace.inputs[depth])
         return _cast(gradient, self._matmuls[depth - 1].dtype)
-
-
-def as_ensemble(
-    networks: Sequence[nn.Module], activation: type[nn.Module], matmul: Matmul
-) -> EnsembleMLP:
-    layers = list(zip(*map(linear_layers, networks), strict=True))
-    return EnsembleMLP(layers, len(networks), activation, matmul)
 
 
 def _cast(tensor: Tensor, dtype: torch.dtype) -> Tensor:

@@ -21,13 +21,13 @@ class SquashedSample(NamedTuple):
         return SquashedSample(*(field[:count] for field in self))
 
 
-def squashed_actions(head: Tensor, *, deterministic: bool) -> Tensor:
+def squashed_actions(head: Tensor, noise: Tensor | None) -> Tensor:
     """Actions [B, A] for acting, from `head` = [mean, log_std] of shape [B, 2A]."""
     mean, log_std = head.chunk(2, dim=1)
-    if deterministic:
+    if noise is None:
         return mean.tanh()
     std = log_std.clamp(LOG_STD_MIN, LOG_STD_MAX).exp_()
-    return torch.addcmul(mean, std, torch.randn_like(std)).tanh_()
+    return torch.addcmul(mean, std, noise).tanh_()
 
 
 def squashed_sample(head: Tensor, noise: Tensor) -> SquashedSample:

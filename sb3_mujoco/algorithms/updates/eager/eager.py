@@ -1,0 +1,31 @@
+"""The update that runs wherever torch does."""
+
+from sb3_mujoco.algorithms.updates.eager.matmul import choose_matmul
+from sb3_mujoco.algorithms.updates.eager.ppo_update import PPOUpdate
+from sb3_mujoco.algorithms.updates.eager.sac_update import SACUpdate
+from sb3_mujoco.algorithms.updates.eager.td3_update import TD3Update
+from sb3_mujoco.algorithms.updates.eager.tqc_update import TQCUpdate
+from sb3_mujoco.algorithms.updates.interface import Update
+from sb3_mujoco.algorithms.updates.kind import UpdateKind
+from sb3_mujoco.algorithms.updates.problems import (
+    PPOProblem,
+    Problem,
+    SACProblem,
+    TD3Problem,
+    TQCProblem,
+)
+
+
+class Eager(UpdateKind):
+    def build(self, problem: Problem, precision: str) -> Update:
+        matmul = choose_matmul(precision, problem.device)
+        match problem:
+            case SACProblem():
+                return SACUpdate(problem, matmul, uses_mean=problem.settings.uses_mean)
+            case TQCProblem():
+                return TQCUpdate(problem, matmul)
+            case TD3Problem():
+                return TD3Update(problem, matmul)
+            case PPOProblem():
+                return PPOUpdate(problem, matmul)
+        raise NotImplementedError(type(problem))
