@@ -9,20 +9,25 @@ from sb3_mujoco.cli.entry import _COMMANDS, _parser
 _INTRODUCTION = """# Flags
 
 `sb3-mujoco COMMAND`, or `python -m sb3_mujoco COMMAND`. `train.py` and `enjoy.py` are the first
-two. Defaults are in brackets. `python docs/make_flags.py` prints this page."""
+two. `python docs/make_flags.py` prints this page."""
 
 
 def rows(command: str) -> Iterator[tuple[str, str]]:
     """Each flag's longest name, and its row of the table."""
     for action in _parser(command)._actions:
         if not isinstance(action, argparse._HelpAction):
-            value = "/".join(action.choices or ()) or action.metavar or action.dest.upper()
-            value = "" if action.nargs == 0 else f"{value}{' ...' * (action.nargs in ('+', '*'))}"
+            value = value_of(action)
             words = f"{', '.join(action.option_strings)} {value}".strip()
-            yield (
-                max(action.option_strings, key=len, default=value),
-                f"| `{words}` | {action.help or ''} |",
-            )
+            meaning = (action.help or "") % {"default": action.default}  # as argparse fills it in
+            yield max(action.option_strings, key=len, default=value), f"| `{words}` | {meaning} |"
+
+
+def value_of(action: argparse.Action) -> str:
+    """What follows the flag."""
+    if action.nargs == 0:
+        return ""
+    value = "/".join(action.choices or ()) or str(action.metavar or action.dest.upper())
+    return f"{value} ..." if action.nargs in ("+", "*") else value
 
 
 def main() -> None:

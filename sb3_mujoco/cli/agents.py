@@ -3,15 +3,18 @@
 import argparse
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 from sb3_mujoco.cli.parsing import (
     add_pairs,
-    add_run_selection,
     default_algorithm,
     path,
     whole_number,
 )
+from sb3_mujoco.cli.run_flags import add_run_selection
+from sb3_mujoco.config.env_options import Distractors, EnvOptions
+from sb3_mujoco.config.layering import nest, parse_overrides
+from sb3_mujoco.config.values import to_mapping
 from sb3_mujoco.errors import InputError, RunError
 
 if TYPE_CHECKING:
@@ -29,25 +32,35 @@ def add_agent_selection(parser: argparse.ArgumentParser) -> None:
         help="a run's folder in place of --algo and --env, or an SB3 zip",
     )
     add_run_selection(parser)
-    parser.add_argument("--exp-id", type=int, metavar="N", help="the run's number (0: the newest)")
+    parser.add_argument(
+        "--exp-id", type=int, metavar="N", help="the run's number (default, or 0: the newest)"
+    )
     which = parser.add_mutually_exclusive_group()
-    which.add_argument("--load-best", action="store_true", help="the best checkpoint, not the last")
     which.add_argument(
-        "--load-checkpoint", type=whole_number, metavar="N", help="the checkpoint of timestep N"
+        "--load-best", action="store_true", help="load the best checkpoint, not the last"
+    )
+    which.add_argument(
+        "--load-checkpoint",
+        type=whole_number,
+        metavar="N",
+        help="load the checkpoint of timestep N",
     )
     parser.add_argument(
         "--load-last-checkpoint",
         action="store_true",
         help="in Zoo's runs: the last checkpoint, not the final model",
     )
-    parser.add_argument("--device", default="cpu", help="cpu, cuda, ... (cpu)")
+    parser.add_argument(
+        "--device", default="cpu", help="the torch device: cpu, cuda, ... (default: %(default)s)"
+    )
 
 
 def add_env_changes(parser: argparse.ArgumentParser) -> None:
+    modes = get_args(Distractors.model_fields["mode"].annotation)
     parser.add_argument(
         "--distractors",
         metavar="MODE",
-        help="none, color_easy, color_hard, video_easy or video_hard",
+        help=f"play under these visual distractors: {', '.join(modes)}",
     )
     add_pairs(
         parser,
@@ -59,10 +72,6 @@ def add_env_changes(parser: argparse.ArgumentParser) -> None:
 
 
 def env_changes(arguments: argparse.Namespace) -> dict[str, Any]:
-    from sb3_mujoco.config.env_options import EnvOptions
-    from sb3_mujoco.config.layering import nest, parse_overrides
-    from sb3_mujoco.config.values import to_mapping
-
     mode = {"distractors": arguments.distractors} if arguments.distractors else {}
     values = nest([*mode.items(), *parse_overrides(arguments.env_kwargs).items()])
     # As keywords, names such as `seed` would be taken for those of `Agent.evaluate`.

@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import get_args
 
 from sb3_mujoco.cli.agents import (
     add_agent_selection,
@@ -10,6 +11,7 @@ from sb3_mujoco.cli.agents import (
     load_selected_agent,
 )
 from sb3_mujoco.cli.parsing import path, whole_number
+from sb3_mujoco.config.env_options import Pixels
 from sb3_mujoco.errors import InputError
 
 
@@ -26,21 +28,30 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=whole_number,
         default=10_000,
         metavar="N",
-        help="transitions (10000)",
+        help="transitions to collect (default: %(default)s)",
     )
     group.add_argument(
-        "--seed", type=whole_number, default=0, metavar="N", help="of the env and the actions (0)"
+        "--seed",
+        type=whole_number,
+        default=0,
+        metavar="N",
+        help="the seed of the env and the actions (default: %(default)s)",
     )
     group.add_argument("--frames", metavar="SIZE", help="also store images: 64, or HEIGHTxWIDTH")
     group.add_argument("--camera", help="the images' camera, by id or name")
-    group.add_argument("--quality", choices=["reference", "fast"], help="of the images (reference)")
+    quality = Pixels.model_fields["quality"]
+    group.add_argument(
+        "--quality",
+        choices=get_args(quality.annotation),
+        help=f"the images' quality (default: {quality.default})",
+    )
     group.add_argument(
         "-o",
         "--output",
         type=path,
         default=Path("dataset.npz"),
         metavar="FILE",
-        help="the file to write (dataset.npz)",
+        help="the file to write (default: %(default)s)",
     )
     group.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")
 

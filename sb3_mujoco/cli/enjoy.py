@@ -17,8 +17,7 @@ from sb3_mujoco.cli.agents import (
     env_changes,
     load_selected_agent,
 )
-from sb3_mujoco.cli.parsing import NUMBER, optional_path, path, whole_number
-from sb3_mujoco.cli.run_flags import given
+from sb3_mujoco.cli.parsing import optional_number, optional_path, path, whole_number
 from sb3_mujoco.cli.zoo_flags import add_unused_flags, note_unused_flags
 from sb3_mujoco.errors import RenderError
 
@@ -37,25 +36,49 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--n-episodes",
         type=whole_number,
         metavar="N",
-        help="default: as in the run's evaluations, or 1 for a video",
+        help="episodes to play (default: as in the run's evaluations, or 1 for a video)",
     )
     parser.add_argument(
-        "--seed", type=whole_number, metavar="N", help="default: that of the run's evaluations"
+        "--seed",
+        type=whole_number,
+        metavar="N",
+        help="the first episode's seed (default: that of the run's evaluations)",
     )
     parser.add_argument("--stochastic", action="store_true", help="sample actions, as in training")
     parser.add_argument(
         "--deterministic", action="store_true", help="do not sample, which is the default"
     )
-    parser.add_argument("-n", "--n-timesteps", help="play episodes for so many timesteps", **NUMBER)
-    parser.add_argument("--n-envs", help="episodes at once, with the same scores (1)", **NUMBER)
-    parser.add_argument("--num-threads", help="torch's threads (1)", **NUMBER)
+    parser.add_argument(
+        "-n",
+        "--n-timesteps",
+        help="play episodes for so many timesteps",
+        type=optional_number,
+        metavar="N",
+    )
+    parser.add_argument(
+        "--n-envs",
+        help="episodes to play at once, with the same scores (default: 1)",
+        type=whole_number,
+        metavar="N",
+    )
+    parser.add_argument(
+        "--num-threads",
+        help="the number of threads that torch uses (default: 1)",
+        type=whole_number,
+        metavar="N",
+    )
     parser.add_argument("--no-render", action="store_true", help="open no window")
     parser.add_argument("--video", type=path, metavar="FILE", help="record an .mp4 or a .gif")
     parser.add_argument("--json", action="store_true", help="print the scores as JSON; no window")
     parser.add_argument(
         "--reward-log", type=optional_path, metavar="DIR", help="write a Monitor's CSV file there"
     )
-    parser.add_argument("--verbose", help="0 shows only warnings and the score (1)", **NUMBER)
+    parser.add_argument(
+        "--verbose",
+        help="how much to print; 0 shows only warnings and the score (default: 1)",
+        type=whole_number,
+        metavar="N",
+    )
     parser.add_argument("-P", "--progress", action="store_true", help="count episodes as they end")
     add_unused_flags(parser, "enjoy")
 
@@ -84,13 +107,13 @@ def _play(agent: "Agent", arguments: argparse.Namespace) -> tuple["Scores", Rend
     if window and not can_open_window():
         logger.info("No window can be opened here. To see the agent, add --video agent.mp4")
         window = False
-    limits = given(arguments, ("n_episodes", "n_timesteps"))
+    has_limit = arguments.n_episodes is not None or arguments.n_timesteps is not None
     play = partial(
         agent.evaluate,
-        1 if arguments.video and not limits else arguments.n_episodes,
+        1 if arguments.video and not has_limit else arguments.n_episodes,
         arguments.seed,
         deterministic=not arguments.stochastic,
-        max_timesteps=limits.get("n_timesteps"),
+        max_timesteps=arguments.n_timesteps,
         n_envs=1 if arguments.n_envs is None else arguments.n_envs,
         num_threads=max(1, arguments.num_threads or 1),
         **env_changes(arguments),

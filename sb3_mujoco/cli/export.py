@@ -18,14 +18,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--format",
         choices=list(_SUFFIXES),
-        help="default: by the ending of PATH; without one, onnx",
+        help="the kind of export (default: by the ending of PATH; without -o, onnx)",
     )
     parser.add_argument(
         "-o",
         "--output",
         type=path,
         metavar="PATH",
-        help="what to write (ALGO-ENV.onnx, .pt2, or a folder)",
+        help="what to write (default: ALGO-ENV.onnx, .pt2, or a folder)",
     )
     parser.add_argument("--overwrite", action="store_true", help="replace a file at PATH")
 

@@ -4,7 +4,8 @@ import argparse
 import textwrap
 from pathlib import Path
 
-from sb3_mujoco.cli.parsing import add_log_folder, format_table
+from sb3_mujoco.cli.parsing import format_table
+from sb3_mujoco.cli.run_flags import add_log_folder
 from sb3_mujoco.config.algorithms import ALGORITHMS
 from sb3_mujoco.config.dmc_tasks import DMC_TASKS
 from sb3_mujoco.errors import RunError

@@ -5,7 +5,7 @@ import logging
 import shlex
 import sys
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from sb3_mujoco.config.numbers import has_dotted_thousands
 from sb3_mujoco.config.passwords import without_passwords
@@ -44,10 +44,10 @@ def whole_number(text: str) -> int:
     raise argparse.ArgumentTypeError(f"expected a whole number such as 50000 or 5e4, got '{text}'")
 
 
-#: The keywords of a flag that takes one whole number.
-NUMBER: dict[str, Any] = {"type": whole_number, "metavar": "N"}
-#: The keywords of a flag that takes nothing, and is None unless it is given.
-SWITCH: dict[str, Any] = {"action": "store_true", "default": None}
+def optional_number(text: str) -> int | None:
+    """A negative number is RL Zoo's way to say "not set"."""
+    number = whole_number(text)
+    return None if number < 0 else number
 
 
 def path(text: str) -> Path:
@@ -62,39 +62,6 @@ def optional_path(text: str) -> Path | None:
 def add_pairs(parser: argparse._ActionsContainer, *flags: str, text: str) -> None:
     parser.add_argument(
         *flags, nargs="+", action="extend", default=[], metavar="KEY:VALUE", help=text
-    )
-
-
-def add_run_selection(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--algo", help="the algorithm; `sb3-mujoco list algos` shows them")
-    parser.add_argument("--env", help="the task, such as dmc-cheetah-run or HalfCheetah-v5")
-    add_log_folder(parser)
-    add_consent(parser)
-
-
-def add_consent(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--trust",
-        action="store_true",
-        help="let a stored run import the modules that it names, and open SB3's and Zoo's pickles",
-    )
-    parser.add_argument(
-        "--gym-packages",
-        nargs="+",
-        metavar="MODULE",
-        help="modules to import first, such as those that register envs",
-    )
-
-
-def add_log_folder(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "-f",
-        "--log-folder",
-        "--folder",
-        type=path,
-        default=Path("logs"),
-        metavar="DIR",
-        help="where runs are kept (default: logs)",
     )
 
 

@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from sb3_mujoco.cli.parsing import add_consent, path
+from sb3_mujoco.cli.parsing import path
+from sb3_mujoco.cli.run_flags import add_consent
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -14,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=path,
         default=[Path("logs")],
         metavar="LOGDIR",
-        help="log folders, or single runs (logs)",
+        help="log folders, or single runs (default: logs)",
     )
     parser.add_argument(
         "-o",
@@ -22,9 +23,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=path,
         default=Path("report"),
         metavar="PATH",
-        help="a folder, or NAME.html for the page with the other files in NAME/ (report)",
+        help="a folder, or NAME.html with the other files in NAME/ (default: %(default)s)",
     )
-    parser.add_argument("--no-video", action="store_true", help="leave out the slow part")
+    parser.add_argument(
+        "--no-video", action="store_true", help="record no videos, which is the slow part"
+    )
     parser.add_argument(
         "--overwrite", action="store_true", help="also replace files that you made or edited"
     )

@@ -3,14 +3,15 @@
 import argparse
 from typing import TYPE_CHECKING
 
-from sb3_mujoco.cli.parsing import add_consent, add_log_folder, format_table, whole_number
+from sb3_mujoco.cli.option_flags import add_flags, given
+from sb3_mujoco.cli.parsing import format_table, whole_number
 from sb3_mujoco.cli.run_flags import (
-    add_config_flags,
-    add_launch_flags,
+    add_consent,
+    add_log_folder,
     add_run_flags,
-    given,
     overrides_and_options,
 )
+from sb3_mujoco.launch.options import LaunchOptions
 
 if TYPE_CHECKING:
     from sb3_mujoco.launch.jobs import Outcome
@@ -24,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         required=True,
         metavar="ALGO",
-        help="as `list algos` shows them",
+        help="the algorithms; `sb3-mujoco list algos` shows them",
     )
     parser.add_argument(
         "--envs",
@@ -32,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         required=True,
         metavar="ENV",
-        help="ids, or globs in quotes: 'dmc-walker-*'",
+        help="the tasks, as ids or as globs in quotes: 'dmc-walker-*'",
     )
     parser.add_argument(
         "--seeds",
@@ -41,20 +42,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=whole_number,
         default=[1, 2, 3],
         metavar="N",
-        help="one run for each (1 2 3)",
+        help="train one run with each of these seeds (default: 1 2 3)",
     )
     add_log_folder(parser)
     add_consent(parser)
-    add_config_flags(parser)
-    add_launch_flags(parser)
-    add_run_flags(parser)
+    add_run_flags(parser, without=["seed"])
+    add_flags(parser, LaunchOptions)
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from sb3_mujoco.launch.options import LaunchOptions
     from sb3_mujoco.launch.sweep import plan_sweep, run_sweep
 
-    launch = LaunchOptions.parse(given(arguments, LaunchOptions.model_fields))
+    launch = LaunchOptions.parse(given(arguments, LaunchOptions.flags()))
     grid = (arguments.algos, arguments.envs, arguments.seeds)
     sweep = plan_sweep(*grid, arguments.conf_file, *overrides_and_options(arguments))
     signal_number = None if arguments.dry_run else run_sweep(sweep, launch)

@@ -6,20 +6,17 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from sb3_mujoco.cli import tune
-from sb3_mujoco.cli.parsing import (
-    NUMBER,
-    Parser,
-    add_run_selection,
-    command_line,
-    default_algorithm,
-    path,
-)
-from sb3_mujoco.cli.run_flags import add_config_flags, add_run_flags, given, overrides_and_options
+from sb3_mujoco.cli.option_flags import add_flags, flag_name, given, heading
+from sb3_mujoco.cli.parsing import command_line, default_algorithm, path, whole_number
+from sb3_mujoco.cli.run_flags import add_run_flags, add_run_selection, overrides_and_options
 from sb3_mujoco.cli.zoo_flags import add_unused_flags, note_unused_flags
+from sb3_mujoco.config.flags import Group
+from sb3_mujoco.config.schema import Config
 from sb3_mujoco.errors import InputError, Interrupted
+from sb3_mujoco.launch.options import LaunchOptions
+from sb3_mujoco.tuning.options import StudyOptions
 
 if TYPE_CHECKING:
-    from sb3_mujoco.config.schema import Config
     from sb3_mujoco.runs.folder import Run
 
 
@@ -29,8 +26,8 @@ logger = logging.getLogger(__name__)
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(execute=execute)
     add_run_selection(parser)
-    group = add_config_flags(parser)
-    group.add_argument("--seed", help="default: one is drawn and recorded", **NUMBER)
+    add_run_flags(parser)
+    group = heading(parser, Group.TRAINING)
     group.add_argument(
         "--resume",
         nargs="?",
@@ -46,9 +43,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="search for hyperparameters, as `sb3-mujoco tune` does",
     )
-    group.add_argument("--trial-id", help="train the config of this trial of a study", **NUMBER)
-    add_run_flags(parser)
-    tune.add_study_flags(parser)
+    group.add_argument(
+        "--trial-id",
+        help="train the config of this trial of a study",
+        type=whole_number,
+        metavar="N",
+    )
+    add_flags(parser, StudyOptions)
+    add_flags(parser, LaunchOptions)
     add_unused_flags(parser, "train")
 
 
@@ -93,23 +95,29 @@ def execute(arguments: argparse.Namespace) -> int:
 
 def _note_study_flags(arguments: argparse.Namespace) -> None:
     """Without this, a forgotten --optimize would train one run and say nothing."""
-    study_flags = Parser(add_help=False)
-    tune.add_study_flags(study_flags)
-    names = set(vars(study_flags.parse_args([])))
-    names -= set() if arguments.trial_id is None else {"study_name", "storage"}
-    if unused := [f"--{name.replace('_', '-')}" for name in given(arguments, sorted(names))]:
+    keys = {*StudyOptions.flags(), *LaunchOptions.flags()}
+    if arguments.trial_id is not None:
+        keys -= {"study_name", "storage"}
+    if unused := [flag_name(key) for key in given(arguments, sorted(keys))]:
         logger.warning(
             "Without --optimize one run is trained, and %s is not used.", ", ".join(unused)
         )
 
 
-def _config(arguments: argparse.Namespace, run: "Run | None") -> "Config":
+def _config(arguments: argparse.Namespace, run: "Run | None") -> Config:
     from sb3_mujoco.loading.configs import new_config, stored_config
 
     overrides, options = overrides_and_options(arguments)
     if run is not None:
-        identity = given(arguments, ("algo", "env", "conf_file"))
-        return stored_config(run, overrides, options, trust=arguments.trust, **identity)
+        return stored_config(
+            run,
+            overrides,
+            options,
+            trust=arguments.trust,
+            algo=arguments.algo,
+            env=arguments.env,
+            conf_file=arguments.conf_file,
+        )
     if arguments.trial_id is not None:
         return tune.config_of_trial(arguments)
     return new_config(arguments.algo, arguments.env, arguments.conf_file, overrides, options)

@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import gymnasium
-
 from sb3_mujoco.config.arguments import Converter, error_prefix
 from sb3_mujoco.config.imports import Importer, class_path
 from sb3_mujoco.config.values import FrozenDict, describe, to_frozen, to_mapping, to_plain
@@ -25,6 +23,8 @@ class Component:
 
     def build(self, base: type, importer: Importer, *arguments: Any) -> Any:
         """An instance, made from `arguments` and the keywords."""
+        import gymnasium  # Here, so that `--help` does not wait for it.
+
         cls, kwargs = self.resolve(base, importer)
         try:
             return cls(*arguments, **kwargs)

@@ -9,6 +9,7 @@ from pydantic import Field
 from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.config.env_options import EnvOptions, VecEnvOptions
 from sb3_mujoco.config.extras import require_extra
+from sb3_mujoco.config.flags import Flag, Group, Unset
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.sections import (
     Bool,
@@ -35,7 +36,17 @@ Seed = Annotated[Int, Field(ge=0, le=MAX_SEED)]
 class Hyperparameters(VecEnvOptions):
     """The keys of a hyperparameter file that are not the algorithm's own arguments."""
 
-    n_timesteps: Annotated[PositiveInt, Fact.NOT_SEARCHABLE]
+    n_timesteps: Annotated[
+        PositiveInt,
+        Fact.NOT_SEARCHABLE,
+        Flag(
+            Group.TRAINING,
+            "timesteps to train for",
+            aliases=("-n",),
+            default="the preset's",
+            unset=Unset.IF_NEGATIVE,
+        ),
+    ]
     policy: Any = None
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     noise_type: Literal["normal", "ornstein-uhlenbeck"] | None = None
@@ -72,43 +83,152 @@ class Hyperparameters(VecEnvOptions):
 class RunOptions(Section):
     """How a run is carried out: flags on the command line, and not keys of a file."""
 
-    preset: str | None = None
-    seed: Annotated[Seed | None, Fact.STORED, Fact.FIXED_ON_RESUME, Fact.STORED_WITH_TRIAL] = None
-    log_folder: Path = Path("logs")
-    scratch_folder: Path | None = None
-    eval_freq: Annotated[Int, Fact.STORED] = 25_000
+    preset: Annotated[
+        str | None,
+        Flag(
+            Group.TRAINING,
+            "the presets to use for drqv2 and sac_ae: cpu or paper",
+            metavar="SET",
+            default="cpu",
+        ),
+    ] = None
+    seed: Annotated[
+        Seed | None,
+        Fact.STORED,
+        Fact.FIXED_ON_RESUME,
+        Fact.STORED_WITH_TRIAL,
+        Flag(
+            Group.TRAINING,
+            "the seed of the run, or of a study's search and trials",
+            default="one is drawn and recorded",
+            unset=Unset.IF_NEGATIVE,
+        ),
+    ] = None
+    log_folder: Annotated[
+        Path, Flag(Group.GENERAL, "where runs are kept", aliases=("-f", "--folder"))
+    ] = Path("logs")
+    scratch_folder: Annotated[
+        Path | None,
+        Flag(
+            Group.HARDWARE,
+            "keep a replay buffer of images in a file in this folder",
+            default="in memory if it fits",
+        ),
+    ] = None
+    eval_freq: Annotated[
+        Int, Fact.STORED, Flag(Group.SAVING, "timesteps between evaluations; 0 for none")
+    ] = 25_000
     eval_episodes: Annotated[
-        PositiveInt, Fact.STORED, Fact.FIXED_ON_RESUME, Fact.STORED_WITH_TRIAL
+        PositiveInt,
+        Fact.STORED,
+        Fact.FIXED_ON_RESUME,
+        Fact.STORED_WITH_TRIAL,
+        Flag(Group.SAVING, "episodes per evaluation"),
     ] = 5
-    n_eval_envs: Annotated[PositiveInt, Fact.STORED] = 1
-    save_freq: Annotated[Int, Fact.STORED] = 0
-    video_freq: Annotated[Int, Fact.STORED] = 0
-    video_format: Annotated[Literal["mp4", "gif"], Fact.STORED] = "mp4"
-    keep_checkpoints: Annotated[PositiveInt | None, Fact.STORED] = None
+    n_eval_envs: Annotated[
+        PositiveInt, Fact.STORED, Flag(Group.SAVING, "evaluation episodes to play at once")
+    ] = 1
+    save_freq: Annotated[
+        Int, Fact.STORED, Flag(Group.SAVING, "timesteps between extra checkpoints; 0 for none")
+    ] = 0
+    video_freq: Annotated[
+        Int, Fact.STORED, Flag(Group.SAVING, "timesteps between recorded episodes; 0 for none")
+    ] = 0
+    video_format: Annotated[
+        Literal["mp4", "gif"],
+        Fact.STORED,
+        Flag(Group.SAVING, "the file format of recorded episodes"),
+    ] = "mp4"
+    keep_checkpoints: Annotated[
+        PositiveInt | None,
+        Fact.STORED,
+        Flag(Group.SAVING, "keep only the best checkpoint and the N newest"),
+    ] = None
     #: A negative one leaves the logging to callbacks.
-    log_interval: Annotated[Int | None, Fact.STORED] = None
+    log_interval: Annotated[
+        Int | None,
+        Fact.STORED,
+        Flag(
+            Group.LOGGING,
+            "episodes or rollouts per row of progress.csv; -2 for no such rows",
+            unset=Unset.IF_MINUS_ONE,
+        ),
+    ] = None
     vec_env: Annotated[
         Literal["auto", "dummy", "subproc", "shmem", "envpool", "playground"],
         Fact.STORED,
         Fact.STORED_WITH_TRIAL,
+        Flag(Group.HARDWARE, "the back end that steps the envs"),
     ] = "auto"
-    num_threads: Annotated[PositiveInt | None, Fact.STORED, Fact.STORED_WITH_TRIAL] = None
-    device: str = "auto"
-    gym_packages: Annotated[tuple[str, ...], Fact.STORED] = ()
-    trained_agent: Annotated[
-        Path | None, Fact.STORED, Fact.FIXED_ON_RESUME, Fact.STORED_WITH_TRIAL
+    num_threads: Annotated[
+        PositiveInt | None,
+        Fact.STORED,
+        Fact.STORED_WITH_TRIAL,
+        Flag(
+            Group.HARDWARE,
+            "the number of threads that torch uses",
+            default="chosen by the networks' width",
+            unset=Unset.IF_NEGATIVE,
+        ),
     ] = None
-    #: The user's consent to open `trained_agent` if it is a pickle.
-    trust: Bool = False
-    verbose: Int = 1
-    progress: Bool = False
-    uuid: Bool = False
-    tensorboard_log: Path | None = None
-    track: Bool = False
-    wandb_project_name: str = "sb3"
-    wandb_entity: str | None = None
-    wandb_group: str | None = None
-    wandb_tags: tuple[str, ...] = ()
+    device: Annotated[
+        str, Flag(Group.HARDWARE, "the torch device: auto, cpu, cuda, cuda:1, ...")
+    ] = "auto"
+    gym_packages: Annotated[
+        tuple[str, ...],
+        Fact.STORED,
+        Flag(
+            Group.GENERAL,
+            "modules to import first, such as those that register envs",
+            metavar="MODULE",
+        ),
+    ] = ()
+    trained_agent: Annotated[
+        Path | None,
+        Fact.STORED,
+        Fact.FIXED_ON_RESUME,
+        Fact.STORED_WITH_TRIAL,
+        Flag(
+            Group.TRAINING,
+            "start from the weights and statistics of a run, a checkpoint or an SB3 zip",
+            aliases=("-i",),
+            metavar="RUN",
+            unset=Unset.IF_EMPTY,
+        ),
+    ] = None
+    trust: Annotated[
+        Bool,
+        Flag(
+            Group.GENERAL,
+            "let a stored run import the modules that it names, and open SB3's and Zoo's pickles",
+        ),
+    ] = False
+    verbose: Annotated[Int, Flag(Group.LOGGING, "how much to print; 0 shows only warnings")] = 1
+    progress: Annotated[
+        Bool, Flag(Group.LOGGING, "show progress, even with --verbose 0", aliases=("-P",))
+    ] = False
+    uuid: Annotated[
+        Bool, Flag(Group.SAVING, "end the run's name with a UUID", aliases=("-uuid",))
+    ] = False
+    tensorboard_log: Annotated[
+        Path | None,
+        Flag(
+            Group.LOGGING,
+            "also write the TensorBoard logs to this folder",
+            aliases=("-tb",),
+            unset=Unset.IF_EMPTY,
+        ),
+    ] = None
+    track: Annotated[Bool, Flag(Group.LOGGING, "also log to Weights & Biases (W&B)")] = False
+    wandb_project_name: Annotated[str, Flag(Group.LOGGING, "the W&B project to log to")] = "sb3"
+    wandb_entity: Annotated[str | None, Flag(Group.LOGGING, "the W&B user or team")] = None
+    wandb_group: Annotated[str | None, Flag(Group.LOGGING, "the W&B group to put the run in")] = (
+        None
+    )
+    wandb_tags: Annotated[
+        tuple[str, ...],
+        Flag(Group.LOGGING, "the run's tags in W&B", aliases=("-tags",), metavar="TAG"),
+    ] = ()
 
     def check(self) -> None:
         super().check()

@@ -8,6 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidat
 
 from sb3_mujoco.config.components import Component, to_components
 from sb3_mujoco.config.expressions import looks_like_dict
+from sb3_mujoco.config.flags import Flag
 from sb3_mujoco.config.values import (
     FrozenDict,
     describe,
@@ -54,7 +55,8 @@ class Fact(enum.Enum):
 class Section(BaseModel):
     """Settings that are validated once and then cannot change."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    # Validators are built on first use, since `--help` needs only the fields.
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
     #: The field that a lone value stands for.
     short_form: ClassVar[str] = ""
 
@@ -64,6 +66,16 @@ class Section(BaseModel):
     @classmethod
     def keys_with(cls, fact: Fact) -> tuple[str, ...]:
         return tuple(key for key, field in cls.model_fields.items() if fact in field.metadata)
+
+    @classmethod
+    def flags(cls) -> dict[str, Flag]:
+        """The flag of each key that has one."""
+        return {
+            key: item
+            for key, field in cls.model_fields.items()
+            for item in field.metadata
+            if isinstance(item, Flag)
+        }
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], origins: Mapping[str, str] | None = None) -> Self:

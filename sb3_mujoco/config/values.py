@@ -2,11 +2,10 @@
 
 import math
 import re
+import sys
 from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any, NoReturn
-
-import numpy as np
 
 from sb3_mujoco.config.expressions import looks_like_dict, parse_expression
 from sb3_mujoco.config.imports import class_path
@@ -82,7 +81,8 @@ def to_frozen(value: Any) -> Any:
         return FrozenDict({key: to_frozen(item) for key, item in value.items()})
     if isinstance(value, list | tuple):
         return tuple(to_frozen(item) for item in value)
-    return value.item() if isinstance(value, np.generic) else value
+    numpy = sys.modules.get("numpy")  # Until it is imported, no value can be one of its scalars.
+    return value.item() if numpy and isinstance(value, numpy.generic) else value
 
 
 def to_mutable(value: Any) -> Any:

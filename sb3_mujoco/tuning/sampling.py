@@ -32,7 +32,7 @@ def new_params(
     ]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
-        if options.sampler == "tpe":
+        if options.sampler in ("tpe", "auto"):
             guided = TPESampler(
                 n_startup_trials=options.n_startup_trials, seed=seed, multivariate=True
             )

@@ -86,4 +86,5 @@ def test_help_imports_nothing_heavy(script):
     out, imports = python("-X", "importtime", *script, "--help")
     modules = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert out.startswith("usage:")
-    assert not modules & {"torch", "mujoco", "numpy", "gymnasium", "pydantic"}
+    assert "sb3_mujoco.cli.entry" in modules
+    assert not modules & {"torch", "stable_baselines3", "optuna", "mujoco", "numpy", "gymnasium"}
