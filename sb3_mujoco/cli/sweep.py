@@ -15,6 +15,7 @@ from sb3_mujoco.launch.options import LaunchOptions
 
 if TYPE_CHECKING:
     from sb3_mujoco.launch.jobs import Outcome
+    from sb3_mujoco.runs.folder import Run
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -65,10 +66,10 @@ def execute(arguments: argparse.Namespace) -> int:
     return int(any(outcome.ending != "done" for outcome in sweep.outcomes.values()))
 
 
-def _summary(outcome: "Outcome | None") -> list[str]:
+def _summary(outcome: "Outcome[Run] | None") -> list[str]:
     if outcome is None:
         return ["to do", "", ""]
-    if outcome.ending != "done":
+    if outcome.result is None:
         status = "stopped" if outcome.ending == "stopped" else "FAILED"
         return [status, "", outcome.message.strip().rpartition("\n")[2]]
     scores = [f"{row['mean_return']:.1f}" for row in outcome.result.evaluations]

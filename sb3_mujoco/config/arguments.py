@@ -4,7 +4,7 @@ import collections.abc
 import inspect
 import types
 import typing
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -30,9 +30,12 @@ def error_prefix(where: str) -> Iterator[None]:
         raise ConfigError(f"{where}: {error}") from error.__cause__
 
 
-def parameters(cls: type) -> tuple[dict[str, Any], bool]:
-    """The annotation of each keyword that `cls(...)` takes, and whether it takes any others."""
-    found: dict[str, Any] = {}
+def parameters(cls: type) -> tuple[dict[str, object], bool]:
+    """The annotation of each keyword that `cls(...)` takes, and whether it takes any others.
+
+    A keyword without a usable annotation has `object`.
+    """
+    found: dict[str, object] = {}
     for ancestor in cls.__mro__[:-1]:
         if "__init__" not in vars(ancestor):
             continue
@@ -48,15 +51,15 @@ def parameters(cls: type) -> tuple[dict[str, Any], bool]:
     return found, True
 
 
-def _annotation(parameter: inspect.Parameter, function: Any) -> Any:
+def _annotation(parameter: inspect.Parameter, function: Callable[..., object]) -> object:
     """One at a time, since a signature's others may name what only type checkers import."""
     if not isinstance(parameter.annotation, str):
-        return Any if parameter.annotation is parameter.empty else parameter.annotation
+        return object if parameter.annotation is parameter.empty else parameter.annotation
     holder = types.SimpleNamespace(__annotations__={"it": parameter.annotation})
     try:
         return typing.get_type_hints(holder, getattr(function, "__globals__", {}))["it"]
     except (NameError, TypeError, AttributeError, SyntaxError):
-        return Any
+        return object
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,7 @@ class Converter:
     importer: Importer
     build: bool = True
 
-    def arguments(self, cls: type, given: Mapping[str, Any]) -> dict[str, Any]:
+    def arguments(self, cls: type, given: Mapping[str, object]) -> dict[str, Any]:
         annotations, takes_others = parameters(cls)
         converted = {}
         for key, value in given.items():
@@ -77,10 +80,10 @@ class Converter:
                 hint = suggestion(str(key), annotations)
                 raise ConfigError(f"{cls.__name__} has no argument '{key}'.{hint}")
             with error_prefix(key):
-                converted[key] = self.value(value, annotations.get(key, Any))
+                converted[key] = self.value(value, annotations.get(key, object))
         return converted
 
-    def value(self, value: Any, annotation: Any) -> Any:
+    def value(self, value: object, annotation: object) -> Any:
         origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
         if origin in (typing.Union, types.UnionType):
             return self._one_of(value, arguments)
@@ -98,7 +101,7 @@ class Converter:
             return _SCALARS[annotation](value)
         return to_mutable(value)
 
-    def _one_of(self, value: Any, options: tuple[Any, ...]) -> Any:
+    def _one_of(self, value: object, options: tuple[object, ...]) -> object:
         if value in (None, "None") and type(None) in options:
             return None
         if any(option in _SCHEDULES for option in options):
@@ -118,7 +121,7 @@ class Converter:
                 errors.append(error)
         raise errors[0]
 
-    def _class(self, value: Any, base: Any) -> Any:
+    def _class(self, value: object, base: object) -> object:
         if callable(value) and not isinstance(value, type):  # as in a model that SB3 saved
             return value
         if not isinstance(value, str | type):
@@ -126,7 +129,9 @@ class Converter:
         cls = self.importer.import_class(value, base if inspect.isclass(base) else object)
         return cls if self.build or isinstance(value, type) else class_path(value)
 
-    def _items(self, value: Any, annotations: tuple[Any, ...], *, fixed: bool) -> list[Any]:
+    def _items(
+        self, value: object, annotations: tuple[object, ...], *, fixed: bool
+    ) -> list[object]:
         if not isinstance(value, list | tuple):
             raise ConfigError(f"expected a list such as [1, 2], got {describe(value)}.")
         if not fixed or Ellipsis in annotations:
@@ -136,6 +141,6 @@ class Converter:
         return [self.value(*pair) for pair in zip(value, annotations, strict=True)]
 
 
-def _has_shape(annotation: Any, shape: type) -> bool:
+def _has_shape(annotation: object, shape: type) -> bool:
     origin = typing.get_origin(annotation) or annotation
     return origin is shape or (origin, shape) == (tuple, list)

@@ -6,7 +6,7 @@ from typing import Any
 
 from sb3_mujoco.config.arguments import Converter, error_prefix
 from sb3_mujoco.config.imports import Importer, class_path
-from sb3_mujoco.config.values import FrozenDict, describe, to_frozen, to_mapping, to_plain
+from sb3_mujoco.config.values import FrozenDict, Plain, describe, to_frozen, to_mapping, to_plain
 from sb3_mujoco.errors import ConfigError, Error
 
 
@@ -15,13 +15,13 @@ class Component:
     cls: str | type
     kwargs: FrozenDict
 
-    def resolve(self, base: type, importer: Importer) -> tuple[type, dict[str, Any]]:
+    def resolve(self, base: type, importer: Importer) -> tuple[type, dict[str, object]]:
         """The class, which must be a `base`, and its checked keywords."""
         cls = importer.import_class(self.cls, base)
         with error_prefix(cls.__name__):
             return cls, Converter(importer).arguments(cls, self.kwargs)
 
-    def build(self, base: type, importer: Importer, *arguments: Any) -> Any:
+    def build(self, base: type, importer: Importer, *arguments: object) -> Any:
         """An instance, made from `arguments` and the keywords."""
         import gymnasium  # Here, so that `--help` does not wait for it.
 
@@ -40,19 +40,19 @@ class Component:
         ) as error:
             raise ConfigError(f"{cls.__name__}: {str(error) or repr(error)}") from error
 
-    def to_plain(self) -> str | dict[str, Any]:
+    def to_plain(self) -> Plain:
         path = class_path(self.cls)
         return {path: to_plain(self.kwargs)} if self.kwargs else path
 
 
-def to_components(value: Any) -> tuple[Component, ...]:
+def to_components(value: object) -> tuple[Component, ...]:
     """RL Zoo's forms: a path, `{path: {keyword: value}}`, or a list of these."""
     if value is None:
         return ()
     return tuple(map(_to_component, value if isinstance(value, list | tuple) else [value]))
 
 
-def _to_component(item: Any) -> Component:
+def _to_component(item: object) -> Component:
     if isinstance(item, Component):
         return item
     if isinstance(item, str | type):

@@ -3,7 +3,6 @@
 import ast
 import math
 import operator
-from typing import Any
 
 from sb3_mujoco.config.imports import class_path
 from sb3_mujoco.errors import ConfigError
@@ -23,7 +22,7 @@ def looks_like_dict(text: str) -> bool:
     return text.lstrip().startswith(("dict(", "{"))
 
 
-def parse_expression(text: str) -> Any:
+def parse_expression(text: str) -> object:
     """Plain data from literals, `dict(...)`, `int(...)`, `float(...)` and simple arithmetic.
 
     A class is allowed under a key such as `activation_fn`, and comes back as its dotted path.
@@ -37,7 +36,7 @@ def parse_expression(text: str) -> Any:
         raise ConfigError(f"cannot read {text.strip()[:80]!r}: {reason}.") from None
 
 
-def _value(node: ast.expr, key: str) -> Any:
+def _value(node: ast.expr, key: str) -> object:
     match node:
         case ast.Constant(value=None | bool() | int() | float() | str() as value):
             return value
@@ -65,8 +64,8 @@ def _value(node: ast.expr, key: str) -> Any:
     raise _refusal(node)
 
 
-def _mapping(keys: list[Any], nodes: list[ast.expr]) -> dict[Any, Any]:
-    mapping: dict[Any, Any] = {}
+def _mapping(keys: list[object], nodes: list[ast.expr]) -> dict[object, object]:
+    mapping: dict[object, object] = {}
     for key, node in zip(keys, nodes, strict=True):
         value = _value(node, str(key))
         if mapping.setdefault(key, value) != value:
@@ -74,7 +73,7 @@ def _mapping(keys: list[Any], nodes: list[ast.expr]) -> dict[Any, Any]:
     return mapping
 
 
-def _arithmetic(node: ast.BinOp) -> Any:
+def _arithmetic(node: ast.BinOp) -> object:
     if isinstance(node.left, ast.List) and isinstance(node.op, ast.Mult):  # [256] * 3
         items, count = [_number(item) for item in node.left.elts], _number(node.right)
         if isinstance(count, int) and len(items) * count <= _MAX_LIST_LENGTH:

@@ -67,7 +67,7 @@ class Importer:
                 fix = "It is part of RL Zoo, which is not installed: pip install rl_zoo3"
             raise ConfigError(f"Cannot import '{name}' ({error}). {fix}") from error
 
-    def import_class(self, reference: str | type, base: Any) -> type:
+    def import_class(self, reference: str | type, base: type) -> type:
         """The subclass of `base` that `reference` is or names."""
         path = class_path(reference)
         found = reference if isinstance(reference, type) else self._look_up(path)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from sb3_mujoco.config.env_options import SHORT_FORMS
 from sb3_mujoco.config.expressions import looks_like_dict, parse_expression
@@ -16,10 +15,10 @@ from sb3_mujoco.errors import ConfigError
 class Layers:
     """Hyperparameters before validation, and where each was last set."""
 
-    values: dict[str, Any] = field(default_factory=dict)
+    values: dict[str, object] = field(default_factory=dict)
     origins: dict[str, str] = field(default_factory=dict)
 
-    def set(self, dotted_key: str, value: Any, origin: str) -> None:
+    def set(self, dotted_key: str, value: object, origin: str) -> None:
         """Replace a whole value (`key`) or one field of it (`key.field`)."""
         key, *fields = dotted_key.split(".")
         try:
@@ -29,7 +28,7 @@ class Layers:
         self.origins[key] = origin
 
 
-def nest(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+def nest(pairs: Iterable[tuple[str, object]]) -> dict[str, object]:
     """Dotted keys and their values, as nested mappings. A later pair is laid on the earlier."""
     layers = Layers()
     for key, value in pairs:
@@ -37,7 +36,7 @@ def nest(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     return layers.values
 
 
-def _with_field(key: str, old: Any, fields: list[str], value: Any) -> Any:
+def _with_field(key: str, old: object, fields: list[str], value: object) -> object:
     if not fields:
         return value
     if old is None or isinstance(old, bool):
@@ -48,9 +47,9 @@ def _with_field(key: str, old: Any, fields: list[str], value: Any) -> Any:
     return {**mapping, first: _with_field(first, mapping.get(first), fields[1:], value)}
 
 
-def parse_overrides(words: list[str]) -> dict[str, Any]:
+def parse_overrides(words: list[str]) -> dict[str, object]:
     """`key:value` words from the command line. A value is written as in Python or as in YAML."""
-    overrides: dict[str, Any] = {}
+    overrides: dict[str, object] = {}
     for word in words:
         key, _, text = (part.strip() for part in word.partition(":"))
         if not (key and text):
@@ -63,7 +62,7 @@ def parse_overrides(words: list[str]) -> dict[str, Any]:
     return overrides
 
 
-def _parse_value(key: str, text: str) -> Any:
+def _parse_value(key: str, text: str) -> object:
     if text.startswith("#"):  # A colour, which YAML would take for a comment.
         return text
     if has_dotted_thousands(text):

@@ -6,7 +6,6 @@ import traceback
 from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.yaml_file import LinedDict
@@ -59,7 +58,7 @@ def _run(path: Path) -> ModuleType:
     return module
 
 
-def _lined(mapping: Mapping[Any, Any]) -> LinedDict:
+def _lined(mapping: Mapping[object, object]) -> LinedDict:
     lined = LinedDict()
     lined.update({str(key): value for key, value in mapping.items()})
     return lined

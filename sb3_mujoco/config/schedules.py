@@ -1,7 +1,6 @@
 """Values that change during training: a number stays constant, `lin_3e-4` falls linearly to 0."""
 
 from collections.abc import Callable
-from typing import Any
 
 from sb3_mujoco.config.values import describe, to_float
 from sb3_mujoco.errors import ConfigError
@@ -9,11 +8,11 @@ from sb3_mujoco.errors import ConfigError
 _LINEAR = "lin_"
 
 
-def to_schedule(value: Any) -> float | str:
+def to_schedule(value: object) -> float | str:
     """The one spelling of a schedule: a number, or `lin_<number>`."""
     is_linear = isinstance(value, str) and value.lower().startswith(_LINEAR)
     try:
-        start = to_float(value[len(_LINEAR) :] if is_linear else value)
+        start = to_float(str(value)[len(_LINEAR) :] if is_linear else value)
     except ConfigError:
         raise ConfigError(
             f"expected a number (0.001) or a schedule (lin_3e-4), got {describe(value)}."

@@ -60,7 +60,7 @@ class Hyperparameters(VecEnvOptions):
         with error_prefix("eval_env_kwargs"):
             self.with_env_changes(self.eval_env_kwargs)
 
-    def with_env_changes(self, changes: Mapping[str, Any]) -> Self:
+    def with_env_changes(self, changes: Mapping[str, object]) -> Self:
         """A copy with other env keys, such as `distractors`. Other names join `env_kwargs`.
 
         A mapping or a short form changes the fields that it names, and keeps the others.
@@ -266,7 +266,7 @@ class Config(Hyperparameters, RunOptions):
         return dump_yaml({self.env: self.hyperparameters()})
 
 
-def _merged(old: Any, new: Any) -> Any:
+def _merged(old: object, new: object) -> object:
     if isinstance(old, Section) and old.short_form and not isinstance(new, Mapping | bool | None):
         new = {old.short_form: new}
     if not (isinstance(old, Section | Mapping) and isinstance(new, Mapping)):

@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, ValidationError
 
@@ -11,6 +11,7 @@ from sb3_mujoco.config.expressions import looks_like_dict
 from sb3_mujoco.config.flags import Flag
 from sb3_mujoco.config.values import (
     FrozenDict,
+    Plain,
     describe,
     to_bool,
     to_float,
@@ -78,7 +79,7 @@ class Section(BaseModel):
         }
 
     @classmethod
-    def parse(cls, values: Mapping[str, Any], origins: Mapping[str, str] | None = None) -> Self:
+    def parse(cls, values: Mapping[str, object], origins: Mapping[str, str] | None = None) -> Self:
         """Validate `values`. A ConfigError names the key and, from `origins`, where it was set."""
         for key in values:
             if key not in cls.model_fields:
@@ -108,7 +109,7 @@ def locate(key: str, origins: Mapping[str, str]) -> str:
 def nested(section: type[Section]) -> PlainValidator:
     """For a key that is `false`, a mapping of the section's fields, or its short form or `true`."""
 
-    def validate(value: Any) -> Section | None:
+    def validate(value: object) -> Section | None:
         if value is None or value is False or isinstance(value, section):
             return value or None
         if isinstance(value, Mapping) or (isinstance(value, str) and looks_like_dict(value)):
@@ -120,8 +121,8 @@ def nested(section: type[Section]) -> PlainValidator:
     return PlainValidator(validate)
 
 
-def section_to_plain(value: Any) -> Any:
-    """Any setting as data that a file can hold."""
+def section_to_plain(value: object) -> Plain:
+    """object setting as data that a file can hold."""
     if isinstance(value, Section):
         return {key: to_plain(item) for key, item in value if item is not None}
     if isinstance(value, tuple):

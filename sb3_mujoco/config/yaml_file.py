@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from sb3_mujoco.config.numbers import has_dotted_thousands
-from sb3_mujoco.config.values import DottedThousands
+from sb3_mujoco.config.values import DottedThousands, Scalar
 from sb3_mujoco.errors import ConfigError
 
 MAX_BYTES = 1_000_000
@@ -36,18 +36,18 @@ class LinedDict(dict[str, Any]):
 class _Dumper(yaml.SafeDumper):
     """Quotes text such as `1e3`, which this module reads as a number and PyYAML does not."""
 
-    def ignore_aliases(self, data: Any) -> bool:
+    def ignore_aliases(self, data: object) -> bool:
         return True
 
 
 _Dumper.add_implicit_resolver(f"{_TAG}float", _FLOAT, list("-+.0123456789"))
 
 
-def dump_yaml(data: Any) -> str:
+def dump_yaml(data: object) -> str:
     return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
 
 
-def read_yaml(path: Path) -> Any:
+def read_yaml(path: Path) -> object:
     try:
         with path.open("rb") as file:
             raw = file.read(MAX_BYTES + 1)
@@ -68,7 +68,7 @@ def _decode(raw: bytes, path: Path) -> str:
     return text
 
 
-def parse_yaml(text: str, source: str) -> Any:
+def parse_yaml(text: str, source: str) -> object:
     """The data in `text`. `source` names it in messages."""
     lines = text.translate(_LOOKALIKES).rstrip("\x1a").splitlines()
     # PyYAML takes no tabs at all. Only in indentation is their meaning unclear.
@@ -97,7 +97,7 @@ class _Reader:
         self._source = source
         self._values_left = _MAX_VALUES
 
-    def read(self, node: yaml.Node, key: str) -> Any:
+    def read(self, node: yaml.Node, key: str) -> object:
         self._values_left -= 1
         if self._values_left < 0:
             raise ConfigError(
@@ -149,7 +149,7 @@ class _Reader:
 _SCALAR_KINDS = ("str", "int", "float", "bool", "null", "timestamp")
 
 
-def _scalar(node: yaml.ScalarNode, kind: str) -> Any:
+def _scalar(node: yaml.ScalarNode, kind: str) -> Scalar:
     """Numbers are read as people mean them: `1e-3` is one, `010` is ten, and `1:30` is none."""
     text = node.value
     if kind == "null":

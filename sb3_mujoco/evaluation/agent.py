@@ -20,14 +20,15 @@ from sb3_mujoco.envs.vec.encode import VecEncode
 from sb3_mujoco.envs.vec.frame_stack import FrameStack, Stacker
 from sb3_mujoco.errors import InputError
 from sb3_mujoco.evaluation.episodes import Scores, evaluation_seed, play_episodes
+from sb3_mujoco.evaluation.observations import Observation, RecurrentState
 from sb3_mujoco.evaluation.video import recording
 
 logger = logging.getLogger(__name__)
 
 
 class _StackState(NamedTuple):
-    frames: Any
-    recurrent: Any
+    frames: Observation
+    recurrent: RecurrentState
 
 
 class Agent:
@@ -59,7 +60,7 @@ class Agent:
 
     def predict(
         self,
-        observation: Any,
+        observation: Observation,
         state: Any = None,
         episode_start: np.ndarray | None = None,
         deterministic: bool = True,
@@ -87,7 +88,7 @@ class Agent:
         action, state = self.model.predict(observation, state, episode_start, deterministic)
         return action, state if frames is None else _StackState(frames, state)
 
-    def make_env(self, render_mode: str | None = None, **env_changes: Any) -> VecEnv:
+    def make_env(self, render_mode: str | None = None, **env_changes: object) -> VecEnv:
         """One env with the run's wrappers, frozen statistics and raw rewards, for `model`.
 
         :param env_changes: as in `eval_env_kwargs`, such as `distractors="color_hard"`.
@@ -106,7 +107,7 @@ class Agent:
         n_envs: int = 1,
         num_threads: int = 1,
         on_episode: Callable[[float, int], object] = lambda *_: None,
-        **env_changes: Any,
+        **env_changes: object,
     ) -> Scores:
         """Play episode `i` from `seed + i`. By default these are the run's evaluation episodes.
 

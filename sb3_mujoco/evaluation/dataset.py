@@ -19,6 +19,7 @@ from sb3_mujoco.envs.vec_env import build_vec_env
 from sb3_mujoco.errors import InputError
 from sb3_mujoco.evaluation.agent import Agent
 from sb3_mujoco.evaluation.isolation import preserved_random_state, torch_threads
+from sb3_mujoco.evaluation.observations import Observation
 from sb3_mujoco.machine import available_bytes
 from sb3_mujoco.runs.files import atomically
 
@@ -34,7 +35,7 @@ def collect(
 ) -> dict[str, np.ndarray]:
     state = None
 
-    def act(observation: Any, starts: np.ndarray) -> np.ndarray:
+    def act(observation: Observation, starts: np.ndarray) -> np.ndarray:
         nonlocal state
         action, state = agent.model.predict(observation, state, starts, deterministic)
         return action
@@ -43,7 +44,7 @@ def collect(
 
 
 def collect_at_random(
-    env_id: str, packages: tuple[str, ...], env_changes: Mapping[str, Any], request: Request
+    env_id: str, packages: tuple[str, ...], env_changes: Mapping[str, object], request: Request
 ) -> dict[str, np.ndarray]:
     importer = Importer(packages=packages)
     options = Hyperparameters(n_timesteps=request.n_timesteps).with_env_changes(env_changes)
@@ -52,7 +53,7 @@ def collect_at_random(
     return _record(env, lambda *_: np.array([env.action_space.sample()]), request)
 
 
-def save_dataset(path: Path, arrays: Mapping[str, Any]) -> None:
+def save_dataset(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
     with atomically(path) as draft:
         np.savez_compressed(draft, allow_pickle=False, **arrays)
 
@@ -71,14 +72,14 @@ def _record(
     return recorder.arrays
 
 
-class _Recorder(gymnasium.Wrapper):
+class _Recorder(gymnasium.Wrapper[Observation, np.ndarray, Observation, np.ndarray]):
     """Sits under the stack's wrappers, and so sees observations that are not normalized."""
 
     def __init__(self, env: gymnasium.Env, request: Request) -> None:
         super().__init__(env)
         self.arrays: dict[str, np.ndarray] = {}
         self._size, self._row = request.n_timesteps, 0
-        self._now: dict[str, Any] = {}
+        self._now: dict[str, np.ndarray] = {}
         self._is_start = True
         self._camera = None
         if request.frames:
@@ -88,21 +89,28 @@ class _Recorder(gymnasium.Wrapper):
 
             self._camera = PixelObservations(env, request.frames)
 
-    def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
-        observation, info = self.env.reset(**kwargs)
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, object] | None = None
+    ) -> tuple[Observation, dict[str, object]]:
+        observation, info = self.env.reset(seed=seed, options=options)
         self._now, self._is_start = self._look(observation), True
         return observation, info
 
-    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+    def step(
+        self, action: np.ndarray
+    ) -> tuple[Observation, SupportsFloat, bool, bool, dict[str, object]]:
         result = observation, reward, terminated, truncated, _ = self.env.step(action)
         before, self._now = self._now, self._look(observation)
-        row = {**before, **{f"next_{name}": value for name, value in self._now.items()}}
+        row: dict[str, object] = {
+            **before,
+            **{f"next_{name}": value for name, value in self._now.items()},
+        }
         row.update(actions=action, rewards=np.float32(reward), episode_starts=self._is_start)
         self._store({**row, "terminated": terminated, "truncated": truncated})
         self._is_start = False
         return result
 
-    def _look(self, observation: Any) -> dict[str, Any]:
+    def _look(self, observation: Observation) -> dict[str, np.ndarray]:
         if self.env.has_wrapper_attr("hidden_state"):  # A pixel agent's images are no state.
             observation = self.env.get_wrapper_attr("hidden_state")
         if isinstance(observation, dict):
@@ -111,7 +119,7 @@ class _Recorder(gymnasium.Wrapper):
             seen = {"observations": np.copy(observation)}
         return {**seen, "frames": self._camera.observation(None)} if self._camera else seen
 
-    def _store(self, row: dict[str, Any]) -> None:
+    def _store(self, row: dict[str, object]) -> None:
         if not self.arrays:
             first = {name: np.asarray(value) for name, value in row.items()}
             needed = self._size * sum(value.nbytes for value in first.values())

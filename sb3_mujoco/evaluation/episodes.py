@@ -13,6 +13,7 @@ from sb3_mujoco.config.schema import MAX_SEED
 from sb3_mujoco.envs.vec.frame_stack import rows_of
 from sb3_mujoco.errors import ConfigError, DivergedError
 from sb3_mujoco.evaluation.isolation import preserved_random_state, torch_threads
+from sb3_mujoco.evaluation.observations import RecurrentState
 
 _LONGEST_EPISODE = 200_000  # An env without a time limit would otherwise be played for ever.
 _EVALUATION_SEED_OFFSET = 1_000_000  # Training's envs take the seeds right after the run's own.
@@ -67,7 +68,8 @@ def play_episodes(
             for _, info in sorted(ends.items()):
                 scores.returns.append(float(info["episode"]["r"]))
                 scores.lengths.append(int(info["episode"]["l"]))
-                scores.successes.extend([bool(info["is_success"])] if "is_success" in info else [])
+                if "is_success" in info:
+                    scores.successes.append(bool(info["is_success"]))
                 on_episode(scores.returns[-1], scores.lengths[-1])
             if len(ends) < count:
                 break
@@ -80,7 +82,7 @@ def _play_together(
     """The last `info` of one episode in each of the first `count` envs."""
     ends: dict[int, dict[str, Any]] = {}
     observations, starts = env.reset(), np.ones(env.num_envs, dtype=bool)
-    states: list[Any] = [None] * env.num_envs
+    states: list[RecurrentState] = [None] * env.num_envs
     for _ in range(_LONGEST_EPISODE):
         if len(ends) == count or not watch():
             return ends

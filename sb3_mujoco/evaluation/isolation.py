@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 
-def get_random_state() -> dict[str, Any]:
+def get_random_state() -> dict[str, object]:
     """The global random streams of Python, NumPy and torch."""
     gpus = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
     return {

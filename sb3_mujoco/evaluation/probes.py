@@ -2,13 +2,15 @@
 
 import copy
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from gymnasium import spaces
+from stable_baselines3.common.running_mean_std import RunningMeanStd
 
 from sb3_mujoco.errors import ExportError
 from sb3_mujoco.evaluation.agent import Agent
+from sb3_mujoco.evaluation.observations import Observation
 
 _STEPS = 6
 _SPREADS = (0.3, 1, 1, 3, 12)  # in standard deviations, for each row; the last reaches the clipping
@@ -16,8 +18,8 @@ _TOLERANCE = 1e-4  # of the largest action
 
 
 class Probe(NamedTuple):
-    given: Any  # the batch that `predict` got
-    observation: Any  # the same, raw and stacked
+    given: Observation  # the batch that `predict` got
+    observation: Observation  # the same, raw and stacked
     action: np.ndarray
 
 
@@ -34,9 +36,21 @@ def probes(agent: Agent, batch_size: int) -> Iterator[Probe]:
         yield Probe(observation, stack, action)
 
 
-def _draw(space: spaces.Space, statistics: Any, size: int, rng: np.random.Generator) -> Any:
+def _draw(
+    space: spaces.Space,
+    statistics: RunningMeanStd | dict[str, RunningMeanStd] | None,
+    size: int,
+    rng: np.random.Generator,
+) -> Observation:
+    by_key = statistics if isinstance(statistics, dict) else {"": statistics}
     if isinstance(space, spaces.Dict):
-        return {k: _draw(part, (statistics or {}).get(k), size, rng) for k, part in space.items()}
+        return {key: _draw_array(part, by_key.get(key), size, rng) for key, part in space.items()}
+    return _draw_array(space, by_key[""], size, rng)
+
+
+def _draw_array(
+    space: spaces.Space, statistics: RunningMeanStd | None, size: int, rng: np.random.Generator
+) -> np.ndarray:
     if isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating):
         mean, std = (statistics.mean, np.sqrt(statistics.var)) if statistics else (0, 1)
         noise = (rng.normal(size=(size, *space.shape)).T * np.resize(_SPREADS, size)).T

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.running_mean_std import RunningMeanStd
+from stable_baselines3.common.type_aliases import PyTorchObs
 from stable_baselines3.common.vec_env import VecNormalize
 from torch import Tensor, nn
 
@@ -61,10 +62,10 @@ class ActingGraph(nn.Module):
         )
         self.eval()
 
-    def forward(self, observation: Any) -> Any:
+    def forward(self, observation: PyTorchObs) -> Tensor:
         return self._fitted(self.policy._predict(self._normalized(observation), deterministic=True))
 
-    def _normalized(self, observation: Any) -> Any:
+    def _normalized(self, observation: PyTorchObs) -> PyTorchObs:
         parts = dict(observation) if isinstance(observation, dict) else {"": observation}
         for key, normalize in zip(self._keys, self.normalizations, strict=True):
             parts[key] = normalize(parts[key])
@@ -83,7 +84,9 @@ class ActingGraph(nn.Module):
 class RecurrentGraph(ActingGraph):
     """Also takes and gives the LSTM's `hidden` and `cell` [layers, B, size], which start at 0."""
 
-    def forward(self, observation: Any, hidden: Tensor, cell: Tensor) -> Any:  # type: ignore[override]
+    def forward(  # type: ignore[override]
+        self, observation: PyTorchObs, hidden: Tensor, cell: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
         policy = self.policy
         features = policy.extract_features(self._normalized(observation))
         features = features[0] if isinstance(features, tuple) else features

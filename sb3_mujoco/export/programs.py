@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -14,11 +13,14 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from sb3_mujoco.errors import Error, ExportError
 from sb3_mujoco.evaluation.agent import Agent
+from sb3_mujoco.evaluation.observations import Observation
 from sb3_mujoco.evaluation.probes import compare, probes
 from sb3_mujoco.export.graph import ActingGraph, RecurrentGraph
 
-#: From the inputs of an `ActingGraph`, as arrays, to the list of its outputs.
-Runner = Callable[[tuple[Any, ...]], list[np.ndarray]]
+#: The inputs of an `ActingGraph` as arrays: the observation, and then any recurrent state.
+Inputs = tuple[Observation, *tuple[np.ndarray, ...]]
+#: From those to the list of its outputs.
+Runner = Callable[[Inputs], list[np.ndarray]]
 _BATCH_SIZES = (1, 5)
 _STATE_NAMES = ("hidden", "cell")
 
@@ -29,7 +31,7 @@ def write_torch(agent: Agent, path: Path) -> float:
         torch.export.save(_trace(agent), path)
         module = torch.export.load(path).module()
 
-    def run(inputs: tuple[Any, ...]) -> list[np.ndarray]:
+    def run(inputs: Inputs) -> list[np.ndarray]:
         with torch.no_grad():
             return [x.numpy() for x in tree_leaves(module(*tree_map(torch.tensor, inputs)))]
 
@@ -71,11 +73,13 @@ def describe_inputs(agent: Agent) -> str:
 
 def _first_state(agent: Agent, batch_size: int) -> list[np.ndarray]:
     lstm = getattr(agent.model.policy, "lstm_actor", None)
-    shapes = [(lstm.num_layers, batch_size, lstm.hidden_size)] * 2 if lstm else []
-    return [np.zeros(shape, np.float32) for shape in shapes]
+    if lstm is None:
+        return []
+    shape = (lstm.num_layers, batch_size, lstm.hidden_size)
+    return [np.zeros(shape, np.float32) for _ in _STATE_NAMES]
 
 
-def _example(agent: Agent) -> tuple[Any, ...]:
+def _example(agent: Agent) -> Inputs:
     return next(probes(agent, 3)).observation, *_first_state(agent, 3)
 
 

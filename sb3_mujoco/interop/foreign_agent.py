@@ -93,7 +93,7 @@ def _read_attributes(model_zip: bytes) -> dict[str, Any]:
     return {**plain, **{key: needed[key] for key in _PICKLES_NEEDED}, **spaces}
 
 
-def _read_settings(files: ForeignFiles, name: str) -> dict[str, Any]:
+def _read_settings(files: ForeignFiles, name: str) -> dict[str, object]:
     """Zoo writes them with Python's tags."""
     if files.settings is None or (name == "args" and not (files.settings / "args.yml").exists()):
         return {}

@@ -7,11 +7,11 @@ from datetime import timedelta
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from sb3_mujoco.launch.launcher import Launcher
+from sb3_mujoco.launch.launcher import Handle, Launcher
 
 
 class JobsDisplay:
-    def __init__(self, launcher: Launcher, total: int | None) -> None:
+    def __init__(self, launcher: Launcher[Handle], total: int | None) -> None:
         self._launcher = launcher
         text = TextColumn("{task.description}", markup=False)
         columns = (BarColumn(20), MofNCompleteColumn(), TimeElapsedColumn(), text)

@@ -7,7 +7,7 @@ import time
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Generic, Literal, TypeVar
 
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.errors import DivergedError, Error, InputError, Interrupted
@@ -19,27 +19,29 @@ _SECONDS_FOR_A_LOST_WRITER = 60
 
 #: `refused` is bad input, `stopped` a signal, and `lost` a process or node that went away.
 Ending = Literal["done", "diverged", "refused", "failed", "stopped", "lost"]
+Result = TypeVar("Result", covariant=True)
 
 
 @dataclass(frozen=True)
-class Job:
+class Job(Generic[Result]):
     """`work` continues where an earlier try of it stopped. It trains `config`, or a variant."""
 
     name: str
     config: Config
-    work: Callable[[], Any]
+    work: Callable[[], Result]
     #: The command that the user typed, which a run records in place of its worker's.
     argv: list[str] = field(default_factory=lambda: sys.argv)
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Outcome(Generic[Result]):
     ending: Ending
-    result: Any = None
+    #: What the job's work returned. None unless the ending is `done`.
+    result: Result | None = None
     message: str = ""
 
 
-def perform(job: Job, cores: int, *, is_retry: bool) -> Outcome:
+def perform(job: Job[Result], cores: int, *, is_retry: bool) -> Outcome[Result]:
     """Runs in the worker. Whatever goes wrong comes back as an outcome."""
     os.environ[CORES_VARIABLE] = str(cores)
     sys.argv = job.argv

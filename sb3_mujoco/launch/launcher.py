@@ -5,28 +5,34 @@ import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Generic, TypeVar
 
-from sb3_mujoco.launch.jobs import Job, Outcome
+from sb3_mujoco.launch.jobs import Job, Outcome, Result
 
 logger = logging.getLogger(__name__)
 
 _TRIES = 3
 _SECONDS_PER_TICK = 0.5
 
+#: What a launcher knows a running job by.
+Handle = TypeVar("Handle")
 
-class Launcher(ABC):
+
+class Launcher(ABC, Generic[Handle]):
     """Runs up to `n_jobs` at once. A job that is lost is tried again, from its checkpoint."""
 
     def __init__(self, n_jobs: int) -> None:
         self.n_jobs = n_jobs
-        self._running: dict[Any, tuple[Job, int]] = {}  # each with its try, by handle
+        self._running: dict[Handle, tuple[Job[Any], int]] = {}  # each with its try
         #: When each running job began, by name.
         self.started: dict[str, float] = {}
 
     def run(
-        self, jobs: Iterator[Job], keep_going: Callable[[], bool], patience: float = math.inf
-    ) -> Iterator[tuple[Job, Outcome]]:
+        self,
+        jobs: Iterator[Job[Result]],
+        keep_going: Callable[[], bool],
+        patience: float = math.inf,
+    ) -> Iterator[tuple[Job[Result], Outcome[Result]]]:
         """Yields jobs as they end. The next is taken only after that, and only into a free slot.
 
         `keep_going` is called twice a second. Once it is False, the running jobs are asked to stop,
@@ -63,15 +69,15 @@ class Launcher(ABC):
                     )
 
     @abstractmethod
-    def _start(self, job: Job, *, is_retry: bool) -> Any:
+    def _start(self, job: Job[object], *, is_retry: bool) -> Handle:
         """Returns a handle for the other methods."""
 
     @abstractmethod
-    def _wait(self, handles: list[Any], seconds: float) -> list[tuple[Any, Outcome]]:
+    def _wait(self, handles: list[Handle], seconds: float) -> list[tuple[Handle, Outcome[Any]]]:
         """The jobs that have ended, as soon as there is one or the time is up."""
 
     @abstractmethod
-    def _stop(self, handle: Any, *, force: bool) -> None: ...
+    def _stop(self, handle: Handle, *, force: bool) -> None: ...
 
     @abstractmethod
     def close(self) -> None: ...

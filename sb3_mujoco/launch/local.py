@@ -15,7 +15,7 @@ from sb3_mujoco.training.signals import stop_on_signals
 from sb3_mujoco.workers import Worker, stop_workers
 
 
-class LocalLauncher(Launcher):
+class LocalLauncher(Launcher[Worker]):
     """Each job gets `cores`, or an equal share of those that this process may use."""
 
     def __init__(self, n_jobs: int, cores: int | None) -> None:
@@ -23,7 +23,7 @@ class LocalLauncher(Launcher):
         self._cores = cores or max(1, usable_cores() // n_jobs)
         self._idle: list[Worker] = []
 
-    def _start(self, job: Job, *, is_retry: bool) -> Worker:
+    def _start(self, job: Job[object], *, is_retry: bool) -> Worker:
         worker = self._idle.pop() if self._idle else Worker("Its worker")
         with contextlib.suppress(Error):  # `_wait` finds out about a worker that has died.
             if not worker.is_started:
@@ -31,12 +31,12 @@ class LocalLauncher(Launcher):
             worker.send(cloudpickle.dumps(partial(perform, job, self._cores, is_retry=is_retry)))
         return worker
 
-    def _wait(self, handles: list[Worker], seconds: float) -> list[tuple[Worker, Outcome]]:
+    def _wait(self, handles: list[Worker], seconds: float) -> list[tuple[Worker, Outcome[object]]]:
         dead = [worker for worker in handles if worker.pipe.closed]
         ready = [] if dead else wait([worker.pipe for worker in handles], seconds)
         return [(w, self._outcome(w)) for w in handles if w in dead or w.pipe in ready]
 
-    def _outcome(self, worker: Worker) -> Outcome:
+    def _outcome(self, worker: Worker) -> Outcome[object]:
         try:
             outcome = worker.recv()
         except Error as error:

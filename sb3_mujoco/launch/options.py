@@ -1,6 +1,6 @@
 """Where jobs run, and how many at once."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -53,7 +53,7 @@ class LaunchOptions(Section):
         elif self.ray_address or self.gpus_per_job:
             raise ConfigError("--ray-address and --gpus-per-job need --launcher ray.")
 
-    def open(self) -> "Launcher":
+    def open(self) -> "Launcher[Any]":
         """The launchers import torch, and so wait until here: `--help` reads this class."""
         if self.launcher == "local":
             from sb3_mujoco.launch.local import LocalLauncher

@@ -8,7 +8,6 @@ import site
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import ray
 
@@ -37,7 +36,7 @@ def private_cluster_environment() -> Iterator[dict[str, str]]:
         }
 
 
-class RayLauncher(Launcher):
+class RayLauncher(Launcher[ray.ObjectRef]):
     """Joins the cluster at `address`, or starts one on this machine for as long as it is open."""
 
     def __init__(self, n_jobs: int | None, address: str | None, cores: int, gpus: float) -> None:
@@ -85,32 +84,37 @@ class RayLauncher(Launcher):
             os.environ.clear()
             os.environ.update(before)
 
-    def _start(self, job: Job, *, is_retry: bool) -> Any:
+    def _start(self, job: Job[object], *, is_retry: bool) -> ray.ObjectRef:
         return self._task.remote(Path.cwd(), self._home, job, self._cores, is_retry)
 
-    def _wait(self, handles: list[Any], seconds: float) -> list[tuple[Any, Outcome]]:
+    def _wait(
+        self, handles: list[ray.ObjectRef], seconds: float
+    ) -> list[tuple[ray.ObjectRef, Outcome[object]]]:
         return [(handle, _outcome(handle)) for handle in ray.wait(handles, timeout=seconds)[0]]
 
-    def _stop(self, handle: Any, *, force: bool) -> None:
+    def _stop(self, handle: ray.ObjectRef, *, force: bool) -> None:
         ray.cancel(handle, force=force)  # Without force it arrives as SIGINT, on which a run saves.
 
     def close(self) -> None:
         self._cleanup.close()
 
 
-def _perform_in(folder: Path, home: str | None, job: Job, cores: int, is_retry: bool) -> Outcome:
+def _perform_in(
+    folder: Path, home: str | None, job: Job[object], cores: int, is_retry: bool
+) -> Outcome[object]:
     """Paths in a config mean what they mean to the process that launched it."""
     if not folder.is_dir():
         return Outcome(
             "refused", message=f"A Ray node cannot see {folder}. Share it among all nodes."
         )
     os.chdir(folder)
-    os.environ.update({"HOME": home} if home else {})
+    if home:
+        os.environ["HOME"] = home
     with stop_on_signals(patient=True):
         return perform(job, cores, is_retry=is_retry)
 
 
-def _outcome(handle: Any) -> Outcome:
+def _outcome(handle: ray.ObjectRef) -> Outcome[object]:
     try:
         return ray.get(handle)
     except ray.exceptions.TaskCancelledError:

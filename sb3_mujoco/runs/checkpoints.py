@@ -6,7 +6,7 @@ import logging
 import pickle
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -28,6 +28,18 @@ logger = logging.getLogger(__name__)
 _MODEL = "model.zip"
 _NORMALIZATION = "normalization.npz"
 _SUMMARY = "checkpoint.json"
+
+
+class Summary(TypedDict):
+    """The contents of checkpoint.json."""
+
+    timesteps: int
+    #: None if this timestep was not evaluated.
+    mean_return: float | None
+    #: Whether `save_freq` asked for it.
+    periodic: bool
+    normalized: bool
+    spaces: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -96,7 +108,7 @@ def save_checkpoint(
     files = {_MODEL: model_zip.getvalue()}
     if normalizer := _normalizer(model):
         files[_NORMALIZATION] = normalization_to_bytes(normalizer)
-    summary = {
+    summary: Summary = {
         "timesteps": model.num_timesteps,
         "mean_return": mean_return,
         "periodic": periodic,
@@ -108,7 +120,7 @@ def save_checkpoint(
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
-    summary = json.loads(read_from_folder(path, _SUMMARY))
+    summary: Summary = json.loads(read_from_folder(path, _SUMMARY))
     if summary["normalized"] and not (path / _NORMALIZATION).exists():
         # No crash does this, so it is not passed over as damage: someone left the file out.
         raise RunError(
@@ -169,7 +181,7 @@ def open_checkpoint(run: Run, which: str | int) -> Checkpoint:
     return read_checkpoint(folders[int(timesteps)])
 
 
-def summaries(run: Run) -> dict[int, dict[str, Any]]:
+def summaries(run: Run) -> dict[int, Summary]:
     """Each readable checkpoint.json, by timestep."""
     found = {}
     for timesteps, path in numbered_folders(run.path / "checkpoints").items():
@@ -181,7 +193,7 @@ def summaries(run: Run) -> dict[int, dict[str, Any]]:
     return found
 
 
-def best_timesteps(by_timesteps: dict[int, dict[str, Any]]) -> int | None:
+def best_timesteps(by_timesteps: dict[int, Summary]) -> int | None:
     """The timestep with the highest evaluation score; the earliest, if several share it."""
     scores = {t: s["mean_return"] for t, s in by_timesteps.items() if s["mean_return"] is not None}
     return max(scores, key=scores.__getitem__, default=None)

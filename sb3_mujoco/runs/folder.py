@@ -3,6 +3,7 @@
 import errno
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -84,15 +85,15 @@ class Run:
             raise RunError(f"{file} is damaged ({error}).") from None
 
 
-def update_metadata(run: Run, **changes: Any) -> None:
+def update_metadata(run: Run, **changes: object) -> None:
     write_file(run.path / METADATA_FILE, _to_json({**run.metadata, **changes}))
 
 
 def create_run(
-    log_folder: Path, config_yaml: str, metadata: dict[str, Any], suffix: str = ""
+    log_folder: Path, config_yaml: str, metadata: Mapping[str, object], suffix: str = ""
 ) -> tuple[Run, BinaryIO]:
     """A new run with the next free number, and its lock. It appears whole and already locked."""
-    algo, env = metadata["algo"], metadata["env"]
+    algo, env = str(metadata["algo"]), str(metadata["env"])
     parent = log_folder / algo
     draft = draft_beside(parent / "run")
     with writing(parent):
@@ -136,5 +137,5 @@ def folder_name(env: str) -> str:
     return re.sub(r"[^\w.-]", "-", env.rpartition(":")[2])
 
 
-def _to_json(data: dict[str, Any]) -> bytes:
+def _to_json(data: dict[str, object]) -> bytes:
     return (json.dumps(data, indent=2) + "\n").encode()

@@ -3,7 +3,6 @@
 import numbers
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from stable_baselines3.common.logger import (
     KVWriter,
@@ -43,11 +42,11 @@ class Metrics:
         #: What the algorithm logs to.
         self.logger = Logger(str(folder), [_Csv(self._tables["progress"]), *self._plots])
 
-    def add_evaluation(self, row: Mapping[str, Any]) -> None:
+    def add_evaluation(self, row: Mapping[str, float]) -> None:
         self._tables["evaluations"].append(row)
         scores = {f"eval/{key}": row[key] for key in ("mean_return", "std_return")}
         for plot in self._plots:
-            plot.write(scores, dict.fromkeys(scores, ()), row["timesteps"])
+            plot.write(scores, dict.fromkeys(scores, ()), int(row["timesteps"]))
 
     def sync(self) -> dict[str, int]:
         """Put every row on the disk, and count them."""
@@ -64,7 +63,7 @@ class _Csv(KVWriter):
         self._table = table
 
     def write(
-        self, key_values: dict[str, Any], key_excluded: dict[str, tuple[str, ...]], step: int = 0
+        self, key_values: dict[str, object], key_excluded: dict[str, tuple[str, ...]], step: int = 0
     ) -> None:
         values = filter_excluded_keys(key_values, key_excluded, "csv")
         self._table.append({k: v for k, v in values.items() if isinstance(v, numbers.Real | str)})
@@ -82,7 +81,7 @@ class TensorBoard(TensorBoardOutputFormat):
         self._is_closed = False
 
     def write(
-        self, key_values: dict[str, Any], key_excluded: dict[str, tuple[str, ...]], step: int = 0
+        self, key_values: dict[str, object], key_excluded: dict[str, tuple[str, ...]], step: int = 0
     ) -> None:
         with writing(self._folder):
             super().write(key_values, key_excluded, step)

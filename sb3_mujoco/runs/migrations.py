@@ -71,7 +71,7 @@ def with_present_layer_names(stored: _Layers, present: _Layers) -> _Layers:
     return renamed
 
 
-def with_present_class_paths(value: Any) -> Any:
+def with_present_class_paths(value: object) -> Any:
     """Stored hyperparameters, with each class of a module that has moved under its new path."""
     if isinstance(value, dict):
         return {key: with_present_class_paths(item) for key, item in value.items()}

@@ -72,14 +72,14 @@ def make_raw_and_frozen(normalizer: VecNormalize) -> None:
 
 
 def normalization_to_bytes(normalizer: VecNormalize) -> bytes:
-    arrays: dict[str, Any] = {
+    arrays: dict[str, np.ndarray] = {
         f"{name}/{moment}": getattr(statistics, moment)
         for name, statistics in _statistics(normalizer).items()
         for moment in _MOMENTS
     }
     settings = json.dumps(_settings(normalizer), default=lambda scalar: scalar.item())
     content = io.BytesIO()
-    np.savez(content, settings=settings, **arrays)
+    np.savez(content, allow_pickle=False, settings=settings, **arrays)
     return content.getvalue()
 
 
@@ -94,7 +94,7 @@ def load_statistics(content: bytes, normalizer: VecNormalize, source: str) -> No
     _copy_statistics(stored, normalizer)
 
 
-def _parse(content: bytes, source: str) -> tuple[dict[str, Any], dict[str, RunningMeanStd]]:
+def _parse(content: bytes, source: str) -> tuple[dict[str, object], dict[str, RunningMeanStd]]:
     try:
         with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
             stored_settings = json.loads(str(arrays["settings"]))
@@ -150,7 +150,7 @@ def _require_normalizer(env: VecEnv) -> VecNormalize:
     return normalizer
 
 
-def _settings(normalizer: VecNormalize) -> dict[str, Any]:
+def _settings(normalizer: VecNormalize) -> dict[str, object]:
     return {name: getattr(normalizer, name) for name in _SETTINGS}
 
 

@@ -5,6 +5,7 @@ pretrained/<algo>/<env>/ holds config.yml, agent.json, actor.npz and normalizati
 
 import io
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -46,9 +47,9 @@ def load_actor(folder: Path, model: BaseAlgorithm) -> None:
 
 
 def save_pretrained(
-    folder: Path, model: BaseAlgorithm, config_yaml: str, summary: dict[str, Any]
+    folder: Path, model: BaseAlgorithm, config_yaml: str, summary: Mapping[str, object]
 ) -> None:
-    weights: dict[str, Any] = {k: v.cpu().numpy() for k, v in _actor(model).state_dict().items()}
+    weights = {k: v.cpu().numpy() for k, v in _actor(model).state_dict().items()}
     np.savez(content := io.BytesIO(), allow_pickle=False, **weights)
     files = {
         "config.yml": config_yaml.encode(),

@@ -6,7 +6,7 @@ Rows are numbered from the start of the run; row r lives at `r % buffer_size` in
 import io
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, Protocol, TypedDict, runtime_checkable
+from typing import Protocol, TypedDict, runtime_checkable
 
 import numpy as np
 from stable_baselines3.common.buffers import ReplayBuffer
@@ -22,6 +22,16 @@ class Segment(TypedDict):
     start: int
     stop: int
     sha256: str
+
+
+class SavedReplay(TypedDict):
+    """What `load_replay` needs beside the segments' files."""
+
+    segments: list[Segment]
+    #: How many the run has stored since its start.
+    rows: int
+    row_at_pos: dict[str, np.ndarray]
+    other_arrays: dict[str, np.ndarray]
 
 
 @runtime_checkable
@@ -40,8 +50,8 @@ class _Packer(Protocol):
 
 def save_replay(
     buffer: ReplayBuffer, rows_at_most: int, folder: Path, segments: list[Segment]
-) -> dict[str, Any]:
-    """Write the rows that `segments` lack, and return what `load_replay` needs beside the files.
+) -> SavedReplay:
+    """Write the rows that `segments` lack.
 
     `rows_at_most` counts the env steps, the last of which may not have been stored.
     """
@@ -56,8 +66,9 @@ def save_replay(
     for start in range(segments[-1]["stop"] if segments else oldest, total, step):
         stop = min(start + step, total)
         places = np.arange(start, stop) % capacity
-        rows: dict[str, Any] = {name: array[places] for name, array in arrays.items()}
-        rows.update(packer.pack_observations(places) if packer else {})
+        rows = {name: array[places] for name, array in arrays.items()}
+        if packer:
+            rows.update(packer.pack_observations(places))
         content = io.BytesIO()
         np.savez(content, allow_pickle=False, **rows)
         name = f"{start}-{stop}.npz"
@@ -78,7 +89,7 @@ def save_replay(
     }
 
 
-def load_replay(buffer: ReplayBuffer, folder: Path, saved: dict[str, Any]) -> None:
+def load_replay(buffer: ReplayBuffer, folder: Path, saved: SavedReplay) -> None:
     capacity, total = buffer.buffer_size, saved["rows"]
     arrays = dict(_row_arrays(buffer))
     for segment in saved["segments"]:

@@ -1,6 +1,7 @@
 """Resume points: what, beside the checkpoint of the same timestep, a run needs to go on."""
 
 import logging
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,7 +24,7 @@ from sb3_mujoco.runs.files import (
     writing,
 )
 from sb3_mujoco.runs.folder import Run
-from sb3_mujoco.runs.replay_segments import read_segment
+from sb3_mujoco.runs.replay_segments import Segment, read_segment
 from sb3_mujoco.runs.state_file import state_from_bytes, state_to_bytes
 
 logger = logging.getLogger(__name__)
@@ -44,7 +45,7 @@ def replay_folder(run: Run) -> Path:
     return run.path / "resume" / "replay"
 
 
-def save_resume_point(run: Run, timesteps: int, state: dict[str, Any]) -> None:
+def save_resume_point(run: Run, timesteps: int, state: Mapping[str, object]) -> None:
     """Call this before saving the checkpoint: a point counts once its checkpoint is there."""
     names = "".join(segment["file"] + "\n" for segment in _segments(state))
     files = {_STATE: state_to_bytes(state), _SEGMENTS: names.encode()}
@@ -125,5 +126,5 @@ def _points(run: Run) -> dict[int, Path]:
     return numbered_folders(run.path / "resume")
 
 
-def _segments(state: dict[str, Any]) -> list[Any]:
+def _segments(state: Mapping[str, Any]) -> list[Segment]:
     return state["replay"]["segments"] if state["replay"] else []

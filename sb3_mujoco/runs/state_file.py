@@ -9,10 +9,10 @@ import numpy as np
 _TREE = "tree"  # JSON text, in which {"array": "3"} stands for the file's array named 3
 
 
-def state_to_bytes(state: Any) -> bytes:
-    arrays: dict[str, Any] = {}
+def state_to_bytes(state: object) -> bytes:
+    arrays: dict[str, np.ndarray | np.generic] = {}
 
-    def encode(value: Any) -> Any:
+    def encode(value: object) -> object:
         if isinstance(value, np.ndarray | np.generic):
             name = str(len(arrays))
             arrays[name] = value
@@ -32,7 +32,7 @@ def state_to_bytes(state: Any) -> bytes:
 def state_from_bytes(content: bytes) -> Any:
     with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
 
-        def decode(node: dict[str, Any]) -> Any:
+        def decode(node: dict[str, Any]) -> object:
             ((kind, value),) = node.items()
             if kind in ("array", "scalar"):
                 return arrays[value] if kind == "array" else arrays[value][()]

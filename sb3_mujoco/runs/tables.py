@@ -5,7 +5,6 @@ import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from sb3_mujoco.errors import RunError
 from sb3_mujoco.runs.files import sync, write_file, writing
@@ -28,7 +27,7 @@ def read_table(path: Path) -> list[dict[str, str]]:
     return [row for row in rows if any(row.values())]
 
 
-def to_csv(rows: Sequence[Mapping[str, Any]]) -> bytes:
+def to_csv(rows: Sequence[Mapping[str, object]]) -> bytes:
     """A whole CSV file. Its columns are the first row's."""
     lines = [list(rows[0]), *(row.values() for row in rows)] if rows else []
     return _encode([list(map(_as_text, line)) for line in lines])
@@ -44,7 +43,7 @@ class Table:
         self.n_rows = len(rows)
         self._rewrite(rows)
 
-    def append(self, row: Mapping[str, Any]) -> None:
+    def append(self, row: Mapping[str, object]) -> None:
         cells = {_as_text(key): _as_text(value) for key, value in row.items()}
         if new := [key for key in cells if key not in self._columns]:
             self._columns += new
@@ -62,7 +61,7 @@ class Table:
         write_file(self._path, _encode([self._columns, *body]) if self._columns else b"")
 
 
-def _as_text(value: Any) -> str:
+def _as_text(value: object) -> str:
     """A spreadsheet would run text such as `=cmd()` as a formula."""
     return (
         f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else str(value)

@@ -32,7 +32,8 @@ class Candidate:
 
     @property
     def name(self) -> str:
-        return f"trial {self.trial.number}" + " (the preset)" * self.is_preset
+        name = f"trial {self.trial.number}"
+        return f"{name} (the preset)" if self.is_preset else name
 
     @property
     def is_preset(self) -> bool:
@@ -75,7 +76,7 @@ class Confirmation:
         done, seed = self._study.optuna.user_attrs, next(self._seeds())
         return [preset, *top, *(trial for trial in rest if _name(trial, seed) in done)]
 
-    def jobs(self, space: SearchSpace) -> Iterator[Job]:
+    def jobs(self, space: SearchSpace) -> Iterator[Job[float]]:
         """Seed by seed, so that a confirmation that is cut short still compares like with like."""
         done, trials = self._study.optuna.user_attrs, self.trials()
         for seed in itertools.islice(self._seeds(), self._options.confirm_seeds):
@@ -91,7 +92,7 @@ class Confirmation:
                     )
                     yield Job(name, config, partial(_score, config))
 
-    def record(self, job: Job, score: float | None) -> None:
+    def record(self, job: Job[float], score: float | None) -> None:
         self._study.optuna.set_user_attr(job.name, score)
 
     def ranking(self) -> list[Candidate]:

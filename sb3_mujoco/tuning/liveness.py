@@ -8,17 +8,24 @@ import os
 import socket
 import time
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 SECONDS_PER_BEAT = 10
 _SECONDS_UNTIL_DEAD = 90  # It also covers what the clocks of several machines may differ by.
 
 
-def heartbeat() -> dict[str, Any]:
+class Heartbeat(TypedDict):
+    time: float
+    machine: str
+    pid: int
+
+
+def heartbeat() -> dict[str, float | str]:
+    """A `Heartbeat` of this process, in the type that Optuna stores."""
     return {"time": time.time(), "machine": _machine(), "pid": os.getpid()}
 
 
-def is_alive(beat: dict[str, Any] | None) -> bool:
+def is_alive(beat: Heartbeat | None) -> bool:
     """On the beat's own machine there is no need to wait for it to grow old."""
     if beat is None or time.time() - beat["time"] > _SECONDS_UNTIL_DEAD:
         return False

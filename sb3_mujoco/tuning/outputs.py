@@ -4,7 +4,7 @@ import io
 import json
 import shlex
 import warnings
-from typing import Any
+from collections.abc import Callable
 
 import matplotlib as mpl
 from optuna.trial import FrozenTrial, TrialState
@@ -92,7 +92,7 @@ def write_plots(study: Study) -> None:
     most = max((len(trial.params) for trial in complete), default=0)
     searched = optuna.create_study(direction="maximize")
     searched.add_trials(trial for trial in complete if len(trial.params) == most)
-    drawings: dict[str, Any] = {
+    drawings: dict[str, Callable[[], object]] = {
         "history": lambda: plots.plot_optimization_history(study.optuna, target_name="Score"),
         "importances": lambda: plots.plot_param_importances(searched, target_name="Score"),
         "slices": lambda: plots.plot_slice(searched, target_name="Score"),

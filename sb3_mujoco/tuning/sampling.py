@@ -2,13 +2,13 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import optuna
 from optuna.distributions import BaseDistribution
 from optuna.samplers import BaseSampler, RandomSampler, TPESampler
 from optuna.trial import FrozenTrial
 
+from sb3_mujoco.config.values import Scalar
 from sb3_mujoco.tuning.options import StudyOptions
 
 _GUIDED_DRAWS = 3
@@ -20,7 +20,7 @@ def new_params(
     distributions: Mapping[str, BaseDistribution],
     options: StudyOptions,
     seed: int,
-) -> dict[str, Any] | None:
+) -> dict[str, Scalar] | None:
     """None once every combination has been tried.
 
     Draws are made in a copy of the study, so that a repeat leaves no trial behind.

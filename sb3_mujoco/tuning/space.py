@@ -6,7 +6,7 @@ import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from optuna.distributions import (
     BaseDistribution,
@@ -19,7 +19,7 @@ from sb3_mujoco.assembly.algorithm_keys import algorithm_class
 from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.sections import Bool, Fact, Float, PositiveFloat, Section, locate
-from sb3_mujoco.config.values import describe, to_plain
+from sb3_mujoco.config.values import Plain, Scalar, describe, to_mapping, to_plain
 from sb3_mujoco.config.yaml_file import read_yaml
 from sb3_mujoco.errors import ConfigError
 from sb3_mujoco.loading.configs import changed_config
@@ -54,10 +54,10 @@ class Dimension:
     """One searched key. Optuna holds numbers, and labels for the choices that are not scalars."""
 
     distribution: BaseDistribution
-    choices: Mapping[Any, Any] | None = None
+    choices: Mapping[Scalar, Plain] | None = None
     is_linear: bool = False
 
-    def value(self, param: Any) -> Any:
+    def value(self, param: Scalar) -> Plain:
         if self.choices is not None:
             return self.choices[param]
         return f"{_LINEAR}{param}" if self.is_linear else param
@@ -70,9 +70,9 @@ class SearchSpace:
         self._config = config
         self.dimensions: dict[str, Dimension] = {}
         #: What is searched, as a `search:` block.
-        self.block: dict[str, Any] = {}
+        self.block: dict[str, object] = {}
         with error_prefix(locate("search", config.origins)):
-            for key, spec in _flatten(config.search or read_yaml(_DEFAULTS)[config.algo]):
+            for key, spec in _flatten(config.search or _default_block(config)):
                 if any(_overlap(key, fixed) for fixed in config.overridden):
                     logger.info("%s is fixed by -params, and so is not searched.", key)
                     continue
@@ -86,11 +86,11 @@ class SearchSpace:
     def distributions(self) -> dict[str, BaseDistribution]:
         return {key: dimension.distribution for key, dimension in self.dimensions.items()}
 
-    def config_for(self, params: Mapping[str, Any]) -> Config:
+    def config_for(self, params: Mapping[str, Scalar]) -> Config:
         changes = {key: self.dimensions[key].value(param) for key, param in params.items()}
         return changed_config(self._config, changes)
 
-    def preset_params(self) -> dict[str, Any]:
+    def preset_params(self) -> dict[str, Scalar]:
         """The config's own values, for those keys whose range or choices hold them."""
         params = {}
         for key, dimension in self.dimensions.items():
@@ -100,7 +100,7 @@ class SearchSpace:
                     params[key] = param
         return params
 
-    def _own_value(self, config: Config, key: str) -> Any:
+    def _own_value(self, config: Config, key: str) -> object:
         first, *fields = key.split(".")
         signatures = (vars(cls).get("__init__") for cls in algorithm_class(config).__mro__[:-1])
         found = (inspect.signature(init).parameters.get(first) for init in signatures if init)
@@ -111,7 +111,7 @@ class SearchSpace:
             value = value.get(name) if isinstance(value, dict) else None
         return value
 
-    def _dimension(self, key: str, spec: Any) -> Dimension:
+    def _dimension(self, key: str, spec: object) -> Dimension:
         if key.partition(".")[0] in Config.keys_with(Fact.NOT_SEARCHABLE):
             raise ConfigError("this key cannot be searched.")
         if isinstance(spec, Mapping) and set(spec) == {"choices"}:
@@ -120,11 +120,9 @@ class SearchSpace:
             dimension = self._range(key, _Range.parse(spec))
             samples = [vars(dimension.distribution)[end] for end in ("low", "high")]
         elif isinstance(spec, list | tuple) and spec:
-            choices = {_label(choice): choice for choice in to_plain(spec)}
-            dimension, samples = (
-                Dimension(CategoricalDistribution(list(choices)), choices),
-                list(choices),
-            )
+            choices = {_label(choice): choice for choice in map(to_plain, spec)}
+            samples = list(choices)
+            dimension = Dimension(CategoricalDistribution(samples), choices)
         else:
             raise ConfigError(
                 f"expected a list of choices or {{low: .., high: ..}}, got {describe(spec)}."
@@ -148,14 +146,14 @@ class SearchSpace:
             FloatDistribution(spec.low, spec.high, spec.log, spec.step), is_linear=is_linear
         )
 
-    def _with(self, key: str, value: Any) -> Config:
+    def _with(self, key: str, value: object) -> Config:
         partner = {"noise_std": 0.1} if key == "noise_type" else {}  # One needs the other.
         try:
             return changed_config(self._config, {**partner, key: value})
         except ConfigError as error:
             raise ConfigError(str(error).removeprefix(f"{key}: ")) from None
 
-    def _takes(self, key: str, value: Any) -> bool:
+    def _takes(self, key: str, value: object) -> bool:
         try:
             self._with(key, value)
         except ConfigError:
@@ -163,7 +161,11 @@ class SearchSpace:
         return True
 
 
-def _flatten(block: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _default_block(config: Config) -> Mapping[str, object]:
+    return to_mapping(to_mapping(read_yaml(_DEFAULTS))[config.algo])
+
+
+def _flatten(block: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
     """Nested keys as dotted ones. A mapping is a nest unless it has a range's or `choices` key."""
     for key, spec in block.items():
         if isinstance(spec, Mapping) and spec and not set(spec) & {"choices", *_Range.model_fields}:
@@ -176,11 +178,11 @@ def _overlap(key: str, other: str) -> bool:
     return f"{key}.".startswith(f"{other}.") or other.startswith(f"{key}.")
 
 
-def _label(choice: Any) -> Any:
+def _label(choice: Plain) -> Scalar:
     return json.dumps(choice) if isinstance(choice, list | dict) else choice
 
 
-def _inside(distribution: BaseDistribution, value: Any) -> list[float]:
+def _inside(distribution: BaseDistribution, value: object) -> list[float]:
     """The number in `value`, which may be a schedule, if the distribution can give it."""
     try:
         number = float(str(value).removeprefix(_LINEAR))

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 from urllib.parse import quote, unquote
 
 import optuna
@@ -74,7 +74,7 @@ class _Journal(JournalFileBackend):
                 f"{path} is not an Optuna journal. For SQLite, write sqlite:///{path}."
             )
 
-    def read_logs(self, log_number_from: int) -> Generator[dict[str, Any], None, None]:
+    def read_logs(self, log_number_from: int) -> Generator[dict[str, object], None, None]:
         try:
             yield from super().read_logs(log_number_from)
         except ValueError as error:
@@ -82,7 +82,7 @@ class _Journal(JournalFileBackend):
                 f"{self._path} has a damaged line ({error}). Delete that line."
             ) from None
 
-    def append_logs(self, logs: list[dict[str, Any]]) -> None:
+    def append_logs(self, logs: list[dict[str, object]]) -> None:
         with writing(self._path):
             super().append_logs(logs)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import optuna
 
@@ -20,8 +19,8 @@ def trial_config(
     storage: Storage,
     number: int,
     identity: tuple[str, str],
-    overrides: Mapping[str, Any],
-    options: Mapping[str, Any],
+    overrides: Mapping[str, object],
+    options: Mapping[str, object],
     *,
     trust: bool,
 ) -> Config:
@@ -38,7 +37,7 @@ def trial_config(
             raise missing from None
         definition = read_header(study)["definition"]
         trials = {t.number: t.user_attrs for t in study.trials if "hyperparameters" in t.user_attrs}
-    if identity != (studied := (definition["algo"], definition["env"])):
+    if identity != (studied := (str(definition["algo"]), str(definition["env"]))):
         raise ConfigError(f"The study '{storage.name}' is of {' on '.join(studied)}. Name those.")
     if number not in trials:
         raise RunError(f"The study '{storage.name}' has no trial {number}. It has {list(trials)}.")

@@ -4,7 +4,7 @@ import logging
 import secrets
 import zlib
 from contextlib import suppress
-from typing import Any
+from typing import TypedDict
 
 import optuna
 from optuna.distributions import distribution_to_json
@@ -13,14 +13,14 @@ from optuna.storages import BaseStorage
 from optuna.trial import FrozenTrial, TrialState
 
 from sb3_mujoco.config.schema import Config
-from sb3_mujoco.config.values import to_plain
+from sb3_mujoco.config.values import Plain, to_plain
 from sb3_mujoco.errors import ConfigError, RunError
 from sb3_mujoco.runs.files import write_file
 from sb3_mujoco.runs.migrations import STUDY_FORMAT
 from sb3_mujoco.tuning import liveness
 from sb3_mujoco.tuning.options import StudyOptions
 from sb3_mujoco.tuning.sampling import new_params
-from sb3_mujoco.tuning.space import SearchSpace
+from sb3_mujoco.tuning.space import Dimension, SearchSpace
 from sb3_mujoco.tuning.storage import Storage
 
 logger = logging.getLogger(__name__)
@@ -29,7 +29,16 @@ logger = logging.getLogger(__name__)
 _ACCIDENTS = ("lost", "stopped", "refused")
 
 
-def define(config: Config, space: SearchSpace, options: StudyOptions) -> dict[str, Any]:
+class Header(TypedDict):
+    """What a study says about itself, in its attribute `sb3_mujoco`."""
+
+    format: int
+    id: str
+    seed: int
+    definition: dict[str, Plain]
+
+
+def define(config: Config, space: SearchSpace, options: StudyOptions) -> dict[str, Plain]:
     """What must stay the same for the scores of all trials to be comparable."""
     hyperparameters = {k: v for k, v in config.hyperparameters().items() if k != "search"}
     budget = options.n_frames or options.n_seconds
@@ -38,11 +47,7 @@ def define(config: Config, space: SearchSpace, options: StudyOptions) -> dict[st
     return {
         "algo": config.algo,
         "env": config.env,
-        **{
-            f"search space for {key}": distribution_to_json(each.distribution)
-            + " linear" * each.is_linear
-            for key, each in space.dimensions.items()
-        },
+        **{f"search space for {key}": _describe(each) for key, each in space.dimensions.items()},
         **hyperparameters,
         "n_frames": options.n_frames,
         "n_seconds": options.n_seconds,
@@ -52,7 +57,12 @@ def define(config: Config, space: SearchSpace, options: StudyOptions) -> dict[st
     }
 
 
-def read_header(study: optuna.Study) -> dict[str, Any]:
+def _describe(dimension: Dimension) -> str:
+    text = distribution_to_json(dimension.distribution)
+    return f"{text} linear" if dimension.is_linear else text
+
+
+def read_header(study: optuna.Study) -> Header:
     name, header = study.study_name, study.user_attrs.get("sb3_mujoco")
     if header is None:
         raise RunError(f"The study '{name}' was not made by sb3_mujoco. Use another --study-name.")
@@ -70,7 +80,7 @@ class Study:
         self,
         storage: Storage,
         connection: BaseStorage,
-        definition: dict[str, Any],
+        definition: dict[str, Plain],
         seed: int | None,
     ) -> None:
         self.storage, self._connection = storage, connection
@@ -84,8 +94,10 @@ class Study:
             if not (self.optuna.user_attrs or self.trials):
                 self._claim_folder(None)
                 drawn = secrets.randbits(30) if seed is None else seed
-                fresh = {"format": STUDY_FORMAT, "id": secrets.token_hex(8), "seed": drawn}
-                self.optuna.set_user_attr("sb3_mujoco", {**fresh, "definition": definition})
+                fresh = Header(
+                    format=STUDY_FORMAT, id=secrets.token_hex(8), seed=drawn, definition=definition
+                )
+                self.optuna.set_user_attr("sb3_mujoco", fresh)
             header = read_header(self.optuna)
             self._refuse_changes(header["definition"], definition)
             self._claim_folder(header["id"])
@@ -104,7 +116,7 @@ class Study:
         if study_id:
             write_file(file, f"{study_id}\n".encode())
 
-    def _refuse_changes(self, stored: dict[str, Any], asked: dict[str, Any]) -> None:
+    def _refuse_changes(self, stored: dict[str, Plain], asked: dict[str, Plain]) -> None:
         for key in dict.fromkeys([*stored, *asked]):
             if (old := stored.get(key)) != (new := asked.get(key)):
                 what = "differs" if key.startswith("search space") else f"is {old}, not {new}"

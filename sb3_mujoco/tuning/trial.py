@@ -3,7 +3,7 @@
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import optuna
 from optuna.exceptions import UpdateFinishedTrialError
@@ -12,7 +12,7 @@ from optuna.trial import FrozenTrial
 
 from sb3_mujoco.config.schema import MAX_SEED, Config
 from sb3_mujoco.config.sections import Fact
-from sb3_mujoco.config.values import to_plain
+from sb3_mujoco.config.values import Plain, to_int, to_plain
 from sb3_mujoco.errors import DivergedError
 from sb3_mujoco.loading.configs import changed_config
 from sb3_mujoco.runs.folder import Run
@@ -64,8 +64,8 @@ def final_score(run: Run) -> float:
 
 def _settled(trial: optuna.Trial, config: Config, options: StudyOptions) -> Config:
     """`config` with its budget in timesteps. The study keeps that, for a retry and for others."""
-    stored: dict[str, Any] = trial.user_attrs.get("hyperparameters", {})
-    timesteps = stored.get("n_timesteps") or timesteps_within(config, options)
+    stored: dict[str, Plain] = trial.user_attrs.get("hyperparameters", {})
+    timesteps = to_int(stored.get("n_timesteps") or timesteps_within(config, options))
     config = with_choices_made(changed_config(config, {"n_timesteps": timesteps}))
     if not stored:
         trial.set_user_attr(

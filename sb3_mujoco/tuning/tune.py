@@ -10,13 +10,14 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from optuna.trial import FrozenTrial, TrialState
 
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.errors import ConfigError, Error, InputError, RunError, WorkerError
 from sb3_mujoco.launch.display import JobsDisplay
-from sb3_mujoco.launch.jobs import Job, Outcome
+from sb3_mujoco.launch.jobs import Job, Outcome, Result
 from sb3_mujoco.launch.launcher import Launcher
 from sb3_mujoco.launch.options import LaunchOptions
 from sb3_mujoco.runs.files import remove
@@ -31,7 +32,7 @@ from sb3_mujoco.tuning.outputs import write_outputs, write_plots
 from sb3_mujoco.tuning.space import SearchSpace
 from sb3_mujoco.tuning.storage import Storage
 from sb3_mujoco.tuning.study import Study, define
-from sb3_mujoco.tuning.trial import placed, run_trial
+from sb3_mujoco.tuning.trial import TrialResult, placed, run_trial
 
 logger = logging.getLogger(__name__)
 
@@ -93,7 +94,7 @@ class _Session:
         study: Study,
         space: SearchSpace,
         options: StudyOptions,
-        launcher: Launcher,
+        launcher: Launcher[Any],
         stop: StopRequest,
         deadline: float,
     ) -> None:
@@ -133,7 +134,10 @@ class _Session:
                 self._run(iter(jobs), len(jobs), self._confirmation_ended)
 
     def _run(
-        self, jobs: Iterator[Job], total: int | None, ended: Callable[[Job, Outcome], str]
+        self,
+        jobs: Iterator[Job[Result]],
+        total: int | None,
+        ended: Callable[[Job[Result], Outcome[Result]], str],
     ) -> None:
         with closing(JobsDisplay(self._launcher, total)) as display:
 
@@ -156,7 +160,7 @@ class _Session:
             for trial in self._running.values():
                 self._study.beat(trial)
 
-    def _trial_jobs(self, preset: Config) -> Iterator[Job]:
+    def _trial_jobs(self, preset: Config) -> Iterator[Job[TrialResult]]:
         study = self._study
         for _ in itertools.islice(itertools.count(), self._options.trials_in_this_call):
             if not self._has_time_for_a_trial() or not (
@@ -192,10 +196,10 @@ class _Session:
         reserve = min(1.2 * rounds * typical, options.timeout / 2)
         return time.monotonic() + typical + reserve < self._deadline
 
-    def _trial_ended(self, job: Job, outcome: Outcome) -> str:
+    def _trial_ended(self, job: Job[TrialResult], outcome: Outcome[TrialResult]) -> str:
         trial = self._running.pop(job.name)
         _free_replay_buffers(job)
-        if outcome.ending != "done":
+        if outcome.result is None:
             self._study.end_trial(trial, outcome.ending, message=outcome.message)
             return f"{outcome.ending}. {outcome.message}".strip()
         score, is_pruned = outcome.result
@@ -209,7 +213,7 @@ class _Session:
         result = f"pruned at {score:.1f}" if is_pruned else f"{score:.1f}"
         return f"{result} ({self._headline})  {what}"
 
-    def _confirmation_ended(self, job: Job, outcome: Outcome) -> str:
+    def _confirmation_ended(self, job: Job[float], outcome: Outcome[float]) -> str:
         if outcome.ending in ("done", "diverged"):
             self.confirmation.record(job, outcome.result)
             _free_replay_buffers(job)
@@ -219,7 +223,7 @@ class _Session:
             else f"{outcome.ending}. {outcome.message}"
         )
 
-    def _note_failure(self, job: Job, outcome: Outcome) -> None:
+    def _note_failure(self, job: Job[object], outcome: Outcome[object]) -> None:
         self._failures = self._failures + 1 if outcome.ending in ("failed", "lost") else 0
         if outcome.ending == "refused":
             self.error = InputError(
@@ -231,7 +235,7 @@ class _Session:
             )
 
 
-def _free_replay_buffers(job: Job) -> None:
+def _free_replay_buffers(job: Job[object]) -> None:
     """Those of many trials would fill a disk."""
     for run in runs_of(job.config.log_folder, job.config.algo, job.config.env):
         remove(run.path / "resume")
