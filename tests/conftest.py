@@ -28,16 +28,21 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def cli(capsys):
-    """Runs `sb3-mujoco WORDS...` in this process. Text is split at spaces, and paths are not."""
+    """Runs `sb3-mujoco WORDS...` in this process. Text is split at spaces, and paths are not.
 
-    def run(*parts):
+    The command must exit with `status`, so that no test can pass on the output of a failure.
+    """
+
+    def run(*parts, status=0):
         words = [w for p in parts for w in (p.split() if isinstance(p, str) else [str(p)])]
         capsys.readouterr()
         try:
-            status = main(words)
+            actual = main(words)
         except SystemExit as stop:
-            status = stop.code
-        return Outcome(status, *capsys.readouterr())
+            actual = stop.code
+        out, err = capsys.readouterr()
+        assert actual == status, f"{' '.join(words)}\n{out}{err}"
+        return Outcome(actual, out, err)
 
     return run
 

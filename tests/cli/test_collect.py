@@ -10,10 +10,12 @@ from tests.support import assert_equal, assert_same_run, tiny, tiny_words
 
 def test_a_trained_agents_dataset_replays_in_a_plain_env(cli):
     run = sm.train(tiny(normalize=True, reward_scale=10, n_timesteps=50))
-    assert cli("collect -n 60 --seed 7 -o data/set.npz", run.path).status == 0
+    cli("collect -n 60 --seed 7 -o data/set.npz", run.path)
     data, agent = np.load("data/set.npz"), sm.load_agent(run)
     assert data["episode_starts"].nonzero()[0].tolist() == [0, 25, 50]
-    assert (data["truncated"].nonzero()[0].tolist(), data["terminated"].any()) == ([24, 49], False)
+    assert data["truncated"].nonzero()[0].tolist() == [24, 49]
+    assert not data["terminated"].any()
+    assert len(data["actions"]) == 60
     env = sm.make_env("dmc-cartpole-swingup", episode_length=25)
     for row, action in enumerate(data["actions"]):
         if data["episode_starts"][row]:
@@ -31,7 +33,7 @@ def test_a_trained_agents_dataset_replays_in_a_plain_env(cli):
 @pytest.mark.gl
 def test_a_random_agents_frames_belong_to_its_states(cli):
     words = "collect --random --env walker-walk -n 3 --frames 24x40 --camera back"
-    assert cli(words, "-params action_repeat:5").status == 0
+    cli(words, "-params action_repeat:5")
     data = np.load("dataset.npz")
     env = sm.make_env("walker-walk", action_repeat=5, pixels={"size": [24, 40], "camera": 1})
     images = [env.reset(seed=0)[0], *(env.step(action)[0] for action in data["actions"])]
@@ -54,8 +56,8 @@ def test_a_random_agents_frames_belong_to_its_states(cli):
 )
 def test_bad_requests_exit_with_2_and_harm_nothing(cli, words, cause):
     Path("taken.npz").write_text("mine")
-    status, _, err = cli(f"collect --random --env Hopper-v5 {words}")
-    assert (status, cause in err) == (2, True), err
+    err = cli(f"collect --random --env Hopper-v5 {words}", status=2).err
+    assert cause in err
     assert [file.read_text() for file in Path().iterdir()] == ["mine"]
 
 

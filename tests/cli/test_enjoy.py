@@ -50,8 +50,8 @@ def test_the_newest_run_a_numbered_one_and_a_checkpoint_are_found(cli, logs):
     ],
 )
 def test_bad_input_exits_2_with_the_fix(words, message, cli, logs):
-    status, out, err = cli(SELECT, logs, words)
-    assert (status, out) == (2, "")
+    _, out, err = cli(SELECT, logs, words, status=2)
+    assert out == ""
     assert message in err
 
 
@@ -88,11 +88,13 @@ def test_a_display_gets_a_window_that_shows_the_task(logs):
 
 def test_list_shows_envs_algorithms_and_runs(cli, logs):
     out = cli("list -f", logs).out
-    assert all(word in out for word in ("dmc-dog-run", "Ant-v5", "ppo_lstm", "swingup_2"))
+    for word in ("dmc-dog-run", "Ant-v5", "ppo_lstm", "swingup_2"):
+        assert word in out
     assert cli("list runs -f", logs).out.splitlines()[1].split()[1:4] == ["finished", "3", "128"]
 
 
 @pytest.mark.gl
 def test_doctor_shows_versions_hardware_and_rendering(cli):
     out = cli("doctor").out
-    assert all(word in out for word in ("torch", "CPU features", "GL back end", "drawn"))
+    for word in ("torch", "CPU features", "GL back end", "drawn"):
+        assert word in out

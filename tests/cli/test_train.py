@@ -12,9 +12,10 @@ CHEETAH = "--algo sac --env dmc-cheetah-run"
 
 def test_a_dry_run_prints_the_resolved_config_and_writes_nothing(cli):
     params = "gamma:0.9 policy_kwargs.net_arch:[64,64] learning_rate:lin_3e-4 n_timesteps:7"
-    status, out, _ = cli("train --algo SAC --env cheetah_run --dry-run -n 1e4 -params", params)
+    out = cli("train --algo SAC --env cheetah_run --dry-run -n 1e4 -params", params).out
     entry = yaml.safe_load(out)["dmc-cheetah-run"]
-    assert (status, entry["gamma"], entry["n_timesteps"]) == (0, 0.9, 10_000)
+    assert entry["gamma"] == 0.9
+    assert entry["n_timesteps"] == 10_000
     assert entry["policy_kwargs"]["net_arch"] == [64, 64]
     assert entry["learning_rate"] == "lin_0.0003"
     assert list(Path().iterdir()) == []
@@ -45,17 +46,16 @@ def test_a_dry_run_prints_the_resolved_config_and_writes_nothing(cli):
     ],
 )
 def test_bad_input_exits_2_in_a_few_lines_before_any_folder_is_made(words, message, cli):
-    status, out, err = cli("train", words)
-    assert (status, out) == (2, "")
+    _, out, err = cli("train", words, status=2)
+    assert out == ""
     assert message in err
     assert len(err.splitlines()) <= 3
     assert list(Path().iterdir()) == []
 
 
 def test_training_prints_plain_lines_the_score_and_the_replay_command(cli):
-    status, out, _ = cli("train", tiny_words(), "-f", Path("my logs"))
+    out = cli("train", tiny_words(), "-f", Path("my logs")).out
     run = sm.Run(Path("my logs/sac/dmc-cartpole-swingup_1"))
-    assert status == 0
     assert "Timesteps 128/128" in out
     assert "\x1b" not in out
     assert f"Score: {run.evaluations[-1]['mean_return']:.1f}" in out
@@ -67,17 +67,19 @@ def test_a_terminal_gets_a_bar_with_speed_time_left_and_score(cli, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setenv("COLUMNS", "120")
     out = cli("train", tiny_words()).out
-    assert all(part in out for part in ("━", "100%", "/s", "left", "eval"))
+    for part in ("━", "100%", "/s", "left", "eval"):
+        assert part in out
 
 
 def test_one_line_with_resume_starts_repeats_and_extends(cli):
     line = f"train {tiny_words()} --resume"
-    assert [cli(line).status, cli(line).status, cli(line, "-n 150").status] == [0, 0, 0]
+    cli(line)
+    cli(line)
+    cli(line, "-n 150")
     (folder,) = Path("logs/sac").iterdir()
-    assert cli("train -n 160 --resume", folder).status == 0
+    cli("train -n 160 --resume", folder)
     assert [row["timesteps"] for row in sm.Run(folder).evaluations] == [128, 150, 160]
-    status, _, err = cli("train --algo td3 --resume", folder)
-    assert status == 2
+    err = cli("train --algo td3 --resume", folder, status=2).err
     assert "is sac, not td3" in err
 
 

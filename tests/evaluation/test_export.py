@@ -65,21 +65,19 @@ def test_onnxruntime_and_torch_give_the_actions_of_predict(kind):
 
 def test_the_command_names_the_inputs_and_the_program_needs_only_torch(cli):
     run = sm.train(tiny(normalize=True, frame_stack=2, action_repeat=2))
-    status, out, err = cli("export -o agent.pt2", run.path)
-    assert (status, "observation float32[batch, 10]" in out, "action_repeat" in err) == (
-        0,
-        True,
-        True,
-    )
+    _, out, err = cli("export -o agent.pt2", run.path)
+    assert "observation float32[batch, 10]" in out
+    assert "action_repeat" in err
     script = (
         "import sys, torch; sys.modules['sb3_mujoco'] = sys.modules['stable_baselines3'] = None\n"
     )
     script += "print(torch.export.load('agent.pt2').module()(torch.ones(1, 10)).item())"
     expected = sm.load_agent(run).predict(np.ones(10))[0].item()
     assert float(python("-c", script)[0]) == pytest.approx(expected, abs=1e-5)
-    assert "add --overwrite" in cli("export -o agent.pt2", run.path).err
-    assert "Add --format" in cli("export -o model.zip", run.path).err
-    assert "not an empty folder" in cli("export --format sb3 --overwrite -o logs", run.path).err
+    assert "add --overwrite" in cli("export -o agent.pt2", run.path, status=2).err
+    assert "Add --format" in cli("export -o model.zip", run.path, status=2).err
+    err = cli("export --format sb3 --overwrite -o logs", run.path, status=2).err
+    assert "not an empty folder" in err
 
 
 class Drifting(SACPolicy):
@@ -101,7 +99,7 @@ def test_an_export_that_acts_differently_is_not_kept():
 def test_without_the_extra_onnx_gives_the_install_command(cli, monkeypatch):
     run, find = sm.train(tiny(n_timesteps=2)), importlib.util.find_spec
     monkeypatch.setattr(importlib.util, "find_spec", lambda n: None if "onnx" in n else find(n))
-    assert "pip install '.[onnx]'" in cli("export", run.path).err
+    assert "pip install '.[onnx]'" in cli("export", run.path, status=2).err
 
 
 def test_stock_sb3_gives_the_same_actions_and_can_train_on():
@@ -143,6 +141,7 @@ def test_zoos_enjoy_replays_the_folder_with_the_printed_command(cli):
 )
 def test_what_stock_sb3_cannot_do_is_refused(algo, env, changes, reason, cli):
     run = sm.train(tiny(algo, env, n_timesteps=2, **changes))
-    status, _, err = cli("export --format sb3 --trust", run.path)
-    assert (status, reason in err, "--format onnx" in err) == (2, True, True)
+    err = cli("export --format sb3 --trust", run.path, status=2).err
+    assert reason in err
+    assert "--format onnx" in err
     assert [path.name for path in Path().iterdir()] == ["logs"]

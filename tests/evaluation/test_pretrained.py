@@ -23,33 +23,38 @@ def test_there_is_one_for_each_task_in_under_five_megabytes():
 @pytest.mark.parametrize("task", TASKS)
 def test_it_scores_what_its_run_logged(task, cli):
     """Another CPU rounds differently, and the episodes then take other courses."""
-    status, out, err = cli("enjoy --algo sac --json --env", task)
+    _, out, err = cli("enjoy --algo sac --json --env", task)
     logged = read_summary(ROOT / f"sac/dmc-{task}")["mean_return"]
-    assert (status, "bundled pretrained agent" in err) == (0, True)
+    assert "bundled pretrained agent" in err
     tolerance = 0.35 if "quadruped" in task else 0.1  # Some of its episodes start on its back.
     assert json.loads(out)["mean_return"] == pytest.approx(logged, rel=tolerance)
 
 
 def test_a_local_run_comes_first_and_a_particular_one_is_never_replaced(cli):
     words = "enjoy --algo sac --env cartpole-swingup --json"
-    assert [cli(words, flag).status for flag in ("--exp-id 1", "--load-checkpoint 5")] == [2, 2]
+    for flag in ("--exp-id 1", "--load-checkpoint 5"):
+        cli(words, flag, status=2)
     run = sm.train(tiny(n_timesteps=2))
     _, out, err = cli(words)
-    assert (json.loads(out)["timesteps"], "bundled" in err) == (2, False)
+    assert json.loads(out)["timesteps"] == 2
+    assert "bundled" not in err
     (run.path / "run.json").unlink()
-    status, _, err = cli(words)
-    assert (status, f"{run.path} has no run.json" in err) == (2, True)
+    err = cli(words, status=2).err
+    assert f"{run.path} has no run.json" in err
 
 
 @pytest.mark.parametrize("flag", ["--algo ppo", "--env walker-run", "--load-checkpoint 5"])
 def test_its_folder_does_not_pass_for_another_agent(flag, cli):
-    assert cli("enjoy --json", ROOT / "sac/dmc-cheetah-run", flag).status == 2
+    cli("enjoy --json", ROOT / "sac/dmc-cheetah-run", flag, status=2)
 
 
 def test_python_opens_it_with_its_config_and_seed_and_exports_its_actor(cli):
     agent = sm.load_pretrained("sac", "cheetah_run")
     assert agent.config.seed == read_summary(ROOT / "sac/dmc-cheetah-run")["seed"]
     assert sm.export_agent(agent, "agent.pt2", "torch") < 1e-4
-    assert "only what acting needs" in cli("export --algo sac --env cheetah-run --format sb3").err
+    assert (
+        "only what acting needs"
+        in cli("export --algo sac --env cheetah-run --format sb3", status=2).err
+    )
     with pytest.raises(RunError, match="There are: sac on dmc-ball_in_cup-catch"):
         sm.load_pretrained("ppo", "cheetah-run")

@@ -24,16 +24,18 @@ PARAMS = "--eval-episodes 1 -params n_timesteps:32 n_envs:1 episode_length:8 n_s
 
 def test_one_failure_stops_nothing_and_a_second_sweep_does_only_what_is_left(cli):
     words = f"sweep --algos ppo a2c --envs dmc-reacher-* Hopper-v5 --seeds 1 2 --n-jobs 2 {PARAMS}"
-    status, out, _ = cli(words)  # A2C has no batch_size.
-    assert (status, out.count(" FAILED "), out.count(" finished ")) == (1, 6, 6)
+    out = cli(words, status=1).out  # A2C has no batch_size.
+    assert out.count(" FAILED ") == 6
+    assert out.count(" finished ") == 6
     runs = all_runs(Path("logs"))
     assert sorted((run.metadata["env"], run.metadata["seed"]) for run in runs) == [
         (env, seed)
         for env in ("Hopper-v5", "dmc-reacher-easy", "dmc-reacher-hard")
         for seed in (1, 2)
     ]
-    status, out, _ = cli(words.replace(" a2c", ""))
-    assert (status, out.count("finished earlier"), all_runs(Path("logs"))) == (0, 6, runs)
+    out = cli(words.replace(" a2c", "")).out
+    assert out.count("finished earlier") == 6
+    assert all_runs(Path("logs")) == runs
     cli(f"train --algo ppo --env Hopper-v5 --seed 1 -f alone {PARAMS}")
     assert_same_run(
         next(run for run in runs if run.metadata["seed"] == 1), *all_runs(Path("alone"))
@@ -41,15 +43,16 @@ def test_one_failure_stops_nothing_and_a_second_sweep_does_only_what_is_left(cli
 
 
 @pytest.mark.parametrize(
-    "words",
+    ("words", "cause"),
     [
-        "--algos pop --envs Ant-v5",
-        "--algos ppo --envs dmc-cat-*",
-        "--algos ppo --envs Ant-v5 -params gama:1",
+        ("--algos pop --envs Ant-v5", "'pop'"),
+        ("--algos ppo --envs dmc-cat-*", "No env matches 'dmc-cat-*'"),
+        ("--algos ppo --envs Ant-v5 -params gama:1", "Did you mean 'gamma'"),
     ],
 )
-def test_a_wrong_name_exits_with_2(cli, words):
-    assert (cli("sweep", words).status, Path("logs").exists()) == (2, False)
+def test_a_wrong_name_exits_with_2(cli, words, cause):
+    assert cause in cli("sweep", words, status=2).err
+    assert not Path("logs").exists()
 
 
 def test_sigterm_saves_every_run_and_the_same_command_finishes_them(cli):
@@ -63,10 +66,12 @@ def test_sigterm_saves_every_run_and_the_same_command_finishes_them(cli):
         finally:
             process.kill()
     (run,) = all_runs(Path("logs"))
-    assert (process.returncode, run.status, run.checkpoints[-1] < 800) == (143, "interrupted", True)
+    assert process.returncode == 143
+    assert run.status == "interrupted"
+    assert run.checkpoints[-1] < 800
     assert shlex.split(run.metadata["command"])[1:] == words.split()
     Path("slow").unlink()
-    assert cli(words).status == 0
+    cli(words)
     assert [run.checkpoints[-1] for run in all_runs(Path("logs"))] == [800, 800]
 
 
@@ -118,7 +123,7 @@ def test_a_sweep_on_ray_outlives_a_node(cluster):
     with start_python("-m", "sb3_mujoco", *f"{words} {PARAMS} -n 400".split(), env=env) as process:
         try:
             slow_worker(other_than=[slow_worker()])  # Each node has room for one.
-            wait_until(lambda: all(run.checkpoints for run in all_runs(Path("logs"))))
+            wait_until(lambda: sum(bool(run.checkpoints) for run in all_runs(Path("logs"))) >= 2)
             kill_second_node()
             Path("slow").unlink()
             _, err = process.communicate(timeout=240)

@@ -33,7 +33,8 @@ def test_a_loaded_normalizer_goes_on_like_the_saved_one(off, as_dict, into_a_nor
     loaded = sm.load_normalization("statistics.npz", fresh)
     actions = random_actions(saved, 12)
     assert_equal(*([env.reset(), rollout(env, actions)] for env in (saved, loaded)))
-    assert all(array.dtype != object for array in np.load("statistics.npz").values())
+    arrays = dict(np.load("statistics.npz", allow_pickle=False))  # It raises on a pickled one.
+    assert {"settings", "returns/mean"} <= arrays.keys()
 
 
 def test_an_evaluation_env_follows_the_statistics_and_never_changes_them():

@@ -100,6 +100,6 @@ def test_no_import_that_a_run_names_happens(file, old, new):
 def test_the_printed_replay_command_has_the_consent_that_it_needs(cli):
     command = cli("train", tiny_words(env_wrapper="mine.Mine")).out.splitlines()[-1].split()
     assert command[-3:] == ["enjoy", "logs/sac/dmc-cartpole-swingup_1", "--trust"]
-    assert cli(*command[-3:], "--no-render").status == 0
-    assert cli(*command[-3:-1], "--no-render --gym-packages mine").status == 0
-    assert cli(*command[-3:-1], "--no-render").status == 2
+    cli(*command[-3:], "--no-render")
+    cli(*command[-3:-1], "--no-render --gym-packages mine")
+    assert "--trust" in cli(*command[-3:-1], "--no-render", status=2).err

@@ -67,7 +67,7 @@ def test_four_processes_start_one_new_study_at_once(kind, request, cli):
     storage = f"--storage {url}" if url else ""
     words = command() + f"--max-total-trials 9 --pruner none {storage}"
     # With a database, each has a log folder of its own, as it would on a machine of its own.
-    processes = [start(words + f" -f logs{n}" * bool(url)) for n in range(4)]
+    processes = [start(f"{words} -f logs{n}" if url else words) for n in range(4)]
     said = "".join("".join(process.communicate(timeout=240)) for process in processes)
     assert [process.returncode for process in processes] == [0] * 4, said
     assert states(url) == ["COMPLETE"] * 9
@@ -76,12 +76,9 @@ def test_four_processes_start_one_new_study_at_once(kind, request, cli):
         replay = f"train --algo ppo --env {SCORED} --study-name s --trial-id 1 --trust {storage}"
         with start(replay) as process:
             said += "".join(process.communicate())
-        wrong = cli(words.replace(PASSWORD, f"{PASSWORD}-not"))
-        assert (process.returncode, wrong.status, "authentication failed" in wrong.err) == (
-            0,
-            2,
-            True,
-        )
+        wrong = cli(words.replace(PASSWORD, f"{PASSWORD}-not"), status=2)
+        assert process.returncode == 0, said
+        assert "authentication failed" in wrong.err
         files = b"".join(file.read_bytes() for file in Path().rglob("*") if file.is_file())
         for part in PASSWORD.split("@"):
             assert part not in said + wrong.err + files.decode("latin-1")
@@ -98,8 +95,10 @@ def test_a_killed_worker_is_retried_and_ctrl_c_leaves_nothing_running():
             _, err = process.communicate(timeout=60)
         finally:
             process.kill()
-    assert (process.returncode, "trial 0 was lost" in err) == (130, True), err
-    assert (states(), is_alive(second)) == (["COMPLETE", "FAIL"], False)
+    assert process.returncode == 130, err
+    assert "trial 0 was lost" in err
+    assert states() == ["COMPLETE", "FAIL"]
+    assert not is_alive(second)
     assert (FOLDER / "best.yml").exists()
 
 
@@ -115,8 +114,9 @@ def test_a_slow_live_trial_is_left_alone_and_a_killed_one_uses_no_budget(cli):
             process.kill()
     wait_until(lambda: not is_alive(worker), seconds=10)
     Path("slow").unlink()
-    assert cli(words, "--max-total-trials 1").status == 0
-    assert (states(), trials()[1].user_attrs["is_preset"]) == (["FAIL", "COMPLETE"], True)
+    cli(words, "--max-total-trials 1")
+    assert states() == ["FAIL", "COMPLETE"]
+    assert trials()[1].user_attrs["is_preset"]
 
 
 def test_a_process_on_another_machine_lives_while_its_heartbeat_is_fresh():
@@ -128,6 +128,7 @@ def test_a_process_on_another_machine_lives_while_its_heartbeat_is_fresh():
 def test_the_timeout_bounds_a_trial_that_would_go_on(cli):
     Path("slow").touch()
     start_time = time.monotonic()
-    status, out, _ = cli(command(n_timesteps=4000, n_steps=4000), "--timeout 12")
+    out = cli(command(n_timesteps=4000, n_steps=4000), "--timeout 12").out
     assert time.monotonic() - start_time < 25
-    assert (status, states(), "No trial was completed" in out) == (0, ["FAIL"], True)
+    assert states() == ["FAIL"]
+    assert "No trial was completed" in out

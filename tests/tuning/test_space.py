@@ -68,15 +68,15 @@ def test_a_block_gives_ranges_choices_nested_keys_and_env_keys():
     ],
 )
 def test_a_bad_block_exits_with_2_before_anything_is_written(cli, search, cause):
-    status, _, err = cli(command(search))
-    assert (status, Path("logs").exists()) == (2, False)
+    err = cli(command(search), status=2).err
+    assert not Path("logs").exists()
     assert cause in err
     assert "conf.yml, line" in err
 
 
 def test_study_flags_without_optimize_get_a_warning(cli):
-    status, _, err = cli("train --algo ppo --env Hopper-v5 --n-trials 5 --dry-run")
-    assert (status, "Without --optimize one run is trained, and --n-trials" in err) == (0, True)
+    err = cli("train --algo ppo --env Hopper-v5 --n-trials 5 --dry-run").err
+    assert "Without --optimize one run is trained, and --n-trials" in err
 
 
 def test_budgets_in_frames_and_seconds_become_timesteps():

@@ -17,13 +17,13 @@ def test_a_study_finds_the_best_writes_its_files_and_continues(cli):
     words = (
         command(confirm="--confirm-seeds 2 --confirm-trials 1") + "--pruner none --sampler random"
     )
-    status, out, _ = cli(words, "--n-trials 4")
-    assert (status, "beats the preset on fresh seeds" in out) == (0, True)
+    out = cli(words, "--n-trials 4").out
+    assert "beats the preset on fresh seeds" in out
     open_files, children = (
         os.listdir("/proc/self/fd"),
         Path("/proc/thread-self/children").read_text(),
     )
-    assert cli(words.replace("tune", "train --optimize", 1), "--n-trials 20 --n-jobs 2").status == 0
+    cli(words.replace("tune", "train --optimize", 1), "--n-trials 20 --n-jobs 2")
     assert len(os.listdir("/proc/self/fd")) <= len(open_files)
     assert Path("/proc/thread-self/children").read_text() == children
 
@@ -36,13 +36,16 @@ def test_a_study_finds_the_best_writes_its_files_and_continues(cli):
     assert {"number", "params_env_kwargs.x", "state", "duration"} <= set(rows[0])
     for name in ("history", "importances", "slices"):
         assert imageio.imread(FOLDER / f"{name}.png").std() > 10
-    assert cli(words, "--max-total-trials 24").status == 0
+    cli(words, "--max-total-trials 24")
     assert len(trials()) == 24
 
     for change, cause in (("--env Pendulum-v1", "its env is"), ("-n 64", "its n_timesteps is")):
-        status, _, err = cli(words, change)
-        assert (status, cause in err) == (2, True)
-    assert "search space for env_kwargs.x differs" in cli(command({"env_kwargs.x": [1, 2]})).err
+        err = cli(words, change, status=2).err
+        assert cause in err
+    assert (
+        "search space for env_kwargs.x differs"
+        in cli(command({"env_kwargs.x": [1, 2]}), status=2).err
+    )
 
     needs("optuna_dashboard")
     from optuna_dashboard._storage_url import get_storage
@@ -63,29 +66,30 @@ def test_best_yml_and_trial_id_give_the_trials_own_config_and_score(cli):
         original = sm.Run(FOLDER / f"trials/{trial.number}/ppo/dmc-cartpole-swingup_1")
         assert run.config_file.read_text() == original.config_file.read_text()
         assert run.evaluations[-1]["mean_return"] == trial.value
-    assert "has no trial 7" in cli(identity, "logs --study-name s --trial-id 7").err
+    assert "has no trial 7" in cli(identity, "logs --study-name s --trial-id 7", status=2).err
 
 
 @pytest.mark.parametrize(("preset", "winner"), [(1, [5, 5, 5]), (6, [6])])
 def test_fresh_seeds_decide_and_not_the_search(cli, preset, winner):
     search = {"env_kwargs.luck": [[0, 10, 0], [5, 5, 5]]}  # The search's seeds draw the middle one.
     words = command(search, confirm="", env_kwargs={"luck": [preset]})
-    status, out, err = cli(words, "--n-trials 9 --pruner none")
+    _, out, err = cli(words, "--n-trials 9 --pruner none")
     assert sorted(trial.value for trial in trials()) == sorted([preset, 5, 10])
-    assert (status, best()["env_kwargs"]["luck"]) == (0, winner)
+    assert best()["env_kwargs"]["luck"] == winner
     assert ("No trial beats the preset" in out) == (preset == 6)
     assert "Every combination" in err
 
 
 def test_a_diverged_trial_is_recorded_and_the_study_goes_on(cli):
-    assert cli(command({"env_kwargs.x": [13, 1, 2]}), "--n-trials 4").status == 0
+    cli(command({"env_kwargs.x": [13, 1, 2]}), "--n-trials 4")
     endings = {trial.params.get("env_kwargs.x"): trial.user_attrs["ending"] for trial in trials()}
     assert endings == {None: "done", 13: "diverged", 1: "done", 2: "done"}
 
 
 def test_a_trial_with_a_misspelt_key_stops_the_study_at_once(cli):
-    status, _, err = cli(command({"env_kwargs.xx": {"low": 1, "high": 2}}), "--n-trials 9")
-    assert (status, states(), "'xx'" in err) == (2, ["COMPLETE", "FAIL"], True)
+    err = cli(command({"env_kwargs.xx": {"low": 1, "high": 2}}), "--n-trials 9", status=2).err
+    assert states() == ["COMPLETE", "FAIL"]
+    assert "'xx'" in err
     assert "env_kwargs" not in best()
 
 
@@ -102,10 +106,10 @@ def test_a_study_of_format_1_opens_and_goes_on(cli):
     before = trials()
     with (FOLDER / "journal.log").open("a") as journal:
         journal.write('{"op_code":4,"wor')  # as a full disk leaves it
-    assert cli(command(), "--n-trials 1 --pruner none").status == 0
+    cli(command(), "--n-trials 1 --pruner none")
     assert (trials()[:-1], len(before), states()[-1]) == (before, 3, "COMPLETE")
     replay = f"train --algo ppo --env {SCORED} --study-name s --trial-id 2 --dry-run"
-    assert "--trust" in cli(replay).err
+    assert "--trust" in cli(replay, status=2).err
     assert f"x: {before[2].params['env_kwargs.x']}" in cli(replay, "--trust").out
 
 
@@ -117,8 +121,8 @@ def test_a_confirmed_winner_outlasts_a_luckier_trial(cli):
     for more in ("--n-trials 1 --confirm-seeds 0", "--n-trials 0"):
         assert "Trial 1 beats the preset" in cli(words, more).out
     assert (trials()[2].value, best()["env_kwargs"]["luck"]) == (10, [5, 5, 5])
-    status, _, err = cli(words, "--storage other.log")
-    assert (status, "belongs to a study in another storage" in err) == (2, True)
+    err = cli(words, "--storage other.log", status=2).err
+    assert "belongs to a study in another storage" in err
 
 
 @pytest.mark.parametrize(
@@ -133,8 +137,9 @@ def test_a_confirmed_winner_outlasts_a_luckier_trial(cli):
 )
 def test_a_wrong_storage_is_refused_unharmed_and_without_its_password(cli, storage):
     Path("notes.json").write_text('{"precious": 1}')
-    status, out, err = cli(command(), "--storage", storage)
-    assert (status, "hunter2" in out + err) == (2, False)
+    _, out, err = cli(command(), "--storage", storage, status=2)
+    assert "hunter2" not in out + err
+    assert err.startswith("Error: ")
     assert Path("notes.json").read_text() == '{"precious": 1}'
 
 

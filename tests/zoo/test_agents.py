@@ -63,6 +63,7 @@ def test_its_export_takes_the_stacks_of_sb3s_own_wrapper(trained):
     logs, steps = trained
     sm.export_agent(sm.load_agent(logs / "ppo/Pendulum-v1_2", trust=True), "agent.onnx", "onnx")
     session, stack = onnxruntime.InferenceSession("agent.onnx"), [0.0] * 9
+    assert len(steps["ppo/Pendulum-v1_2"]) >= 20
     for observation, action, _ in steps["ppo/Pendulum-v1_2"][:20]:
         stack = stack[3:] + observation
         (ours,) = session.run(None, {"observation": np.array([stack], np.float32)})
@@ -106,8 +107,9 @@ def test_without_trust_nothing_is_unpickled_and_the_refusal_says_why(trained, cl
     (run / "Pendulum-v1/args.yml").write_text("!!python/object/apply:os.mkdir [ran]")
     select = "--algo sac --env Pendulum-v1"
     for words in (f"enjoy {select}", f"export {run}", f"train {select} -i {run}/Pendulum-v1.zip"):
-        status, _, err = cli(words)
-        assert (status, "can run any code" in err, "--trust" in err) == (2, True, True)
+        err = cli(words, status=2).err
+        assert "can run any code" in err
+        assert "--trust" in err
     with pytest.raises(UntrustedError):
         sm.load_agent(run / "best_model.zip")
     assert not Path("ran").exists()
@@ -124,7 +126,10 @@ def test_without_trust_nothing_is_unpickled_and_the_refusal_says_why(trained, cl
 )
 def test_a_missing_or_damaged_file_is_named(file, content, message, trained):
     run = Path(shutil.copytree(trained[0] / "sac/Pendulum-v1_1", "copy"))
-    (run / file).unlink() if content is None else (run / file).write_bytes(content)
+    if content is None:
+        (run / file).unlink()
+    else:
+        (run / file).write_bytes(content)
     with pytest.raises(RunError, match=message):
         sm.load_agent(run, trust=True)
 
@@ -134,7 +139,7 @@ def test_training_goes_on_from_it_in_a_run_that_needs_no_trust(name, trained, cl
     logs, steps = trained
     model = logs / name / "Pendulum-v1.zip"
     words = f"train --algo {name[:3]} --env Pendulum-v1 -n 64 --trust --eval-episodes 1"
-    assert cli(words, "-params learning_rate:0 -i", model).status == 0
+    cli(words, "-params learning_rate:0 -i", model)
     run, before = sm.Run(Path(f"logs/{name[:3]}/Pendulum-v1_1")), sm.load_agent(model, trust=True)
     assert_equal(stored(run)["policy.pth"], before.model.policy.state_dict())
     counts = (stored(run)["normalization"]["observations/count"], before.model.env.obs_rms.count)
@@ -157,7 +162,7 @@ def test_a_bare_zip_gets_its_normalization_and_stack_in_their_order(order, cli):
     expected, _ = evaluate_policy(model, env, 1)
     out = cli("enjoy model.zip --env Pendulum-v1 --trust --json --seed 7 --n-episodes 1").out
     assert json.loads(out)["mean_return"] == expected
-    assert cli("train --env Pendulum-v1 -i model.zip --trust --dry-run").status == 0
+    cli("train --env Pendulum-v1 -i model.zip --trust --dry-run")
 
     alone = sm.load_agent("model", trust=True)
     env.seed(7)

@@ -89,10 +89,11 @@ default:
 
 def test_a_wrapper_of_zoos_says_so_when_zoo_is_not_installed(monkeypatch, cli):
     monkeypatch.setattr(sys, "path", [])
-    status, _, err = cli(
-        "train --env Pendulum-v1 --dry-run -params env_wrapper:rl_zoo3.wrappers.HistoryWrapper"
-    )
-    assert (status, "pip install rl_zoo3" in err) == (2, True)
+    err = cli(
+        "train --env Pendulum-v1 --dry-run -params env_wrapper:rl_zoo3.wrappers.HistoryWrapper",
+        status=2,
+    ).err
+    assert "pip install rl_zoo3" in err
 
 
 @pytest.mark.parametrize(
@@ -104,7 +105,7 @@ def test_a_python_config_runs_when_it_is_named_and_never_for_a_stored_run(
     monkeypatch.setattr(sys, "path", list(sys.path))
     Path(file).parent.mkdir()
     Path(file).write_text(PYTHON_CONFIG)
-    assert cli("train --algo ppo --env Pendulum-v1 -conf", name).status == 0
+    cli("train --algo ppo --env Pendulum-v1 -conf", name)
     with pytest.raises(UntrustedError):
         sm.load_agent("logs/ppo/Pendulum-v1_1")
     agent = sm.load_agent("logs/ppo/Pendulum-v1_1", trust=True)

@@ -43,12 +43,12 @@ def test_every_flag_of_the_installed_zoo_is_accepted(script, count, zoo):
 
 def test_zoos_defaults_spelled_out_change_nothing_and_unused_flags_get_a_line_each(cli):
     line = ["train", tiny_words(), "--seed 1 --eval-freq -1"]
-    assert cli(*line).status == 0
+    cli(*line)
     zoos = "--save-freq -1 --num-threads -1 --log-interval -1 -n -1 --vec-env dummy --device auto "
     zoos += "--verbose 1 --n-eval-envs 1 -P --trained-agent= --tensorboard-log="
     unused = "--save-replay-buffer --truncate-last-trajectory True --n-trials 500 --sampler tpe"
-    status, _, err = cli(*line, zoos, unused)
-    assert (status, err.count("Warning:")) == (0, 3)
+    err = cli(*line, zoos, unused).err
+    assert err.count("Warning:") == 3
     assert_same_run(*(sm.Run(path) for path in Path("logs/sac").iterdir()))
 
 
@@ -63,7 +63,8 @@ def test_env_kwargs_replace_the_files_and_reach_both_envs(cli):
 
 def test_the_algorithm_is_ppo_unless_it_is_named(cli):
     _, out, err = cli("train --env CartPole-v1 --dry-run --seed -5")
-    assert ("so it is ppo" in err, [*yaml.safe_load(out)]) == (True, ["CartPole-v1"])
+    assert "so it is ppo" in err
+    assert [*yaml.safe_load(out)] == ["CartPole-v1"]
 
 
 @pytest.mark.parametrize(("algo", "back_end"), [("sac", "dummy"), ("ppo_lstm", "shmem")])
@@ -80,12 +81,11 @@ def test_several_evaluation_envs_give_the_scores_of_one(algo, back_end, cli):
 
 def test_a_run_with_a_uuid_is_numbered_found_and_resumed(cli):
     for words in ("", "-uuid --seed 1", "--uuid --seed 1 --resume -n 130", ""):
-        assert cli("train", tiny_words(), words).status == 0
+        cli("train", tiny_words(), words)
     names = sorted(path.name.partition("swingup")[2] for path in Path("logs/sac").iterdir())
     assert re.fullmatch(r"_1 _2_[0-9a-f-]{36} _3", " ".join(names))
-    assert (
-        '"timesteps": 130' in cli("enjoy --algo sac --env cartpole-swingup --exp-id 2 --json").out
-    )
+    out = cli("enjoy --algo sac --env cartpole-swingup --exp-id 2 --json").out
+    assert json.loads(out)["timesteps"] == 130
 
 
 def test_a_tensorboard_folder_gets_each_run_once_also_across_a_resume(cli):
@@ -116,8 +116,8 @@ def test_enjoy_plays_so_many_timesteps_and_logs_as_a_monitor(cli):
 
 def test_a_study_takes_zoos_flags(cli):
     flags = "--n-jobs -1 --n-trials 2 --confirm-seeds 0 --sampler auto --no-optim-plots"
-    status, _, err = cli(command(), flags, "--optimization-log-path trials")
-    assert (status, "the sampler is tpe" in err) == (0, True)
+    err = cli(command(), flags, "--optimization-log-path trials").err
+    assert "the sampler is tpe" in err
     assert len(list(Path("trials").glob("*/trial_[01]/*/*/evaluations.csv"))) == 2
     (trials,) = Path("logs/studies").glob("*/trials.csv")
     assert len(list(csv.DictReader(trials.read_text().splitlines()))) == 2
