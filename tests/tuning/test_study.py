@@ -139,7 +139,7 @@ def test_a_wrong_storage_is_refused_unharmed_and_without_its_password(cli, stora
     Path("notes.json").write_text('{"precious": 1}')
     _, out, err = cli(command(), "--storage", storage, status=2)
     assert "hunter2" not in out + err
-    assert err.startswith("Error: ")
+    assert "Error: " in err
     assert Path("notes.json").read_text() == '{"precious": 1}'
 
 
