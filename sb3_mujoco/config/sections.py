@@ -2,14 +2,16 @@
 
 import enum
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, ValidationError
 
 from sb3_mujoco.config.components import Component, to_components
 from sb3_mujoco.config.expressions import looks_like_dict
+from sb3_mujoco.config.flags import Flag
 from sb3_mujoco.config.values import (
     FrozenDict,
+    Plain,
     describe,
     to_bool,
     to_float,
@@ -54,7 +56,8 @@ class Fact(enum.Enum):
 class Section(BaseModel):
     """Settings that are validated once and then cannot change."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    # Validators are built on first use, since `--help` needs only the fields.
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
     #: The field that a lone value stands for.
     short_form: ClassVar[str] = ""
 
@@ -66,7 +69,17 @@ class Section(BaseModel):
         return tuple(key for key, field in cls.model_fields.items() if fact in field.metadata)
 
     @classmethod
-    def parse(cls, values: Mapping[str, Any], origins: Mapping[str, str] | None = None) -> Self:
+    def flags(cls) -> dict[str, Flag]:
+        """The flag of each key that has one."""
+        return {
+            key: item
+            for key, field in cls.model_fields.items()
+            for item in field.metadata
+            if isinstance(item, Flag)
+        }
+
+    @classmethod
+    def parse(cls, values: Mapping[str, object], origins: Mapping[str, str] | None = None) -> Self:
         """Validate `values`. A ConfigError names the key and, from `origins`, where it was set."""
         for key in values:
             if key not in cls.model_fields:
@@ -96,7 +109,7 @@ def locate(key: str, origins: Mapping[str, str]) -> str:
 def nested(section: type[Section]) -> PlainValidator:
     """For a key that is `false`, a mapping of the section's fields, or its short form or `true`."""
 
-    def validate(value: Any) -> Section | None:
+    def validate(value: object) -> Section | None:
         if value is None or value is False or isinstance(value, section):
             return value or None
         if isinstance(value, Mapping) or (isinstance(value, str) and looks_like_dict(value)):
@@ -108,8 +121,8 @@ def nested(section: type[Section]) -> PlainValidator:
     return PlainValidator(validate)
 
 
-def section_to_plain(value: Any) -> Any:
-    """Any setting as data that a file can hold."""
+def section_to_plain(value: object) -> Plain:
+    """object setting as data that a file can hold."""
     if isinstance(value, Section):
         return {key: to_plain(item) for key, item in value if item is not None}
     if isinstance(value, tuple):
