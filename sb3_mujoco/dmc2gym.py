@@ -7,8 +7,8 @@ import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from sb3_mujoco.config.dmc_tasks import DMC_TASKS, find_dmc_id
 from sb3_mujoco.config.sections import PositiveInt, Section
+from sb3_mujoco.envs.families.dm_control_suite import DMC_TASKS, find_dmc_id
 from sb3_mujoco.envs.single import make_env
 from sb3_mujoco.envs.snapshots.attributes import get_attributes, set_attributes
 from sb3_mujoco.envs.snapshots.state import get_state, set_state

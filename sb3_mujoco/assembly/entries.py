@@ -7,12 +7,12 @@ from pathlib import Path
 
 import gymnasium
 
-from sb3_mujoco.config.dmc_tasks import DMC_TASKS, find_dmc_id
-from sb3_mujoco.config.env_ids import without_module
 from sb3_mujoco.config.layering import Layers
 from sb3_mujoco.config.python_file import is_python_config, read_python_config
 from sb3_mujoco.config.schema import Hyperparameters
 from sb3_mujoco.config.yaml_file import LinedDict, read_yaml
+from sb3_mujoco.envs.env_ids import without_module
+from sb3_mujoco.envs.families.dm_control_suite import DMC_TASKS, find_dmc_id
 from sb3_mujoco.errors import ConfigError, suggestion
 
 logger = logging.getLogger(__name__)

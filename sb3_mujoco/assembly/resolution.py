@@ -6,11 +6,11 @@ from typing import Any
 
 from sb3_mujoco.assembly.entries import read_layers
 from sb3_mujoco.config.algorithms import preset_file, resolve_algorithm, resolve_preset
-from sb3_mujoco.config.env_ids import resolve_env_id
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.layering import Layers
 from sb3_mujoco.config.schema import Config, Hyperparameters, RunOptions
 from sb3_mujoco.config.sections import OVERRIDE, locate
+from sb3_mujoco.envs.env_ids import resolve_env_id
 from sb3_mujoco.errors import ConfigError
 
 

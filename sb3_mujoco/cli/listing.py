@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sb3_mujoco.cli.parsing import add_log_folder, format_table
 from sb3_mujoco.config.algorithms import ALGORITHMS
-from sb3_mujoco.config.dmc_tasks import DMC_TASKS
+from sb3_mujoco.envs.families.dm_control_suite import DMC_TASKS
 from sb3_mujoco.errors import RunError
 from sb3_mujoco.runs.folder import Run, all_runs
 

@@ -5,7 +5,7 @@ import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-from sb3_mujoco.config.dmc_tasks import DMC_TASKS
+from sb3_mujoco.envs.families.dm_control_suite import DMC_TASKS
 
 
 def register_when_gymnasium_loads() -> None:

@@ -8,12 +8,12 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
 from sb3_mujoco.config.arguments import Converter, error_prefix
-from sb3_mujoco.config.dmc_tasks import DMC_TASKS
-from sb3_mujoco.config.env_ids import PLAYGROUND_PREFIX, resolve_env_id, without_module
 from sb3_mujoco.config.env_options import EnvOptions
 from sb3_mujoco.config.extras import require_extra
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.values import to_mutable
+from sb3_mujoco.envs.env_ids import PLAYGROUND_PREFIX, resolve_env_id, without_module
+from sb3_mujoco.envs.families.dm_control_suite import DMC_TASKS
 from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.envs.wrappers.actions import ClipAction
 from sb3_mujoco.errors import ConfigError, suggestion

@@ -16,11 +16,11 @@ from sb3_mujoco.assembly.envs import build_training_env, with_one_env
 from sb3_mujoco.assembly.resolution import config_from_layers
 from sb3_mujoco.config.algorithms import preset_file, resolve_algorithm
 from sb3_mujoco.config.arguments import parameters
-from sb3_mujoco.config.env_ids import resolve_env_id, without_module
 from sb3_mujoco.config.env_options import EnvOptions, Normalize
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.layering import Layers
 from sb3_mujoco.config.schema import Config, RunOptions
+from sb3_mujoco.envs.env_ids import resolve_env_id, without_module
 from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.errors import ConfigError, InputError, RunError
 from sb3_mujoco.interop.foreign_agent import ForeignAgent, read_foreign_agent

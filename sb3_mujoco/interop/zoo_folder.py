@@ -9,11 +9,11 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from sb3_mujoco.algorithms.replay.n_step import NStepDictReplayBuffer
 from sb3_mujoco.assembly.algorithm_keys import algorithm_class
-from sb3_mujoco.config.dmc_tasks import DMC_TASKS
-from sb3_mujoco.config.env_ids import without_module
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.sections import Fact
 from sb3_mujoco.config.yaml_file import dump_yaml
+from sb3_mujoco.envs.env_ids import without_module
+from sb3_mujoco.envs.families.dm_control_suite import DMC_TASKS
 from sb3_mujoco.errors import InputError
 from sb3_mujoco.evaluation.agent import Agent
 from sb3_mujoco.evaluation.probes import compare, probes

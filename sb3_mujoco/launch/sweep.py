@@ -12,9 +12,9 @@ from typing import Any
 import gymnasium
 
 from sb3_mujoco.config.algorithms import resolve_algorithm
-from sb3_mujoco.config.env_ids import resolve_env_id
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.schema import Config
+from sb3_mujoco.envs.env_ids import resolve_env_id
 from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.errors import ConfigError, InputError
 from sb3_mujoco.launch.display import JobsDisplay

@@ -8,11 +8,11 @@ from sb3_mujoco.assembly.algorithm_keys import check_algorithm_keys
 from sb3_mujoco.assembly.resolution import config_from_layers, read_config
 from sb3_mujoco.config.algorithms import resolve_algorithm
 from sb3_mujoco.config.arguments import error_prefix
-from sb3_mujoco.config.env_ids import id_of_factory, resolve_env_id
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.layering import Layers
 from sb3_mujoco.config.schema import Config, RunOptions
 from sb3_mujoco.config.sections import Fact
+from sb3_mujoco.envs.env_ids import id_of_factory, resolve_env_id
 from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.envs.tasks import find_spec
 from sb3_mujoco.errors import ConfigError, UntrustedError

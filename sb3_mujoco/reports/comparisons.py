@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sb3_mujoco.config.dmc_tasks import DMC_TASKS
+from sb3_mujoco.envs.families.dm_control_suite import DMC_TASKS
 from sb3_mujoco.reports.grouping import Group, by_key
 from sb3_mujoco.reports.statistics import (
     Estimate,

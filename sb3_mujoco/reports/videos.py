@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from sb3_mujoco.config.dmc_tasks import DMC_TASKS
+from sb3_mujoco.envs.families.dm_control_suite import DMC_TASKS
 from sb3_mujoco.evaluation.agent import Agent
 from sb3_mujoco.evaluation.video import timesteps_per_second
 from sb3_mujoco.loading.agents import load_agent

@@ -7,7 +7,7 @@ from dm_control import suite
 from gymnasium.utils.env_checker import check_env
 
 import sb3_mujoco as sm
-from sb3_mujoco.config.dmc_tasks import DMC_TASKS
+from sb3_mujoco.envs.families.dm_control_suite import DMC_TASKS
 from tests.support import assert_equal, random_actions, rollout
 
 V5_TASKS = [

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import sb3_mujoco as sm
-from sb3_mujoco.config.dmc_tasks import DMC_TASKS
+from sb3_mujoco.envs.families.dm_control_suite import DMC_TASKS
 from sb3_mujoco.runs.pretrained import ROOT, read_summary
 from tests.envs.test_back_ends import chosen
 from tests.envs.test_contract import V5_TASKS

@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from sb3_mujoco.config.dmc_tasks import DMC_TASKS
+from sb3_mujoco.envs.families.dm_control_suite import DMC_TASKS
 from sb3_mujoco.errors import SnapshotError
 
 _NO_TIME_LIMIT = 2**31 - 1

@@ -6,13 +6,13 @@ from functools import partial
 from gymnasium.envs.registration import EnvSpec
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
-from sb3_mujoco.config.dmc_tasks import DMC_TASKS
-from sb3_mujoco.config.env_ids import PLAYGROUND_PREFIX
 from sb3_mujoco.config.env_options import EnvOptions, VecEnvOptions
 from sb3_mujoco.config.extras import has_extra, require_extra
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.sections import Fact
 from sb3_mujoco.envs.adapters.envpool import EnvPoolBatch, envpool_id, known_difference
+from sb3_mujoco.envs.env_ids import PLAYGROUND_PREFIX
+from sb3_mujoco.envs.families.dm_control_suite import DMC_TASKS
 from sb3_mujoco.envs.single import build_env
 from sb3_mujoco.envs.tasks import build_task, playground_batch
 from sb3_mujoco.envs.vec.batched import BatchedVecEnv

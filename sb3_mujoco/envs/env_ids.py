@@ -8,8 +8,8 @@ from typing import Any
 
 import gymnasium
 
-from sb3_mujoco.config.dmc_tasks import DMC_TASKS, find_dmc_id
 from sb3_mujoco.config.imports import Importer
+from sb3_mujoco.envs.families.dm_control_suite import DMC_TASKS, find_dmc_id
 from sb3_mujoco.errors import ConfigError, suggestion
 
 PLAYGROUND_PREFIX = "playground-"
