@@ -14,7 +14,7 @@ from stable_baselines3.common.vec_env import SubprocVecEnv
 
 import sb3_mujoco as sm
 from sb3_mujoco.algorithms.updates.eager.matmul import choose_matmul
-from sb3_mujoco.envs.adapters.envpool import envpool_id
+from sb3_mujoco.envs.back_ends.envpool import envpool_id
 from sb3_mujoco.envs.families.dm_control_suite import DMC_TASKS
 from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.machine import usable_cores

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from sb3_mujoco.config.sections import PositiveInt, Section
-from sb3_mujoco.envs.families.dm_control_suite import DMC_TASKS, find_dmc_id
+from sb3_mujoco.envs.families.dm_control_suite import DMControlSuite
 from sb3_mujoco.envs.single import make_env
 from sb3_mujoco.envs.snapshots.attributes import get_attributes, set_attributes
 from sb3_mujoco.envs.snapshots.state import get_state, set_state
@@ -39,8 +39,9 @@ def make(
     :param episode_length: in frames. The task's own `time_limit`, in seconds, applies as well.
     :param gymnasium_api: speak Gymnasium's protocol in place of the old one.
     """
-    if (env_id := find_dmc_id(f"{domain_name}-{task_name}")) is None:
-        hint = suggestion(f"dmc-{domain_name}-{task_name}", DMC_TASKS)
+    suite = DMControlSuite()
+    if (env_id := suite.resolve(f"{domain_name}-{task_name}")) is None:
+        hint = suggestion(f"dmc-{domain_name}-{task_name}", suite.ids())
         raise ConfigError(f"dm_control has no task '{task_name}' in '{domain_name}'.{hint}")
     if from_pixels and visualize_reward:
         raise ConfigError("The images would show the reward. Pass visualize_reward=False.")

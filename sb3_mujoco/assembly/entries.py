@@ -12,7 +12,7 @@ from sb3_mujoco.config.python_file import is_python_config, read_python_config
 from sb3_mujoco.config.schema import Hyperparameters
 from sb3_mujoco.config.yaml_file import LinedDict, read_yaml
 from sb3_mujoco.envs.env_ids import without_module
-from sb3_mujoco.envs.families.dm_control_suite import DMC_TASKS, find_dmc_id
+from sb3_mujoco.envs.families import resolve_spelling
 from sb3_mujoco.errors import ConfigError, suggestion
 
 logger = logging.getLogger(__name__)
@@ -39,9 +39,7 @@ def _matching_names(entries: LinedDict, env_id: str, path: Path) -> list[str]:
     _refuse_stray_keys(entries, path)
     spellings = {env_id.lower(), without_module(env_id).lower()}
     exact = [
-        name
-        for name in entries
-        if name.lower() in spellings or (env_id in DMC_TASKS and find_dmc_id(name) == env_id)
+        name for name in entries if name.lower() in spellings or resolve_spelling(name) == env_id
     ]
     for other in exact[1:]:
         if entries[other] != entries[exact[0]]:

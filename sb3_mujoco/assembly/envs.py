@@ -1,12 +1,12 @@
-"""The env stacks of a config."""
+"""The VecEnvs of a config."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.values import FrozenDict
+from sb3_mujoco.envs.back_ends import REFERENCE, VecEnvRequest, evaluation_back_end
 from sb3_mujoco.envs.tasks import find_spec
 from sb3_mujoco.envs.vec_env import build_vec_env
 from sb3_mujoco.errors import ConfigError
@@ -28,14 +28,14 @@ def build_training_env(config: Config, render_mode: str | None = None) -> VecEnv
 
 
 def with_one_env(config: Config) -> Config:
-    return config.model_copy(update={"n_envs": 1, "vec_env": "dummy"})
+    return config.model_copy(update={"n_envs": 1, "vec_env": REFERENCE})
 
 
 def build_evaluation_env(
     config: Config,
     training_env: VecEnv,
     render_mode: str | None = None,
-    changes: Mapping[str, Any] = FrozenDict(),
+    changes: Mapping[str, object] = FrozenDict(),
     n_envs: int = 1,
 ) -> VecEnv:
     """Envs with raw rewards and the frozen statistics of `training_env`.
@@ -45,7 +45,7 @@ def build_evaluation_env(
     changed = config.with_env_changes(config.eval_env_kwargs).with_env_changes(changes)
     changed = with_one_env(changed).model_copy(update={"reward_scale": None})
     if n_envs > 1:
-        changed = _with_equal_envs(changed, n_envs, config.vec_env)
+        changed = _with_equal_envs(changed, n_envs, config.vec_env, render_mode)
     env = build_training_env(changed, render_mode)
     for kind in ("observation_space", "action_space"):
         if (ours := getattr(env, kind)) != (trained := getattr(training_env, kind)):
@@ -57,10 +57,11 @@ def build_evaluation_env(
     return share_normalization(training_env, env) if config.normalize else env
 
 
-def _with_equal_envs(config: Config, n_envs: int, vec_env: str) -> Config:
+def _with_equal_envs(config: Config, n_envs: int, vec_env: str, render_mode: str | None) -> Config:
     """Each is like the first, and they run in workers if the training's envs do."""
-    update: dict[str, Any] = {"n_envs": n_envs}
-    update["vec_env"] = vec_env if vec_env in ("subproc", "shmem") else "dummy"
+    update: dict[str, object] = {"n_envs": n_envs}
+    request = VecEnvRequest(find_spec(config.env, config.importer), config, render_mode)
+    update["vec_env"] = evaluation_back_end(vec_env, request)
     if noise := config.distractors:
         update["distractors"] = noise.model_copy(update={"noise_scale": noise.noise_scale[:1]})
     return config.model_copy(update=update)

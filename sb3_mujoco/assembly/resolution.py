@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from sb3_mujoco.assembly.entries import read_layers
 from sb3_mujoco.config.algorithms import preset_file, resolve_algorithm, resolve_preset
@@ -10,6 +9,7 @@ from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.layering import Layers
 from sb3_mujoco.config.schema import Config, Hyperparameters, RunOptions
 from sb3_mujoco.config.sections import OVERRIDE, locate
+from sb3_mujoco.envs.back_ends import check_back_end_name
 from sb3_mujoco.envs.env_ids import resolve_env_id
 from sb3_mujoco.errors import ConfigError
 
@@ -18,8 +18,8 @@ def read_config(
     algo: str,
     env: str,
     conf_file: str | Path | None,
-    overrides: Mapping[str, Any],
-    run_options: Mapping[str, Any],
+    overrides: Mapping[str, object],
+    run_options: Mapping[str, object],
     *,
     trusted: bool = True,
 ) -> Config:
@@ -42,16 +42,16 @@ def config_from_layers(
     algo: str,
     env: str,
     layers: Layers,
-    overrides: Mapping[str, Any],
-    run_options: Mapping[str, Any],
+    overrides: Mapping[str, object],
+    run_options: Mapping[str, object],
     *,
     trusted: bool,
 ) -> Config:
     for key, value in overrides.items():
         layers.set(key, value, OVERRIDE)
 
-    own: dict[str, Any] = {}
-    algo_kwargs: dict[str, Any] = {}
+    own: dict[str, object] = {}
+    algo_kwargs: dict[str, object] = {}
     for key, value in layers.values.items():
         if key in RunOptions.model_fields:
             flag = "--" + key.replace("_", "-")
@@ -60,7 +60,7 @@ def config_from_layers(
     if "n_timesteps" not in own:
         hint = "".join(f" Is '{key}' meant to be it?" for key in algo_kwargs if "timest" in key)
         raise ConfigError(f"n_timesteps is not set for {env}.{hint} Add it, or pass -n.")
-    identity: dict[str, Any] = {
+    identity: dict[str, object] = {
         "algo": algo,
         "env": env,
         "origins": layers.origins,
@@ -68,4 +68,6 @@ def config_from_layers(
         "trusted": trusted,
     }
     values = {**own, **run_options, **identity, "algo_kwargs": algo_kwargs}
-    return Config.parse(values, layers.origins)
+    config = Config.parse(values, layers.origins)
+    check_back_end_name(config.vec_env)
+    return config

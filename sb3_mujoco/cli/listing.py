@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sb3_mujoco.cli.parsing import add_log_folder, format_table
 from sb3_mujoco.config.algorithms import ALGORITHMS
-from sb3_mujoco.envs.families.dm_control_suite import DMC_TASKS
+from sb3_mujoco.envs.families import listed_ids
 from sb3_mujoco.errors import RunError
 from sb3_mujoco.runs.folder import Run, all_runs
 
@@ -25,13 +25,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> None:
     algorithms = [[name, algorithm.summary] for name, algorithm in ALGORITHMS.items()]
     if arguments.what == "envs":
-        print("\n".join(_envs()))
+        print("\n".join(listed_ids()))
     elif arguments.what == "runs":
         print(_runs(arguments.log_folder))
     elif arguments.what:
         print(format_table(algorithms))
     else:
-        envs = textwrap.fill("  ".join(_envs()), 98, break_on_hyphens=False)
+        envs = textwrap.fill("  ".join(listed_ids()), 98, break_on_hyphens=False)
         sections = {
             "Envs": envs,
             "Algorithms": format_table(algorithms),
@@ -42,13 +42,6 @@ def execute(arguments: argparse.Namespace) -> None:
                 f"{title}\n{textwrap.indent(text, '  ')}" for title, text in sections.items()
             )
         )
-
-
-def _envs() -> list[str]:
-    import gymnasium
-
-    specs = gymnasium.registry.values()
-    return [*DMC_TASKS, *(s.id for s in specs if "gymnasium.envs.mujoco." in str(s.entry_point))]
 
 
 def _runs(log_folder: Path) -> str:

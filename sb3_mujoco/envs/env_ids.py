@@ -4,15 +4,13 @@ import contextlib
 import importlib.util
 import sys
 from collections.abc import Callable
-from typing import Any
 
 import gymnasium
 
 from sb3_mujoco.config.imports import Importer
-from sb3_mujoco.envs.families.dm_control_suite import DMC_TASKS, find_dmc_id
+from sb3_mujoco.envs.families import listed_ids, resolve_spelling
 from sb3_mujoco.errors import ConfigError, suggestion
 
-PLAYGROUND_PREFIX = "playground-"
 # RL Zoo imports these unasked, if they are installed. Here that waits for an id that is unknown.
 _ENV_PACKAGES = """
     ale_py pybullet_envs_gymnasium highway_env panda_gym minigrid gym_donkeycar rocket_lander_gym
@@ -25,10 +23,8 @@ def resolve_env_id(spelling: str, importer: Importer) -> str:
     spelling = spelling.strip()
     if spelling in gymnasium.registry:
         return spelling
-    if spelling.lower().startswith(PLAYGROUND_PREFIX):  # Its task list needs JAX: `envs` checks it.
-        return PLAYGROUND_PREFIX + spelling[len(PLAYGROUND_PREFIX) :]
-    if dmc_id := find_dmc_id(spelling):
-        return dmc_id
+    if env_id := resolve_spelling(spelling):
+        return env_id
     module, colon, name = spelling.rpartition(":")
     if module and callable(getattr(importer.import_module(module), name, None)):
         return spelling  # The class that was named, and not a registered env of a similar name.
@@ -40,11 +36,16 @@ def resolve_env_id(spelling: str, importer: Importer) -> str:
                 importlib.import_module(package)
             if registered := _find_registered(name):
                 return module + colon + registered
-    hint = suggestion(name, [*gymnasium.registry, *DMC_TASKS])
+    hint = suggestion(name, known_ids())
     raise ConfigError(
         f"Unknown env '{spelling}'.{hint} `sb3-mujoco list envs` shows the MuJoCo tasks; "
         "for another package's envs, add --gym-packages PACKAGE."
     )
+
+
+def known_ids() -> list[str]:
+    """The ids that are known without importing a simulator."""
+    return list(dict.fromkeys([*gymnasium.registry, *listed_ids()]))
 
 
 def _find_registered(name: str) -> str | None:
@@ -64,7 +65,7 @@ def without_module(env_id: str) -> str:
     return env_id.rpartition(":")[2]
 
 
-def id_of_factory(factory: Callable[..., Any]) -> str:
+def id_of_factory(factory: Callable[..., object]) -> str:
     """The `module:name` id under which a run can find an env class or function again."""
     module, name = getattr(factory, "__module__", ""), getattr(factory, "__qualname__", "")
     if getattr(sys.modules.get(module), name, None) is not factory:

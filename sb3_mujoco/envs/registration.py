@@ -5,7 +5,7 @@ import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-from sb3_mujoco.envs.families.dm_control_suite import DMC_TASKS
+from sb3_mujoco.envs.families import FAMILIES
 
 
 def register_when_gymnasium_loads() -> None:
@@ -20,13 +20,9 @@ def register_when_gymnasium_loads() -> None:
 
 
 def _register(gymnasium: ModuleType) -> None:
-    for env_id, (domain, task) in DMC_TASKS.items():
-        if env_id not in gymnasium.registry:
-            gymnasium.register(
-                env_id,
-                entry_point="sb3_mujoco.envs.adapters.dmc:DMCEnv",
-                kwargs={"domain": domain, "task": task},
-            )
+    for family in FAMILIES.values():
+        for spec in family.registrations():
+            gymnasium.registry.setdefault(spec.id, spec)
 
 
 class _GymnasiumWatcher:

@@ -1,4 +1,4 @@
-"""A stack of envs: the back end and its wrappers, inside out."""
+"""A VecEnv: the back end and its wrappers, inside out."""
 
 import logging
 from typing import Any
@@ -16,7 +16,7 @@ from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.config.env_options import Normalize, VecEnvOptions
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.schema import RunOptions
-from sb3_mujoco.envs.back_ends import build_back_end, choose_back_end
+from sb3_mujoco.envs.back_ends import BACK_ENDS, VecEnvRequest, choose_back_end
 from sb3_mujoco.envs.single import wrap
 from sb3_mujoco.envs.tasks import Task, find_spec
 from sb3_mujoco.envs.vec.encode import VecEncode, build_encoder
@@ -39,16 +39,16 @@ def make_vec_env(
     """An SB3 VecEnv for any env id, env class or function that makes an env.
 
     :param seed: env `i` starts its first episode from `seed + i`.
-    :param vec_env: `auto`, `dummy` (in this process), `shmem`, `subproc` or `envpool`.
+    :param vec_env: `auto`, or a back end such as `dummy` (in this process) or `shmem`.
     :param gamma: the agent's discount, which reward normalization needs.
     :param options: the env keys of a hyperparameter file, such as `normalize` and `frame_stack`.
     """
-    run = RunOptions.parse({"seed": seed, "vec_env": vec_env})
+    run = RunOptions.parse({"seed": seed})
     parsed = VecEnvOptions.parse({"n_envs": n_envs, **options})
     Normalize.parse({"gamma": gamma})
     importer = Importer()
     spec = find_spec(env, importer)
-    venv = build_vec_env(spec, parsed, importer, run.vec_env, gamma=gamma, render_mode=render_mode)
+    venv = build_vec_env(spec, parsed, importer, vec_env, gamma=gamma, render_mode=render_mode)
     if run.seed is not None:
         venv.seed(run.seed)
         venv.action_space.seed(run.seed)
@@ -67,7 +67,7 @@ def build_vec_env(
 ) -> VecEnv:
     """With `channels_first`, images are so whatever the options say: SB3's networks need it."""
     name = choose_back_end(vec_env, spec, options, render_mode)
-    venv = build_back_end(name, spec, options, importer, render_mode)
+    venv = BACK_ENDS[name].build(VecEnvRequest(spec, options, render_mode), importer)
     try:
         with error_prefix("vec_env_wrapper"):
             venv = wrap(venv, options.vec_env_wrapper, VecEnvWrapper, importer)

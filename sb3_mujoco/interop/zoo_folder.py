@@ -13,7 +13,8 @@ from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.sections import Fact
 from sb3_mujoco.config.yaml_file import dump_yaml
 from sb3_mujoco.envs.env_ids import without_module
-from sb3_mujoco.envs.families.dm_control_suite import DMC_TASKS
+from sb3_mujoco.envs.families import TaskFamily, family_of
+from sb3_mujoco.envs.tasks import find_spec
 from sb3_mujoco.errors import InputError
 from sb3_mujoco.evaluation.agent import Agent
 from sb3_mujoco.evaluation.probes import compare, probes
@@ -93,9 +94,13 @@ def _refuse_wrappers(config: Config) -> None:
         )
 
 
+def _family(config: Config) -> TaskFamily:
+    return family_of(find_spec(config.env, config.importer))
+
+
 def _packages(config: Config) -> list[str]:
-    module = "sb3_mujoco" if config.env in DMC_TASKS else config.env.rpartition(":")[0]
-    return list(dict.fromkeys(filter(None, (*config.gym_packages, module))))
+    named = (*config.gym_packages, _family(config).gym_package, config.env.rpartition(":")[0])
+    return list(dict.fromkeys(filter(None, named)))
 
 
 def _zoo_hyperparameters(agent: Agent) -> dict[str, Any]:
@@ -104,8 +109,7 @@ def _zoo_hyperparameters(agent: Agent) -> dict[str, Any]:
     entry = {key: ours.get(key, []) for key in ("env_wrapper", "vec_env_wrapper")}
     entry["env_kwargs"] = ours.get("env_kwargs", {})
     if config.episode_length:
-        key = "episode_length" if config.env in DMC_TASKS else "max_episode_steps"
-        entry["env_kwargs"][key] = config.episode_length
+        entry["env_kwargs"][_family(config).episode_length_keyword] = config.episode_length
     if config.action_repeat > 1:
         entry["env_wrapper"].insert(
             0, {"rl_zoo3.wrappers.FrameSkip": {"skip": config.action_repeat}}

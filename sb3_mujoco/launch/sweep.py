@@ -1,7 +1,7 @@
 """Algorithms x envs x seeds. The same sweep, run again, does only what is left."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -9,13 +9,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import gymnasium
-
 from sb3_mujoco.config.algorithms import resolve_algorithm
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.schema import Config
-from sb3_mujoco.envs.env_ids import resolve_env_id
+from sb3_mujoco.envs.back_ends import AUTO, BACK_ENDS, VecEnvRequest, preferred_back_end
+from sb3_mujoco.envs.env_ids import known_ids, resolve_env_id
 from sb3_mujoco.envs.rendering.opengl import select_opengl
+from sb3_mujoco.envs.tasks import find_spec
 from sb3_mujoco.errors import ConfigError, InputError
 from sb3_mujoco.launch.display import JobsDisplay
 from sb3_mujoco.launch.jobs import Job, Outcome
@@ -24,7 +24,6 @@ from sb3_mujoco.loading.configs import new_config
 from sb3_mujoco.training.api import train
 from sb3_mujoco.training.resume import check_changes, find_run_of, with_stored_options
 from sb3_mujoco.training.signals import stop_on_signals
-from sb3_mujoco.training.start import with_choices_made
 
 
 @dataclass
@@ -41,7 +40,7 @@ def plan_sweep(
     envs: Sequence[str],
     seeds: Sequence[int],
     conf_file: Path | None,
-    overrides: Mapping[str, Any],
+    overrides: Mapping[str, object],
     options: Mapping[str, Any],
 ) -> Sweep:
     """A config that is refused fails its own runs. Only if all are is it an error."""
@@ -69,9 +68,7 @@ def _expand(pattern: str, importer: Importer) -> list[str]:
     if not set(pattern) & set("*?["):
         return [resolve_env_id(pattern, importer)]
     importer.import_packages()
-    if matches := [
-        name for name in gymnasium.registry if fnmatchcase(name.lower(), pattern.lower())
-    ]:
+    if matches := [name for name in known_ids() if fnmatchcase(name.lower(), pattern.lower())]:
         return matches
     raise ConfigError(f"No env matches '{pattern}'. `sb3-mujoco list envs` shows their ids.")
 
@@ -85,10 +82,7 @@ def run_sweep(sweep: Sweep, options: LaunchOptions) -> int | None:
     ]
     if not jobs:
         return None
-    for config in (job.config for job in jobs if job.config.vec_env == "auto"):
-        with suppress(InputError):  # The workers are quiet, so EnvPool is announced here, once.
-            if with_choices_made(config).vec_env == "envpool":
-                break
+    _announce_back_ends(job.config for job in jobs)
     with (
         closing(options.open()) as launcher,
         stop_on_signals() as stop,
@@ -103,3 +97,15 @@ def run_sweep(sweep: Sweep, options: LaunchOptions) -> int | None:
             sweep.outcomes[job.name] = outcome
             display.job_ended(f"{job.name}: {outcome.ending}. {outcome.message}".strip())
     return stop.signal_number
+
+
+def _announce_back_ends(configs: Iterable[Config]) -> None:
+    """The workers are quiet, so each back end that `auto` will take is announced here, once."""
+    requests: dict[str, VecEnvRequest] = {}
+    for config in configs:
+        if config.vec_env == AUTO:
+            with suppress(InputError):  # That run fails by itself, and says why.
+                request = VecEnvRequest(find_spec(config.env, config.importer), config)
+                requests.setdefault(preferred_back_end(request), request)
+    for name, request in requests.items():
+        BACK_ENDS[name].announce(request)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sb3_mujoco.envs.families.dm_control_suite import DMC_TASKS
+from sb3_mujoco.envs.families import family_of
+from sb3_mujoco.envs.tasks import known_spec
 from sb3_mujoco.reports.grouping import Group, by_key
 from sb3_mujoco.reports.statistics import (
     Estimate,
@@ -16,7 +17,6 @@ from sb3_mujoco.reports.statistics import (
 )
 
 THRESHOLDS = np.linspace(0, 1, 201)
-_DMC_FRAMES = 1000  # of an episode, and each is worth 1 at most
 #: The first of these that a config sets is the length of its scored episodes.
 _LENGTHS = (
     "eval_env_kwargs.env_kwargs.episode_length",
@@ -58,17 +58,19 @@ def compare(groups: Sequence[Group]) -> list[Comparison]:
 
 def _scale(env: str, groups: Sequence[Group]) -> tuple[float, float]:
     """Where a task has no known bounds, the lowest and the highest evaluation stand in."""
-    if env in DMC_TASKS and all(map(_is_scored_at_usual_length, groups)):
-        return 0.0, _DMC_FRAMES
+    if (spec := known_spec(env)) and (bounds := family_of(spec).return_range(spec)):
+        usual_length = family_of(spec).episode_length(spec)
+        if all(_is_scored_at(usual_length, group) for group in groups):
+            return bounds
     returns = np.concatenate([record.returns for group in groups for record in group.records])
     low, high = float(returns.min()), float(returns.max())
     return (low, high) if low < high else (high - 1, high)
 
 
-def _is_scored_at_usual_length(group: Group) -> bool:
+def _is_scored_at(usual_length: int | None, group: Group) -> bool:
     settings = group.settings
-    frames = next((settings[key] for key in _LENGTHS if key in settings), _DMC_FRAMES)
-    return frames == _DMC_FRAMES and not any(key.endswith("time_limit") for key in settings)
+    frames = next((settings[key] for key in _LENGTHS if key in settings), usual_length)
+    return frames == usual_length and not any(key.endswith("time_limit") for key in settings)
 
 
 def _aggregate(groups: Sequence[Group], scales: dict[str, tuple[float, float]]) -> Aggregate:

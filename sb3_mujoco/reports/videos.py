@@ -5,14 +5,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from sb3_mujoco.envs.families.dm_control_suite import DMC_TASKS
+from sb3_mujoco.envs.families import family_of
+from sb3_mujoco.envs.tasks import find_spec
 from sb3_mujoco.evaluation.agent import Agent
 from sb3_mujoco.evaluation.video import timesteps_per_second
 from sb3_mujoco.loading.agents import load_agent
 from sb3_mujoco.reports.grouping import Group
 
 _SECONDS = 8
-_DMC_VIEW = {"width": 320, "height": 240}
+_WIDTH, _HEIGHT = 320, 240
 
 
 class Clip(NamedTuple):
@@ -24,9 +25,10 @@ def record_best(group: Group, *, trust: bool, gym_packages: Sequence[str]) -> Cl
     """The start of an evaluation episode, from the checkpoint with the highest score."""
     record = max(group.records, key=lambda each: each.returns.max())
     agent = load_agent(record.run, "best", trust=trust, gym_packages=gym_packages)
+    family = family_of(find_spec(agent.config.env, agent.config.importer))
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "clip.mp4")
-        record_start(agent, file, _SECONDS, _DMC_VIEW if group.env in DMC_TASKS else {})
+        record_start(agent, file, _SECONDS, family.video_kwargs(_WIDTH, _HEIGHT))
         caption = f"{group.method}: seed {record.seed} at its best, {record.returns.max():,.1f}"
         return Clip(file.read_bytes(), caption)
 

@@ -6,31 +6,127 @@ from contextlib import closing
 import numpy as np
 import pytest
 import stable_baselines3 as sb3
+from pydantic.fields import FieldInfo
 from stable_baselines3.common.monitor import Monitor
 
 import sb3_mujoco as sm
 from sb3_mujoco.config.env_options import VecEnvOptions
+from sb3_mujoco.config.extras import EXTRAS
 from sb3_mujoco.config.imports import Importer
-from sb3_mujoco.envs.back_ends import choose_back_end
+from sb3_mujoco.envs.back_ends import (
+    BACK_ENDS,
+    VecEnvRequest,
+    choose_back_end,
+    evaluation_back_end,
+    give_same_episodes,
+)
 from sb3_mujoco.envs.tasks import find_spec
 from sb3_mujoco.errors import ConfigError
-from tests.support import assert_equal, needs, random_actions, rollout
+from tests.support import assert_equal, needs, python, random_actions, rollout, tiny
 from tests.user_code import COUNTER, Counter
 
-CASES = [
-    *((name, "dmc-cartpole-swingup") for name in ("dummy", "subproc", "shmem", "envpool")),
-    ("auto", "playground-CartpoleSwingup"),
-]
+#: For each back end, a cart that swings a pole up.
+TASKS = {
+    **dict.fromkeys(("dummy", "subproc", "shmem", "envpool"), "dmc-cartpole-swingup"),
+    "playground": "playground-CartpoleSwingup",
+}
+#: A value other than the default for each key that a back end may be unable to honour.
+VALUES = {
+    "action_repeat": 2,
+    "episode_length": 9,
+    "env_kwargs": {"time_limit": 1},
+    "pixels": True,
+    "distractors": {"noise_dims": 2},
+    "monitor_kwargs": {"info_keywords": ["x"]},
+    "discretize": 3,
+    "delay_reward": 2,
+    "env_wrapper": "tests.user_code.AddReward",
+}
+SHORT_EPISODES = {"action_repeat": 3, "episode_length": 10}
 
 
-@pytest.fixture(scope="module", params=CASES, ids="-".join)
-def venv(request):
+@pytest.fixture(
+    scope="module",
+    params=[
+        pytest.param(name, marks=pytest.mark.slow if back_end.extra else [])
+        for name, back_end in BACK_ENDS.items()
+    ],
+)
+def name(request):
+    if extra := BACK_ENDS[request.param].extra:
+        needs(EXTRAS[extra])
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def venv(name):
     """Three envs whose episodes last 10 frames, which are 4 timesteps."""
-    back_end, env_id = request.param
-    needs({"envpool": "envpool", "auto": "mujoco_playground"}.get(back_end, "mujoco"))
-    options = {"vec_env": back_end, "action_repeat": 3, "episode_length": 10}
-    with closing(sm.make_vec_env(env_id, 3, **options)) as made:
+    with closing(sm.make_vec_env(TASKS[name], 3, vec_env=name, **SHORT_EPISODES)) as made:
         yield made
+
+
+def request_for(env_id, render_mode=None, **options):
+    return VecEnvRequest(find_spec(env_id, Importer()), VecEnvOptions.parse(options), render_mode)
+
+
+def test_every_back_end_in_the_table_has_a_task():
+    assert TASKS.keys() == BACK_ENDS.keys()
+
+
+def test_the_table_imports_nothing_heavy():
+    program = (
+        "import sys; from sb3_mujoco.envs.back_ends import BACK_ENDS; print(*BACK_ENDS); "
+        "heavy = {'torch', 'stable_baselines3', 'gymnasium', 'mujoco', 'numpy', 'pydantic'}; "
+        "print(sorted(heavy & set(sys.modules)))"
+    )
+    assert python("-c", program)[0].splitlines() == [" ".join(BACK_ENDS), "[]"]
+
+
+def test_a_key_that_it_does_not_list_is_refused_by_name(name):
+    back_end = BACK_ENDS[name]
+    assert set(back_end.supported_keys()) <= VALUES.keys()
+    for key, value in VALUES.items():
+        expected = None if key in back_end.supported_keys() else f"cannot honour {key}"
+        assert back_end.obstacle(request_for(TASKS[name], **{key: value})) == expected
+    around_it = {"normalize": True, "frame_stack": 2, "reward_scale": 2}
+    assert back_end.obstacle(request_for(TASKS[name], **around_it)) is None
+
+
+def test_a_new_key_is_refused_until_it_is_listed(name, monkeypatch):
+    class WithGravity(VecEnvOptions):
+        gravity: float | None = None
+
+    monkeypatch.setitem(VecEnvOptions.model_fields, "gravity", FieldInfo(default=None))
+    spec = find_spec(TASKS[name], Importer())
+    assert choose_back_end(name, spec, WithGravity()) == name
+    for asked in (name, "auto"):
+        with pytest.raises(ConfigError, match="cannot honour gravity"):
+            choose_back_end(asked, spec, WithGravity(gravity=1.6))
+
+
+@pytest.mark.gl
+def test_it_draws_or_says_that_it_cannot(name):
+    options = {"vec_env": name, "render_mode": "rgb_array"}
+    if BACK_ENDS[name].can_draw:
+        with closing(sm.make_vec_env(TASKS[name], **options)) as env:
+            env.reset()
+            assert env.get_images()[0].std() > 10
+    else:
+        with pytest.raises(ConfigError, match="cannot draw"):
+            sm.make_vec_env(TASKS[name], **options)
+
+
+def test_a_seed_gives_dummys_episodes_exactly_where_that_is_declared(name, venv):
+    def play(env):
+        env.seed(4)
+        return np.array([env.reset(), *(step[0] for step in rollout(env, random_actions(env, 9)))])
+
+    with closing(sm.make_vec_env(TASKS[name], 3, vec_env="dummy", **SHORT_EPISODES)) as dummy:
+        is_same = np.array_equal(play(venv), play(dummy))
+    assert BACK_ENDS[name].same_episodes_as_dummy == is_same
+    assert give_same_episodes(name, "dummy") == is_same
+    assert give_same_episodes(name, name)
+    assert evaluation_back_end(name, request_for(TASKS[name])) == (name if is_same else "dummy")
 
 
 def test_arrays_have_the_declared_shapes_and_types_and_are_never_reused(venv):
@@ -122,6 +218,13 @@ def test_auto_picks_by_rule_and_says_how_to_turn_envpool_off(messages):
     assert "--vec-env shmem" in messages()[0]
 
 
+@pytest.mark.slow
+def test_auto_steps_a_playground_task_in_one_call_unless_each_env_is_wrapped():
+    needs("mujoco_playground")
+    assert chosen(TASKS["playground"], n_envs=8) == "playground"
+    assert chosen(TASKS["playground"], n_envs=8, discretize=3) == "dummy"
+
+
 def test_one_usable_core_gets_no_workers():
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, [min(cores)])
@@ -142,3 +245,10 @@ def test_one_usable_core_gets_no_workers():
 def test_a_named_back_end_that_cannot_honour_the_config_says_why(env_id, options, cause):
     with pytest.raises(ConfigError, match=cause):
         chosen(env_id, "envpool", **options)
+
+
+def test_a_misspelt_back_end_is_refused_with_the_names():
+    with pytest.raises(ConfigError, match=r"vec_env: .*subproc.*Did you mean 'shmem'"):
+        sm.make_vec_env(COUNTER, vec_env="shmen")
+    with pytest.raises(ConfigError, match=r"vec_env: .*subproc"):
+        tiny(vec_env="shmen")

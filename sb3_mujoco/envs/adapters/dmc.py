@@ -3,6 +3,7 @@
 import logging
 import math
 import secrets
+from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -20,6 +21,7 @@ from sb3_mujoco.envs.rendering.scene import Scene, find_camera  # noqa: E402
 from sb3_mujoco.envs.snapshots.attributes import get_attributes, set_attributes  # noqa: E402
 from sb3_mujoco.envs.snapshots.simulation import get_simulation, set_simulation  # noqa: E402
 
+SUITE_FOLDER = Path(suite.__file__).parent
 _FRAMES_WITHOUT_TIME_LIMIT = 1000  # for lqr, as in every other task
 _DOMAINS_WITH_RANDOM_MODELS = ("lqr",)
 _EPISODE_ATTRIBUTES = ("_frames", "_observation", "_np_random", "_np_random_seed")

@@ -1,7 +1,7 @@
 """Gymnasium's MuJoCo tasks, with the same rendering and divergence handling as dm_control's."""
 
 import copy
-from typing import Any, SupportsFloat, cast
+from typing import Any, SupportsFloat, TypedDict, cast
 
 import gymnasium
 import mujoco
@@ -10,6 +10,8 @@ from gymnasium.envs.mujoco import MujocoEnv
 
 from sb3_mujoco.envs.adapters.divergence import diverged_step
 from sb3_mujoco.envs.rendering.scene import Scene, find_camera
+from sb3_mujoco.envs.snapshots.attributes import Attributes, get_attributes, set_attributes
+from sb3_mujoco.envs.snapshots.simulation import Simulation, get_simulation, set_simulation
 
 
 class GymMujoco(gymnasium.Wrapper):
@@ -60,6 +62,28 @@ class GymMujoco(gymnasium.Wrapper):
     def close(self) -> None:
         self.scene.close()
         super().close()
+
+
+class _TaskSnapshot(TypedDict):
+    simulation: Simulation
+    random: Attributes
+
+
+class StockTaskSnapshots:
+    """Saves one of Gymnasium's own tasks, which keep nothing else that outlives a step."""
+
+    def __init__(self, task: gymnasium.Env) -> None:
+        self._task = cast("MujocoEnv", task)
+
+    def get_snapshot(self) -> _TaskSnapshot:
+        return {
+            "simulation": get_simulation(self._task.model, self._task.data),
+            "random": get_attributes(self._task, ("_np_random", "_np_random_seed")),
+        }
+
+    def set_snapshot(self, snapshot: _TaskSnapshot) -> None:
+        set_simulation(self._task.model, self._task.data, snapshot["simulation"])
+        set_attributes(self._task, snapshot["random"])
 
 
 def _default_camera(task: MujocoEnv) -> mujoco.MjvCamera:

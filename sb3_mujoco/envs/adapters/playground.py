@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import inspect
 import io
 import logging
 import os
@@ -27,7 +28,7 @@ import mujoco  # noqa: E402
 from sb3_mujoco.envs.rendering.scene import Scene, find_camera  # noqa: E402
 
 with contextlib.redirect_stdout(io.StringIO()):  # It reports on back ends that we do not use.
-    from mujoco_playground import registry
+    from mujoco_playground import MjxEnv, registry
 
 logger = logging.getLogger(__name__)
 
@@ -39,11 +40,7 @@ class PlaygroundBatch:
 
     def __init__(self, name: str, n_envs: int, overrides: Mapping[str, Any]) -> None:
         _use_compilation_cache()
-        try:
-            self.task = registry.load(name, config_overrides={"impl": "jax", **overrides})
-        except Exception as error:  # A wrong key, or a robot model that cannot be downloaded.
-            reason = " ".join(str(error).split())[:300]
-            raise ConfigError(f"Cannot create playground-{name}: {reason}") from error
+        self.task = _load(name, overrides)
         self.n_envs, self._name = n_envs, name
         self.episode_length = int(self.task._config.episode_length)
         shapes = jax.eval_shape(self.task.reset, jax.random.PRNGKey(0))
@@ -173,6 +170,23 @@ def task_names() -> tuple[str, ...]:
     """With those that the user has registered, which `registry.ALL_ENVS` leaves out."""
     suites = (registry.dm_control_suite, registry.locomotion, registry.manipulation)
     return tuple(name for suite in suites for name in suite.ALL_ENVS)
+
+
+def default_episode_length(name: str) -> int:
+    return int(registry.get_default_config(name).episode_length)
+
+
+def task_files(name: str) -> list[Path]:
+    task = _load(name, {})
+    return [Path(inspect.getfile(type(task))), Path(task.xml_path)]
+
+
+def _load(name: str, overrides: Mapping[str, object]) -> MjxEnv:
+    try:
+        return registry.load(name, config_overrides={"impl": "jax", **overrides})
+    except Exception as error:  # A wrong key, or a robot model that cannot be downloaded.
+        reason = " ".join(str(error).split())[:300]
+        raise ConfigError(f"Cannot create playground-{name}: {reason}") from error
 
 
 def _tracking_camera(model: mujoco.MjModel) -> mujoco.MjvCamera:

@@ -1,7 +1,24 @@
-"""The dm_control suite's tasks, listed here because importing the suite fixes its GL back end."""
+"""The dm_control suite's tasks, listed here since importing it fixes the OpenGL platform."""
+
+from __future__ import annotations
 
 import re
+from typing import TYPE_CHECKING
 
+from sb3_mujoco.envs.families.family import HEAVY_FRAME, LIGHT_FRAME, TaskFamily, TaskSettings
+from sb3_mujoco.envs.families.gymnasium_envs import make_from_spec
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from pathlib import Path
+
+    import gymnasium
+    from gymnasium.envs.registration import EnvSpec
+
+_FRAMES = 1000  # of an episode, and each is worth 1 at most
+_LIGHT_DOMAINS = (
+    "acrobot ball_in_cup cartpole cheetah finger lqr pendulum point_mass reacher".split()
+)
 _TASKS_BY_DOMAIN = {
     "acrobot": "swingup swingup_sparse",
     "ball_in_cup": "catch",
@@ -41,6 +58,52 @@ def _letters(spelling: str) -> str:
 _IDS_BY_LETTERS = {_letters(env_id): env_id for env_id in DMC_TASKS}
 
 
-def find_dmc_id(spelling: str) -> str | None:
-    """The `dmc-<domain>-<task>` id that `spelling` means, if it means one."""
-    return _IDS_BY_LETTERS.get(_letters(spelling))
+class DMControlSuite(TaskFamily):
+    gym_package = "sb3_mujoco"
+    episode_length_keyword = "episode_length"
+
+    def ids(self) -> list[str]:
+        return list(DMC_TASKS)
+
+    def resolve(self, spelling: str) -> str | None:
+        return _IDS_BY_LETTERS.get(_letters(spelling))
+
+    def domain_and_task(self, spec: EnvSpec) -> tuple[str, str]:
+        return DMC_TASKS[spec.id]
+
+    def registrations(self) -> list[EnvSpec]:
+        from gymnasium.envs.registration import EnvSpec
+
+        entry_point = "sb3_mujoco.envs.adapters.dmc:DMCEnv"
+        return [
+            EnvSpec(env_id, entry_point, kwargs={"domain": domain, "task": task})
+            for env_id, (domain, task) in DMC_TASKS.items()
+        ]
+
+    def build(self, spec: EnvSpec, settings: TaskSettings) -> gymnasium.Env:
+        from sb3_mujoco.config.arguments import Converter, error_prefix
+        from sb3_mujoco.envs.adapters.dmc import DMCEnv
+
+        given = {"episode_length": settings.episode_length, **settings.kwargs}
+        with error_prefix("env_kwargs"):
+            kwargs = Converter(settings.importer).arguments(DMCEnv, given)
+        return make_from_spec(spec, kwargs).unwrapped  # The adapter clips and keeps time by itself.
+
+    def episode_length(self, spec: EnvSpec) -> int:
+        return _FRAMES
+
+    def return_range(self, spec: EnvSpec) -> tuple[float, float]:
+        return 0.0, _FRAMES
+
+    def microseconds_per_frame(self, spec: EnvSpec) -> int:
+        domain, _ = self.domain_and_task(spec)
+        return LIGHT_FRAME if domain in _LIGHT_DOMAINS else HEAVY_FRAME
+
+    def source_files(self, spec: EnvSpec) -> list[Path]:
+        from sb3_mujoco.envs.adapters.dmc import SUITE_FOLDER
+
+        domain, _ = self.domain_and_task(spec)
+        return [SUITE_FOLDER / f"{domain}.py", SUITE_FOLDER / f"{domain}.xml"]
+
+    def video_kwargs(self, width: int, height: int) -> Mapping[str, int]:
+        return {"width": width, "height": height}

@@ -2,8 +2,8 @@
 
 import copy
 from collections import deque
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeAlias
 
 import gymnasium
 import numpy as np
@@ -13,6 +13,20 @@ from stable_baselines3.common.running_mean_std import RunningMeanStd
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3_mujoco.errors import SnapshotError
+
+#: What a resume point can hold.
+Plain: TypeAlias = (
+    bool
+    | int
+    | float
+    | str
+    | np.generic
+    | np.ndarray
+    | Sequence["Plain"]
+    | Mapping[str, "Plain"]
+    | None
+)
+Attributes: TypeAlias = dict[str, Plain]
 
 # Objects that are copied attribute by attribute, and restored in place: others may share them.
 _RECORDS = (RunningMeanStd, GymnasiumMeanStd, ActionNoise)
@@ -27,10 +41,9 @@ _FIXED_NAMES = (
     "obs_spaces",
 )
 _FIXED_TYPES = (gymnasium.Env, gymnasium.Space, VecEnv, np.dtype)
-_KIND = "__kind__"  # marks plain data that stands for an object
 
 
-def get_attributes(owner: object, names: Iterable[str] | None = None) -> dict[str, Any]:
+def get_attributes(owner: object, names: Iterable[str] | None = None) -> Attributes:
     """Copies of the named attributes, or of all that can change."""
     if names is None:
         names = [
@@ -41,16 +54,17 @@ def get_attributes(owner: object, names: Iterable[str] | None = None) -> dict[st
     return {name: _to_plain(getattr(owner, name), owner, name) for name in names}
 
 
-def set_attributes(owner: object, attributes: dict[str, Any]) -> None:
+def set_attributes(owner: object, attributes: Mapping[str, Plain]) -> None:
     for name, plain in attributes.items():
         setattr(owner, name, _from_plain(plain, getattr(owner, name, None)))
 
 
-def _is_function(value: Any) -> bool:
+def _is_function(value: object) -> bool:
     return callable(value) and not isinstance(value, _RECORDS)
 
 
-def _to_plain(value: Any, owner: object, name: str) -> Any:
+def _to_plain(value: object, owner: object, name: str) -> Plain:
+    """A dict with the key `__kind__` stands for an object."""
     if value is None or isinstance(value, bool | int | float | str | np.number | np.bool_):
         return value
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
@@ -58,44 +72,54 @@ def _to_plain(value: Any, owner: object, name: str) -> Any:
     if isinstance(value, dict):
         return {key: _to_plain(item, owner, name) for key, item in value.items()}
     if isinstance(value, deque):
-        return {_KIND: "deque", "items": _to_plain(list(value), owner, name), "limit": value.maxlen}
-    if type(value) in (list, tuple):
-        return type(value)(_to_plain(item, owner, name) for item in value)
+        return {
+            "__kind__": "deque",
+            "items": _to_plain(list(value), owner, name),
+            "limit": value.maxlen,
+        }
+    if type(value) is list:
+        return [_to_plain(item, owner, name) for item in value]
+    if type(value) is tuple:
+        return tuple(_to_plain(item, owner, name) for item in value)
     if isinstance(value, np.random.Generator):
-        return {_KIND: "Generator", "state": value.bit_generator.state}
+        return {"__kind__": "Generator", "state": value.bit_generator.state}
     if isinstance(value, np.random.RandomState):
-        return {_KIND: "RandomState", "state": value.get_state(legacy=False)}
+        return {
+            "__kind__": "RandomState",
+            "state": _to_plain(value.get_state(legacy=False), owner, name),
+        }
     if isinstance(value, _RECORDS):
-        return {_KIND: "record", "attributes": get_attributes(value)}
+        return {"__kind__": "record", "attributes": get_attributes(value)}
     raise SnapshotError(
         f"{type(owner).__name__} keeps a {type(value).__name__} in `{name}`, which cannot be "
         "saved. Give the class get_snapshot() and set_snapshot(snapshot) methods."
     )
 
 
-def _from_plain(plain: Any, current: Any) -> Any:
-    if isinstance(plain, list | tuple):
-        olds = current if isinstance(current, list | tuple) and len(current) == len(plain) else None
-        return type(plain)(map(_from_plain, plain, olds or [None] * len(plain)))
-    if not isinstance(plain, dict):
-        return copy.copy(plain)
-    match plain.get(_KIND):
-        case "deque":
-            return deque(_from_plain(plain["items"], None), plain["limit"])
-        case "Generator":
-            generator = (
-                current if isinstance(current, np.random.Generator) else np.random.default_rng()
-            )
-            generator.bit_generator.state = plain["state"]
-            return generator
-        case "RandomState":
-            stream = (
-                current if isinstance(current, np.random.RandomState) else np.random.RandomState()
-            )
-            stream.set_state(plain["state"])
-            return stream
-        case "record":
-            set_attributes(current, plain["attributes"])
+def _from_plain(plain: Plain, current: object) -> object:
+    """The value for `plain`. Objects that others may share are restored in place, in `current`."""
+    match plain:
+        case list() | tuple():
+            olds: Sequence[object] = [None] * len(plain)
+            if isinstance(current, list | tuple) and len(current) == len(plain):
+                olds = current
+            return type(plain)(map(_from_plain, plain, olds))
+        case {"__kind__": "deque", "items": list(items), "limit": int() | None as limit}:
+            return deque((_from_plain(item, None) for item in items), limit)
+        case {"__kind__": "Generator", "state": dict(state)}:
+            if not isinstance(current, np.random.Generator):
+                current = np.random.default_rng()
+            current.bit_generator.state = state
             return current
-    old = current if isinstance(current, dict) else {}
-    return {key: _from_plain(item, old.get(key)) for key, item in plain.items()}
+        case {"__kind__": "RandomState", "state": dict(state)}:
+            if not isinstance(current, np.random.RandomState):
+                current = np.random.RandomState()
+            current.set_state(state)
+            return current
+        case {"__kind__": "record", "attributes": dict(attributes)}:
+            set_attributes(current, attributes)
+            return current
+        case dict():
+            old = current if isinstance(current, dict) else {}
+            return {key: _from_plain(item, old.get(key)) for key, item in plain.items()}
+    return copy.copy(plain)

@@ -1,6 +1,6 @@
 """The state of a MuJoCo simulation, as named arrays."""
 
-from typing import Any
+from typing import TypedDict
 
 import mujoco
 import numpy as np
@@ -27,7 +27,14 @@ _MODEL_FIELDS = """
 """.split()
 
 
-def get_simulation(model: mujoco.MjModel, data: mujoco.MjData) -> dict[str, Any]:
+class Simulation(TypedDict):
+    time: float
+    warnings: np.ndarray
+    model: dict[str, np.ndarray]
+    data: dict[str, np.ndarray]
+
+
+def get_simulation(model: mujoco.MjModel, data: mujoco.MjData) -> Simulation:
     return {
         "time": data.time,
         "warnings": data.warning.number.copy(),
@@ -36,7 +43,7 @@ def get_simulation(model: mujoco.MjModel, data: mujoco.MjData) -> dict[str, Any]
     }
 
 
-def set_simulation(model: mujoco.MjModel, data: mujoco.MjData, state: dict[str, Any]) -> None:
+def set_simulation(model: mujoco.MjModel, data: mujoco.MjData, state: Simulation) -> None:
     if state["data"]["qpos"].shape != data.qpos.shape:
         raise SnapshotError("This snapshot is of another task's simulation.")
     _paste(model, state["model"])

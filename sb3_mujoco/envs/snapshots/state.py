@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, TypedDict, TypeVar
 
 import gymnasium
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper
 
-from sb3_mujoco.envs.snapshots.attributes import get_attributes, set_attributes
+from sb3_mujoco.envs.families import FAMILIES
+from sb3_mujoco.envs.protocols import Result, Snapshottable, has_workers, is_snapshottable
+from sb3_mujoco.envs.snapshots.attributes import Attributes, get_attributes, set_attributes
 from sb3_mujoco.errors import SnapshotError
 
-AnyEnv = TypeVar("AnyEnv", bound=gymnasium.Env | VecEnv)
+EnvOrVecEnv = TypeVar("EnvOrVecEnv", bound=gymnasium.Env | VecEnv)
 #: One (name, plain data) pair for each wrapper from the outside in, and one for the task.
 State = list[tuple[str, Any]]
 
@@ -21,7 +23,7 @@ def get_state(env: gymnasium.Env | VecEnv) -> State:
     It covers dm_control and Gymnasium MuJoCo tasks, and wrappers whose attributes are plain data.
     Any other class joins in by defining `get_snapshot()` and `set_snapshot(snapshot)`.
     """
-    return [(_name(layer), _get(layer)) for layer in _layers(env)]
+    return [(_name(layer), _snapshots_of(layer).get_snapshot()) for layer in _layers(env)]
 
 
 def set_state(env: gymnasium.Env | VecEnv, state: State) -> None:
@@ -32,11 +34,11 @@ def set_state(env: gymnasium.Env | VecEnv, state: State) -> None:
     if stored[:-1] != present[:-1] or (stored != present and not isinstance(env, VecEnv)):
         raise SnapshotError(f"This state is of the layers {stored}, and the env has {present}.")
     for layer, (_, snapshot) in reversed(list(zip(layers, state, strict=True))):
-        _set(layer, snapshot)
+        _snapshots_of(layer).set_snapshot(snapshot)
 
 
 @contextmanager
-def freeze(env: AnyEnv) -> Iterator[AnyEnv]:
+def freeze(env: EnvOrVecEnv) -> Iterator[EnvOrVecEnv]:
     """Look ahead: whatever the block does to `env`, resets included, is undone when it ends."""
     state = get_state(env)
     try:
@@ -50,7 +52,7 @@ def _name(layer: object) -> str:
     return vars(type(layer)).get("snapshot_name", type(layer).__name__)
 
 
-def _layers(env: Any) -> list[Any]:
+def _layers(env: gymnasium.Env | VecEnv) -> list[gymnasium.Env | VecEnv]:
     layers = [env]
     while isinstance(env, gymnasium.Wrapper | VecEnvWrapper):
         env = env.env if isinstance(env, gymnasium.Wrapper) else env.venv
@@ -58,58 +60,73 @@ def _layers(env: Any) -> list[Any]:
     return layers
 
 
-def _get(layer: Any) -> Any:
-    if hasattr(type(layer), "get_snapshot"):
-        return layer.get_snapshot()
+def _snapshots_of(layer: gymnasium.Env | VecEnv) -> Snapshottable:
+    if is_snapshottable(layer):
+        return layer
     if isinstance(layer, gymnasium.Wrapper | VecEnvWrapper):
-        return get_attributes(layer)
+        return _WrapperSnapshots(layer)
     if isinstance(layer, VecEnv):
+        return _VecEnvSnapshots(layer)
+    for family in FAMILIES.values():
+        if snapshots := family.snapshots_of(layer):
+            return snapshots
+    raise _unknown(layer)
+
+
+class _WrapperSnapshots:
+    """Saves a wrapper by its attributes."""
+
+    def __init__(self, wrapper: object) -> None:
+        self._wrapper = wrapper
+
+    def get_snapshot(self) -> Attributes:
+        return get_attributes(self._wrapper)
+
+    def set_snapshot(self, snapshot: Attributes) -> None:
+        set_attributes(self._wrapper, snapshot)
+
+
+class _VecEnvSnapshot(TypedDict):
+    envs: list[State]
+    pending: Attributes
+
+
+class _VecEnvSnapshots:
+    """Saves a VecEnv by the states of its envs, wherever the back end keeps them."""
+
+    def __init__(self, venv: VecEnv) -> None:
+        self._venv = venv
+
+    def get_snapshot(self) -> _VecEnvSnapshot:
         return {
-            "envs": [_in_env(layer, index, get_state) for index in range(layer.num_envs)],
-            "pending": get_attributes(layer, ("_seeds", "_options")),
+            "envs": [self._in_env(index, get_state) for index in range(self._venv.num_envs)],
+            "pending": get_attributes(self._venv, ("_seeds", "_options")),
         }
-    if not type(layer).__module__.startswith("gymnasium.envs.mujoco."):
-        raise _unknown(layer)
-    from sb3_mujoco.envs.snapshots.simulation import get_simulation
 
-    # Gymnasium's tasks keep nothing else that outlives a step.
-    random = get_attributes(layer, ("_np_random", "_np_random_seed"))
-    return {"simulation": get_simulation(layer.model, layer.data), "random": random}
+    def set_snapshot(self, snapshot: _VecEnvSnapshot) -> None:
+        states, n_envs = snapshot["envs"], self._venv.num_envs
+        if len(states) != n_envs:
+            raise SnapshotError(f"This state is of {len(states)} envs, not {n_envs}.")
+        for index, state in enumerate(states):
+            self._in_env(index, set_state, state)
+        set_attributes(self._venv, snapshot["pending"])
 
-
-def _set(layer: Any, snapshot: Any) -> None:
-    if hasattr(type(layer), "set_snapshot"):
-        layer.set_snapshot(snapshot)
-    elif isinstance(layer, gymnasium.Wrapper | VecEnvWrapper):
-        set_attributes(layer, snapshot)
-    elif isinstance(layer, VecEnv):
-        if len(snapshot["envs"]) != layer.num_envs:
-            raise SnapshotError(
-                f"This state is of {len(snapshot['envs'])} envs, not {layer.num_envs}."
-            )
-        for index, state in enumerate(snapshot["envs"]):
-            _in_env(layer, index, set_state, state)
-        set_attributes(layer, snapshot["pending"])
-    else:
-        from sb3_mujoco.envs.snapshots.simulation import set_simulation
-
-        set_simulation(layer.model, layer.data, snapshot["simulation"])
-        set_attributes(layer, snapshot["random"])
+    def _in_env(self, index: int, function: Callable[..., Result], *arguments: object) -> Result:
+        """`function(env, *arguments)` for env `index`."""
+        venv = self._venv
+        if isinstance(venv, DummyVecEnv):
+            return function(venv.envs[index], *arguments)
+        if not has_workers(venv):
+            raise _unknown(venv)
+        result: Result | SnapshotError = venv.apply(index, _returning_errors, function, *arguments)
+        if isinstance(result, SnapshotError):
+            raise result
+        return result
 
 
-def _in_env(venv: VecEnv, index: int, function: Callable[..., Any], *arguments: Any) -> Any:
-    """`function(env, *arguments)`, wherever the back end keeps env `index`."""
-    if isinstance(venv, DummyVecEnv):
-        return function(venv.envs[index], *arguments)
-    if not hasattr(venv, "apply"):
-        raise _unknown(venv)
-    result = venv.apply(index, _returning_errors, function, *arguments)
-    if isinstance(result, SnapshotError):
-        raise result
-    return result
-
-
-def _returning_errors(env: gymnasium.Env, function: Callable[..., Any], *arguments: Any) -> Any:
+def _returning_errors(
+    env: gymnasium.Env, function: Callable[..., Result], *arguments: object
+) -> Result | SnapshotError:
     """A worker that raises is stopped, and an env that cannot be saved can still be trained on."""
     try:
         return function(env, *arguments)

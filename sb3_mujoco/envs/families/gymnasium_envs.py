@@ -1,0 +1,87 @@
+"""Any env that `gymnasium.make` can build: another package's, or a user's class or function."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sb3_mujoco.envs.families.family import TaskFamily, TaskSettings
+from sb3_mujoco.errors import ConfigError
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    import gymnasium
+    from gymnasium.envs.registration import EnvSpec
+
+
+class GymnasiumEnvs(TaskFamily):
+    """Their cost is unknown and they may not pickle, so `auto` keeps them in this process."""
+
+    def ids(self) -> list[str]:
+        return []
+
+    def build(self, spec: EnvSpec, settings: TaskSettings) -> gymnasium.Env:
+        from gymnasium.spaces import Box
+
+        from sb3_mujoco.envs.protocols import find_scene
+        from sb3_mujoco.envs.wrappers.actions import ClipAction
+
+        if settings.episode_length and "max_episode_steps" in settings.kwargs:
+            raise ConfigError(
+                "episode_length and env_kwargs.max_episode_steps say the same. Keep one."
+            )
+        kwargs = {"max_episode_steps": settings.episode_length, **settings.kwargs}
+        env = make_from_spec(spec, kwargs)
+        has_scene = find_scene(env) is not None  # A factory may return one of our own envs.
+        render_mode = settings.render_mode
+        if (has_scene or _is_mujoco(env)) and render_mode in ("human", "rgb_array"):
+            render_mode = None  # The adapter draws these.
+        if render_mode is not None:
+            env.close()
+            env = make_from_spec(spec, {**kwargs, "render_mode": render_mode})
+        if _is_mujoco(env) and not has_scene:
+            from sb3_mujoco.envs.adapters.gym_mujoco import GymMujoco
+
+            env = GymMujoco(env)
+        return ClipAction(env) if isinstance(env.action_space, Box) else env
+
+    def source_files(self, spec: EnvSpec) -> list[Path]:
+        from gymnasium.envs.registration import load_env_creator
+
+        from sb3_mujoco.envs.rendering.opengl import select_opengl
+
+        select_opengl()  # The env's module may import mujoco.
+        creator = spec.entry_point
+        module = inspect.getmodule(
+            load_env_creator(creator) if isinstance(creator, str) else creator
+        )
+        file = getattr(module, "__file__", None)  # A notebook's code has none.
+        return [Path(file)] if file else []
+
+
+def make_from_spec(spec: EnvSpec, kwargs: Mapping[str, Any]) -> gymnasium.Env:
+    """`gymnasium.make`, with a short error for what the user can mend."""
+    import gymnasium
+
+    try:
+        return gymnasium.make(spec, **{"disable_env_checker": True, **kwargs})
+    except (
+        TypeError,
+        ValueError,
+        OSError,
+        ImportError,
+        AssertionError,
+        gymnasium.error.Error,
+    ) as error:
+        message = str(error) or repr(error)
+        reason, *_ = message.partition(" was raised from the environment creator")
+        hint = " Check env_kwargs." if isinstance(error, TypeError | ValueError) else ""
+        raise ConfigError(f"Cannot create {spec.id}: {reason.rstrip('.')}.{hint}") from error
+
+
+def _is_mujoco(env: gymnasium.Env) -> bool:
+    module = sys.modules.get("gymnasium.envs.mujoco.mujoco_env")
+    return module is not None and isinstance(env.unwrapped, module.MujocoEnv)

@@ -1,0 +1,17 @@
+"""The types of what envs take and return."""
+
+from typing import SupportsFloat, TypeAlias, TypeVar
+
+import gymnasium
+import numpy as np
+from gymnasium.core import ActType, ObsType
+
+_Observed = TypeVar("_Observed")
+
+Info: TypeAlias = dict[str, object]
+#: An array or a dict of observations, with or without a leading axis over envs.
+Observation: TypeAlias = np.ndarray | dict[str, "Observation"]
+#: The observation, the reward, terminated, truncated and the info.
+Step: TypeAlias = tuple[_Observed, SupportsFloat, bool, bool, Info]
+#: A wrapper that leaves the types of observations and actions as they are.
+SameSpacesWrapper: TypeAlias = gymnasium.Wrapper[ObsType, ActType, ObsType, ActType]
