@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import DTypeLike
 from stable_baselines3.common.vec_env.util import obs_space_info
 
 from sb3_mujoco.errors import ConfigError
@@ -35,13 +36,18 @@ class SharedArrays:
         action_space: spaces.Space,
     ) -> None:
         keys, shapes, dtypes = obs_space_info(observation_space)
-        if action_space.shape is None or None in shapes.values():
-            raise ConfigError("Shared memory needs spaces of a fixed shape. Use --vec-env dummy.")
-        rows: list[tuple[Any, Any]] = [
+        if None in shapes.values():
+            raise ConfigError(
+                "Shared memory needs observations of a fixed shape. Use --vec-env subproc."
+            )
+        #: False for Dict and Tuple actions, and others that have no fixed shape.
+        self.holds_actions = action_space.shape is not None
+        action_shape = action_space.shape or ()
+        rows: list[tuple[tuple[int, ...], DTypeLike]] = [
             ((), np.float32),
             ((), bool),
             # Room for any number type, since the envs get the actions in the type that is given.
-            ((8 * math.prod(action_space.shape),), np.uint8),
+            ((8 * math.prod(action_shape),), np.uint8),
             *((shapes[key], dtypes[key]) for key in keys),
         ]
         sizes = [n_envs * math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in rows]
@@ -54,8 +60,10 @@ class SharedArrays:
             for (shape, dtype), start in zip(rows, starts, strict=False)
         )
         #: By the key in a dict, the place in a tuple, or None for a lone array.
-        self.observations: dict[Any, np.ndarray] = dict(zip(keys, observations, strict=True))
-        self._action_shape = (n_envs, *action_space.shape)
+        self.observations: dict[str | int | None, np.ndarray] = dict(
+            zip(keys, observations, strict=True)
+        )
+        self._action_shape = (n_envs, *action_shape)
 
     def actions(self, dtype: str) -> np.ndarray:
         return np.ndarray(self._action_shape, dtype, self._actions)

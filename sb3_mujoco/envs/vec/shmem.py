@@ -1,9 +1,12 @@
 """Several envs per worker, one worker per core, and the arrays of a step in shared memory."""
 
+import logging
+import multiprocessing
 import os
 import select
 import time
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import chain
 from multiprocessing.connection import Connection
@@ -14,14 +17,22 @@ import numpy as np
 from stable_baselines3.common.env_util import is_wrapped
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
+from stable_baselines3.common.vec_env.patch_gym import _patch_env
 from stable_baselines3.common.vec_env.util import dict_to_obs
 
+from sb3_mujoco.envs.protocols import Result
+from sb3_mujoco.envs.step_types import Info
+from sb3_mujoco.envs.vec.pickled_factories import Factory, PickledFactory, pickle_factories
 from sb3_mujoco.envs.vec.shared_arrays import SharedArrays, nameless_file
+from sb3_mujoco.errors import ConfigError
 from sb3_mujoco.machine import usable_cores
 from sb3_mujoco.workers import start_workers, stop_workers
 
+logger = logging.getLogger(__name__)
+
 _SECONDS_AWAKE = 0.001
-Factory = Callable[[], gymnasium.Env]
+#: Of each env that has something to say: its index, its info and that of its reset.
+_News = list[tuple[int, Info, Info | None]]
 
 
 class ShmemVecEnv(VecEnv):
@@ -31,18 +42,34 @@ class ShmemVecEnv(VecEnv):
     outlives the parent.
 
     :param env_fns: one function for each env, which makes it.
-    :param n_workers: by default one for each usable core.
+    :param n_workers: by default one for each usable core. Text in this place is taken for
+        `start_method`, which SubprocVecEnv has here.
+    :param start_method: any that SubprocVecEnv accepts. With each, a worker is a new interpreter
+        that gets `env_fns` through cloudpickle, and does not run the main script again.
     """
 
     snapshot_name = "shmem"
 
-    def __init__(self, env_fns: Sequence[Factory], n_workers: int | None = None) -> None:
-        n_envs = len(env_fns)
+    def __init__(
+        self,
+        env_fns: Sequence[Factory],
+        n_workers: int | str | None = None,
+        start_method: str | None = None,
+    ) -> None:
+        if isinstance(n_workers, str):
+            if start_method is not None:
+                raise ConfigError("start_method is given by position and by name. Keep one.")
+            n_workers, start_method = None, n_workers
+        _check_start_method(start_method)
+        if not env_fns:
+            raise ConfigError("env_fns is empty. Give one function for each env.")
+        self.waiting = self.closed = False
+        factories, n_envs = pickle_factories(env_fns), len(env_fns)
         count = min(n_workers or usable_cores(), n_envs)
         self._groups = [group.tolist() for group in np.array_split(np.arange(n_envs), count)]
         with nameless_file() as file:
             hosts = [
-                partial(_serve, {index: env_fns[index] for index in group}, n_envs, file.fileno())
+                partial(_serve, {i: factories[i] for i in group}, n_envs, file.fileno())
                 for group in self._groups
             ]
             self._workers = start_workers(hosts, shared_files=[file.fileno()])
@@ -60,21 +87,29 @@ class ShmemVecEnv(VecEnv):
         return self._observations()
 
     def step_async(self, actions: np.ndarray) -> None:
-        actions = np.asarray(actions)
-        shared = self._shared.actions(actions.dtype.str)
-        shared[...] = actions.reshape(shared.shape)
-        self._tell_all("step", actions.dtype.str)
+        if self._shared.holds_actions:
+            actions = np.asarray(actions)
+            shared = self._shared.actions(actions.dtype.str)
+            shared[...] = actions.reshape(shared.shape)
+            self._tell_all("step_shared", actions.dtype.str)
+        else:
+            if len(actions) != self.num_envs:
+                raise ValueError(f"Expected {self.num_envs} actions, one for each env: {actions}")
+            for worker, group in zip(self._workers, self._groups, strict=True):
+                worker.send(("step", {index: actions[index] for index in group}))
+        self.waiting = True
 
     def step_wait(self) -> VecEnvStepReturn:
-        infos: list[dict[str, Any]] = [{"TimeLimit.truncated": False} for _ in range(self.num_envs)]
+        infos: list[Info] = [{"TimeLimit.truncated": False} for _ in range(self.num_envs)]
         for worker in self._workers:
             for index, info, reset_info in worker.recv():
                 infos[index].update(info)
                 if reset_info is not None:
                     self.reset_infos[index] = reset_info
+        self.waiting = False
         return self._observations(), self._shared.rewards.copy(), self._shared.dones.copy(), infos
 
-    def _tell_all(self, *message: Any) -> None:
+    def _tell_all(self, *message: object) -> None:
         for worker in self._workers:
             worker.send(message)
 
@@ -82,7 +117,7 @@ class ShmemVecEnv(VecEnv):
         copies = {key: array.copy() for key, array in self._shared.observations.items()}
         return dict_to_obs(self.observation_space, copies)
 
-    def apply(self, index: int, function: Callable[..., Any], *arguments: Any) -> Any:
+    def apply(self, index: int, function: Callable[..., Result], *arguments: object) -> Result:
         """`function(env, *arguments)`, called in the worker of env `index`."""
         index = range(self.num_envs)[index]
         worker = next(
@@ -94,8 +129,10 @@ class ShmemVecEnv(VecEnv):
             raise error
         return result
 
-    def _apply_to(self, indices: VecEnvIndices, *call: Any) -> list[Any]:
-        return [self.apply(index, *call) for index in self._get_indices(indices)]
+    def _apply_to(
+        self, indices: VecEnvIndices, function: Callable[..., Result], *arguments: object
+    ) -> list[Result]:
+        return [self.apply(index, function, *arguments) for index in self._get_indices(indices)]
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         return self._apply_to(indices, _get_attribute, attr_name)
@@ -103,11 +140,11 @@ class ShmemVecEnv(VecEnv):
     def has_attr(self, attr_name: str) -> bool:
         return all(self._apply_to(None, _call_method, "has_wrapper_attr", [attr_name], {}))
 
-    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+    def set_attr(self, attr_name: str, value: object, indices: VecEnvIndices = None) -> None:
         self._apply_to(indices, setattr, attr_name, value)
 
     def env_method(
-        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+        self, method_name: str, *args: object, indices: VecEnvIndices = None, **kwargs: object
     ) -> list[Any]:
         return self._apply_to(indices, _call_method, method_name, args, kwargs)
 
@@ -115,43 +152,70 @@ class ShmemVecEnv(VecEnv):
         return self._apply_to(indices, is_wrapped, wrapper_class)
 
     def get_images(self) -> Sequence[np.ndarray | None]:
-        return (
-            self.env_method("render") if self.render_mode == "rgb_array" else [None] * self.num_envs
-        )
+        if self.render_mode != "rgb_array":
+            warnings.warn(
+                f"There are no images: the render mode is {self.render_mode}, and not rgb_array.",
+                stacklevel=2,
+            )
+            return [None] * self.num_envs
+        return self.env_method("render")
 
     def close(self) -> None:
         stop_workers(self._workers, ("close",))
+        self.closed = True
 
 
-def _get_attribute(env: gymnasium.Env, name: str) -> Any:
+def _check_start_method(name: str | None) -> None:
+    if name is None:
+        return
+    try:
+        multiprocessing.get_context(name)
+    except ValueError as error:
+        known = ", ".join(multiprocessing.get_all_start_methods())
+        raise ConfigError(f"start_method: {error}. Leave it out, or use one of {known}.") from None
+    if name == "fork":
+        logger.warning(
+            "ShmemVecEnv does not fork: its workers get only what `env_fns` refer to, by pickle."
+        )
+
+
+def _get_attribute(env: gymnasium.Env, name: str) -> object:
     return env.get_wrapper_attr(name)
 
 
-def _call_method(env: gymnasium.Env, name: str, args: Any, kwargs: Any) -> Any:
+def _call_method(
+    env: gymnasium.Env, name: str, args: Sequence[object], kwargs: Mapping[str, object]
+) -> object:
     return env.get_wrapper_attr(name)(*args, **kwargs)
 
 
-def _serve(factories: dict[int, Factory], n_envs: int, descriptor: int, pipe: Connection) -> None:
-    host = _Host({index: make() for index, make in factories.items()}, n_envs, descriptor)
+def _serve(
+    factories: dict[int, PickledFactory], n_envs: int, descriptor: int, pipe: Connection
+) -> None:
+    envs = {index: _patch_env(make()) for index, make in factories.items()}
+    host = _Host(envs, n_envs, descriptor)
     pipe.send(host.spaces)
-    while (message := _next_message(pipe))[0] != "close":
-        pipe.send(getattr(host, message[0])(*message[1:]))
+    while True:
+        _wait_awake(pipe)
+        command, *arguments = pipe.recv()
+        if command == "close":
+            break
+        pipe.send(getattr(host, command)(*arguments))
     for env in host.envs.values():
         env.close()
 
 
-def _next_message(pipe: Connection) -> Any:
+def _wait_awake(pipe: Connection) -> None:
     """Stay awake for a moment: waking a core that has gone idle can take as long as a step."""
     deadline = time.perf_counter() + _SECONDS_AWAKE
     watcher = select.poll()
     watcher.register(pipe, select.POLLIN)
     while not watcher.poll(0) and time.perf_counter() < deadline:
         os.sched_yield()
-    return pipe.recv()
 
 
 class _Host:
-    """The worker's side: some of the envs, by their index in the whole stack."""
+    """The worker's side: some of the envs, by their index in the whole VecEnv."""
 
     def __init__(self, envs: dict[int, gymnasium.Env], n_envs: int, descriptor: int) -> None:
         self.envs = envs
@@ -159,7 +223,7 @@ class _Host:
         self.spaces = (first.observation_space, first.action_space)
         self._shared = SharedArrays(descriptor, n_envs, *self.spaces)
 
-    def reset(self, seeds: list[int | None], options: list[Any]) -> list[dict[str, Any]]:
+    def reset(self, seeds: list[int | None], options: list[Info]) -> list[Info]:
         infos = []
         for index, env in self.envs.items():
             extra = {"options": options[index]} if options[index] else {}
@@ -168,10 +232,12 @@ class _Host:
             infos.append(info)
         return infos
 
-    def step(self, dtype: str) -> list[tuple[int, dict[str, Any], dict[str, Any] | None]]:
-        """Returns the infos that hold something, and those of resets."""
-        shared, news = self._shared, []
-        actions = shared.actions(dtype).copy()  # An env may keep its action.
+    def step_shared(self, dtype: str) -> _News:
+        return self.step(self._shared.actions(dtype).copy())  # An env may keep its action.
+
+    def step(self, actions: np.ndarray | Mapping[int, object]) -> _News:
+        shared = self._shared
+        news: _News = []
         for index, env in self.envs.items():
             observation, reward, terminated, truncated, info = env.step(actions[index])
             shared.rewards[index], shared.dones[index] = reward, terminated or truncated
@@ -185,7 +251,9 @@ class _Host:
                 news.append((index, info, reset_info))
         return news
 
-    def apply(self, index: int, function: Callable[..., Any], arguments: Any) -> tuple[Any, Any]:
+    def apply(
+        self, index: int, function: Callable[..., object], arguments: Sequence[object]
+    ) -> tuple[object, AttributeError | None]:
         """A missing attribute is the caller's mistake, and no reason to stop the workers."""
         try:
             return function(self.envs[index], *arguments), None

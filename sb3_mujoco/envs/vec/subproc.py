@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
-from typing import Any
 
 import gymnasium
 import numpy as np
@@ -12,6 +11,7 @@ from stable_baselines3.common import vec_env
 from stable_baselines3.common.vec_env.base_vec_env import CloudpickleWrapper, VecEnvStepReturn
 from stable_baselines3.common.vec_env.subproc_vec_env import _worker
 
+from sb3_mujoco.envs.protocols import Result
 from sb3_mujoco.workers import start_workers, stop_workers
 
 
@@ -32,7 +32,7 @@ class SubprocVecEnv(vec_env.SubprocVecEnv):
         observations, rewards, dones, infos = super().step_wait()
         return observations, rewards.astype(np.float32), dones, infos  # as in DummyVecEnv
 
-    def apply(self, index: int, function: Callable[..., Any], *arguments: Any) -> Any:
+    def apply(self, index: int, function: Callable[..., Result], *arguments: object) -> Result:
         """`function(env, *arguments)`, called in the worker of env `index`."""
         return self.env_method("apply_to_env", function, *arguments, indices=index)[0]
 
