@@ -1,7 +1,7 @@
 """The interface of the old dmc2gym package: `from sb3_mujoco import dmc2gym`."""
 
 import math
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import gymnasium
 import numpy as np
@@ -10,9 +10,15 @@ from gymnasium.envs.registration import EnvSpec
 from sb3_mujoco.config.sections import PositiveInt, Section
 from sb3_mujoco.envs.families.dm_control_suite import DMControlSuite
 from sb3_mujoco.envs.single import make_env
-from sb3_mujoco.envs.snapshots.attributes import get_attributes, set_attributes
-from sb3_mujoco.envs.snapshots.state import get_state, set_state
+from sb3_mujoco.envs.snapshots.attributes import Attributes, get_attributes, set_attributes
+from sb3_mujoco.envs.snapshots.state import State, get_state, set_state
+from sb3_mujoco.envs.step_types import Info
 from sb3_mujoco.errors import ConfigError, suggestion
+
+if TYPE_CHECKING:
+    from dm_control.rl.control import Environment
+
+    from sb3_mujoco.envs.adapters.dmc import DMCEnv
 
 __all__ = ["make"]
 
@@ -28,7 +34,7 @@ def make(
     camera_id: int | str = 0,
     frame_skip: int = 1,
     episode_length: int = 1000,
-    environment_kwargs: dict[str, Any] | None = None,
+    environment_kwargs: dict[str, object] | None = None,
     time_limit: float | None = None,
     channels_first: bool = True,
     *,
@@ -77,9 +83,11 @@ class _ModernEnv(gymnasium.Env):
     snapshot_name = "dmc2gym"
     render_mode = "rgb_array"
 
-    def __init__(self, env: gymnasium.Env, lengths: _Lengths, view: tuple[int, int, Any]) -> None:
+    def __init__(
+        self, env: gymnasium.Env, lengths: _Lengths, view: tuple[int, int, int | str]
+    ) -> None:
         self._wrapped, self._view = env, view
-        self._task = cast("Any", env.unwrapped)
+        self._task = cast("DMCEnv", env.unwrapped)
         self._frame_skip = lengths.frame_skip
         self._max_episode_steps = math.ceil(lengths.episode_length / lengths.frame_skip)
         self._next_seed: int | None = None
@@ -102,7 +110,7 @@ class _ModernEnv(gymnasium.Env):
         self._task.episode_length = math.ceil(frames)
 
     @property
-    def _env(self) -> Any:
+    def _env(self) -> "Environment":
         """dm_control's own env, under the name by which old scripts reach it."""
         return self._task._env
 
@@ -119,14 +127,14 @@ class _ModernEnv(gymnasium.Env):
         self.observation_space.seed(seed)
         return [seed]
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> Any:
         seed, self._next_seed = self._next_seed if seed is None else seed, None
         super().reset(seed=seed)
         result = self._wrapped.reset(seed=seed)
         self.current_state = self._task._observation.copy()
         return result
 
-    def step(self, action: Any) -> Any:
+    def step(self, action: np.ndarray) -> Any:
         before = self.physics.get_state().copy()
         observation, reward, terminated, truncated, info = self._wrapped.step(action)
         self.current_state = self._task._observation.copy()
@@ -140,7 +148,7 @@ class _ModernEnv(gymnasium.Env):
         height: int | None = None,
         width: int | None = None,
         camera_id: int | str | None = None,
-    ) -> Any:
+    ) -> np.ndarray:
         from sb3_mujoco.envs.rendering.scene import find_camera
 
         if mode != "rgb_array":
@@ -149,10 +157,10 @@ class _ModernEnv(gymnasium.Env):
         camera = find_camera(scene.model, own_camera if camera_id is None else camera_id)
         return scene.render(width or own_width, height or own_height, camera)
 
-    def get_snapshot(self) -> Any:
+    def get_snapshot(self) -> tuple[State, Attributes]:
         return get_state(self._wrapped), get_attributes(self, ("_next_seed", "current_state"))
 
-    def set_snapshot(self, snapshot: Any) -> None:
+    def set_snapshot(self, snapshot: tuple[State, Attributes]) -> None:
         set_state(self._wrapped, snapshot[0])
         set_attributes(self, snapshot[1])
 
@@ -165,10 +173,10 @@ class _OldEnv(_ModernEnv):
 
     snapshot_name = "dmc2gym_old_protocol"
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> Any:
         return super().reset(seed=seed)[0]
 
-    def step(self, action: Any) -> Any:
+    def step(self, action: np.ndarray) -> Any:
         observation, reward, terminated, truncated, info = super().step(action)
         return (
             observation,

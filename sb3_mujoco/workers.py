@@ -17,12 +17,13 @@ import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import cloudpickle
 
 from sb3_mujoco.errors import Error, WorkerError
 
+_Result = TypeVar("_Result")
 _EXIT_SECONDS = 5
 # Each worker has one core. LP_NUM_THREADS is for Mesa, which then draws in the calling thread.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "LP_NUM_THREADS": "0"}
@@ -92,7 +93,7 @@ class Worker:
         self.is_started = True
         self._talk(self.pipe.send_bytes, cloudpickle.dumps(function))
 
-    def send(self, message: Any) -> None:
+    def send(self, message: object) -> None:
         self._talk(self.pipe.send, message)
 
     def recv(self) -> Any:
@@ -101,7 +102,7 @@ class Worker:
             self._fail(message)
         return message
 
-    def _talk(self, method: Callable[..., Any], *arguments: Any) -> Any:
+    def _talk(self, method: Callable[..., _Result], *arguments: object) -> _Result:
         if self.pipe.closed:
             raise WorkerError(f"{self.name} has been stopped.")
         try:
@@ -148,7 +149,7 @@ def start_workers(
     return workers
 
 
-def stop_workers(workers: Sequence[Worker], farewell: Any) -> None:
+def stop_workers(workers: Sequence[Worker], farewell: object) -> None:
     """Send `farewell`, give the workers a moment to close their envs, and then end them."""
     with contextlib.suppress(Error):
         for worker in workers:

@@ -64,7 +64,7 @@ class MonitorOptions(Section):
     info_keywords: tuple[str, ...] = ()
 
 
-def to_size(value: Any) -> tuple[int, int]:
+def to_size(value: object) -> tuple[int, int]:
     """(height, width), from one side, two, or text such as `64x96`."""
     given = value.lower().split("x") if isinstance(value, str) else value
     sides = [to_int(side) for side in (given if isinstance(given, list | tuple) else [given])]
@@ -75,16 +75,17 @@ def to_size(value: Any) -> tuple[int, int]:
     return sides[0], sides[-1]
 
 
-def to_camera(value: Any) -> int | str:
-    is_name = isinstance(value, str) and not re.fullmatch(r"-?\d+", value)
-    return value if is_name else to_int(value)
+def to_camera(value: object) -> int | str:
+    if isinstance(value, str) and not re.fullmatch(r"-?\d+", value):
+        return value
+    return to_int(value)
 
 
 class Pixels(Section):
     size: Annotated[tuple[int, int], PlainValidator(to_size)] = (84, 84)
     camera: Annotated[int | str, PlainValidator(to_camera)] | None = None
     quality: Literal["reference", "fast"] = "reference"
-    #: Unset, one env gives channels last and a stack gives them first, as SB3's networks want.
+    #: Unset, one env gives channels last and a VecEnv gives them first, as SB3's networks want.
     channels_first: Bool | None = None
     with_state: Bool = False
 
@@ -97,12 +98,15 @@ class Discretize(Section):
     grid: Literal["ends", "di-engine"] = "ends"
 
 
-def _to_color(value: Any) -> tuple[int, ...]:
+def _is_byte(value: object) -> bool:
+    return type(value) is int and 0 <= value <= 255
+
+
+def _to_color(value: object) -> tuple[int, ...]:
     text = _COLORS.get(value.lower(), value) if isinstance(value, str) else ""
     if re.fullmatch("#[0-9a-fA-F]{6}", text):
         return tuple(bytes.fromhex(text[1:]))
-    is_triple = isinstance(value, tuple) and len(value) == 3
-    if is_triple and all(type(part) is int and 0 <= part <= 255 for part in value):
+    if isinstance(value, tuple) and len(value) == 3 and all(map(_is_byte, value)):
         return tuple(value)
     raise ConfigError(
         f"expected three whole numbers from 0 to 255, '#rrggbb' in quotes, or one of "
@@ -110,7 +114,7 @@ def _to_color(value: Any) -> tuple[int, ...]:
     )
 
 
-def _to_scales(value: Any) -> tuple[float, ...]:
+def _to_scales(value: object) -> tuple[float, ...]:
     scales = tuple(map(to_float, value if isinstance(value, tuple) else [value]))
     if not scales or not all(0 <= scale < float("inf") for scale in scales):
         raise ConfigError(f"expected numbers that are not negative, got {describe(value)}.")
@@ -144,7 +148,7 @@ class Distractors(Section):
             raise ConfigError("`noise_scale` needs `noise_dims`.")
 
 
-def _to_encoder(value: Any) -> Any:
+def _to_encoder(value: object) -> object:
     """A class with its keywords or, from Python, a torch module."""
     if value is None or (callable(value) and not isinstance(value, type)):
         return value
@@ -179,9 +183,8 @@ class EnvOptions(Section):
         super().check()
         distractors = self.distractors or Distractors()
         channels = 3 * (self.frame_stack.n if self.frame_stack and self.encoder is None else 1)
-        if (
-            self.pixels and min(self.pixels.size) <= channels
-        ):  # SB3 takes the shortest axis for them.
+        # SB3 takes the shortest axis for the channels.
+        if self.pixels and min(self.pixels.size) <= channels:
             raise ConfigError(f"pixels: size must be above the number of channels, {channels}.")
         if distractors.is_visual and not self.pixels:
             raise ConfigError("distractors: an agent sees them only with `pixels: true`.")
@@ -190,7 +193,7 @@ class EnvOptions(Section):
 
 
 class VecEnvOptions(EnvOptions):
-    """What shapes a stack of envs: the keywords of `make_vec_env`."""
+    """What shapes a VecEnv: the keywords of `make_vec_env`."""
 
     n_envs: PositiveInt = 1
     vec_env_wrapper: Annotated[Components, Fact.OUTSIDE_EXPORT] = ()
@@ -198,10 +201,8 @@ class VecEnvOptions(EnvOptions):
 
     def check(self) -> None:
         super().check()
-        if self.distractors and (count := len(self.distractors.noise_scale)) not in (
-            1,
-            self.n_envs,
-        ):
+        count = len(self.distractors.noise_scale) if self.distractors else 1
+        if count not in (1, self.n_envs):
             raise ConfigError(
                 f"distractors: noise_scale has {count} values for {self.n_envs} envs."
             )

@@ -1,1 +1,1 @@
-"""Tasks as Gymnasium envs, and the stacks built from them."""
+"""Tasks as Gymnasium envs, and the VecEnvs built from them."""

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Protocol, TypeGuard, TypeVar, runtime_checkable
 
 import gymnasium
-import numpy as np
+from gymnasium.core import ActType, ObsType
 
 from sb3_mujoco.envs.step_types import Step
 from sb3_mujoco.errors import ConfigError
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from sb3_mujoco.envs.rendering.scene import Scene
 
 Result = TypeVar("Result")
+_Observed = TypeVar("_Observed", covariant=True)
+_Action = TypeVar("_Action", contravariant=True)
 
 
 @runtime_checkable
@@ -28,10 +30,10 @@ class Snapshottable(Protocol):
 
 
 @runtime_checkable
-class HoldsActions(Protocol):
+class HoldsActions(Protocol[_Observed, _Action]):
     """A task that can repeat an action without computing the observations in between."""
 
-    def hold(self, action: np.ndarray, frames: int) -> Step[np.ndarray]: ...
+    def hold(self, action: _Action, frames: int) -> Step[_Observed]: ...
 
 
 @runtime_checkable
@@ -46,7 +48,9 @@ def is_snapshottable(layer: object) -> TypeGuard[Snapshottable]:
     return issubclass(type(layer), Snapshottable)
 
 
-def holds_actions(env: object) -> TypeGuard[HoldsActions]:
+def holds_actions(
+    env: gymnasium.Env[ObsType, ActType],
+) -> TypeGuard[HoldsActions[ObsType, ActType]]:
     return issubclass(type(env), HoldsActions)
 
 

@@ -2,19 +2,20 @@
 
 import logging
 from collections.abc import Iterable
-from typing import Any
+from typing import TypeVar
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.wrappers import RecordEpisodeStatistics, TransformObservation, TransformReward
 from stable_baselines3.common.monitor import Monitor
-from stable_baselines3.common.vec_env import VecMonitor
+from stable_baselines3.common.vec_env import VecEnv, VecMonitor
 
 from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.config.components import Component
 from sb3_mujoco.config.env_options import Distractors, EnvOptions
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.envs.distractors.noise import NoiseDimensions
+from sb3_mujoco.envs.protocols import require_scene
 from sb3_mujoco.envs.tasks import Task, build_task, find_spec
 from sb3_mujoco.envs.vec.encode import FrameEncoder, build_encoder
 from sb3_mujoco.envs.wrappers.actions import ActionRepeat
@@ -23,13 +24,14 @@ from sb3_mujoco.envs.wrappers.early_ends import ReportEarlyEnds
 from sb3_mujoco.envs.wrappers.frame_stack import StackFrames
 from sb3_mujoco.envs.wrappers.infos import RequireInfo
 from sb3_mujoco.envs.wrappers.rewards import DelayReward
-from sb3_mujoco.errors import ConfigError
 
 logger = logging.getLogger(__name__)
 
+_Wrapped = TypeVar("_Wrapped", gymnasium.Env, VecEnv)
+
 
 def make_env(
-    env: Task, *, seed: int | None = None, render_mode: str | None = None, **options: Any
+    env: Task, *, seed: int | None = None, render_mode: str | None = None, **options: object
 ) -> gymnasium.Env:
     """A Gymnasium env for any env id, env class or function that makes an env.
 
@@ -39,7 +41,7 @@ def make_env(
     """
     importer, parsed = Importer(), EnvOptions.parse(options)
     made = build_env(find_spec(env, importer), parsed, importer, render_mode)
-    # A stack of envs does these three for all its envs at once.
+    # A VecEnv does these three for all its envs at once.
     if parsed.encoder is not None:
         with error_prefix("encoder"):
             encode = FrameEncoder(made.observation_space, build_encoder(parsed.encoder, importer))
@@ -61,7 +63,7 @@ def build_env(
     render_mode: str | None = None,
     index: int = 0,
 ) -> gymnasium.Env:
-    """Env number `index` of a stack."""
+    """Env number `index` of a VecEnv."""
     env = build_task(spec, options, importer, render_mode)
     if options.action_repeat > 1:
         env = ActionRepeat(env, options.action_repeat)
@@ -79,7 +81,7 @@ def build_env(
     return ReportEarlyEnds(env, monitor, delay) if options.env_wrapper else env
 
 
-def wrap(env: Any, wrappers: Iterable[Component], base: type, importer: Importer) -> Any:
+def wrap(env: _Wrapped, wrappers: Iterable[Component], base: type, importer: Importer) -> _Wrapped:
     """`env` in the user's wrappers, except those that would replace the raw returns."""
     for wrapper in wrappers:
         cls, kwargs = wrapper.resolve(base, importer)
@@ -98,10 +100,9 @@ def _with_observations(env: gymnasium.Env, options: EnvOptions, index: int) -> g
             env = NoiseDimensions(env, distractors.noise_dims, scale)
     if not options.pixels:
         return env
-    if not env.has_wrapper_attr("scene"):
-        name = type(env.unwrapped).__name__
-        raise ConfigError(f"pixels: {name} is not a dm_control task or a Gymnasium MujocoEnv.")
-    # These import mujoco, which must wait until a GL back end is chosen.
+    with error_prefix("pixels"):
+        require_scene(env)
+    # These import mujoco, which must wait until an OpenGL platform is chosen.
     from sb3_mujoco.envs.distractors.visual import VisualDistractors
     from sb3_mujoco.envs.wrappers.pixels import PixelObservations
 

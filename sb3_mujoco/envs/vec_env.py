@@ -1,7 +1,6 @@
 """A VecEnv: the back end and its wrappers, inside out."""
 
 import logging
-from typing import Any
 
 from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec
@@ -34,7 +33,7 @@ def make_vec_env(
     vec_env: str = "auto",
     gamma: float = 0.99,
     render_mode: str | None = None,
-    **options: Any,
+    **options: object,
 ) -> VecEnv:
     """An SB3 VecEnv for any env id, env class or function that makes an env.
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecNormalize
 
 from sb3_mujoco.algorithms.replay.n_step import NStepDictReplayBuffer
@@ -75,7 +76,7 @@ def zoo_words(config: Config, folder: Path) -> list[str] | None:
     return [*words, "--gym-packages", *packages] if (packages := _packages(config)) else words
 
 
-def _stock_class(config: Config) -> Any:
+def _stock_class(config: Config) -> type[BaseAlgorithm]:
     name = algorithm_class(config).__name__
     for ancestor in algorithm_class(config).mro():
         if ancestor.__name__ == name and not ancestor.__module__.startswith("sb3_mujoco"):

@@ -5,13 +5,13 @@ import itertools
 import textwrap
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
+from matplotlib.typing import ColorType, RcKeyType
 
 from sb3_mujoco.reports.comparisons import THRESHOLDS, Comparison
 from sb3_mujoco.reports.grouping import Group
@@ -19,7 +19,7 @@ from sb3_mujoco.reports.published import PublishedCurve
 from sb3_mujoco.reports.statistics import band
 
 #: Names are shown as they are, and never read as TeX. Type 42 fonts are what journals ask for.
-STYLE: Any = {
+STYLE: dict[RcKeyType, object] = {
     "text.parse_math": False,
     "pdf.fonttype": 42,
     "font.size": 9,
@@ -34,7 +34,7 @@ _PUBLISHED_MARKERS = "os^Dv"
 _LABEL_WIDTH = 44
 
 
-def colors_of(methods: Iterable[str]) -> dict[str, Any]:
+def colors_of(methods: Iterable[str]) -> dict[str, ColorType]:
     """A method has one colour in every figure. Grey is kept for the published curves."""
     palette = [
         mpl.colormaps["tab20"](index) for index in (0, 2, 4, 6, 8, 10, 12, 16, 18, 1, 3, 5, 7, 9)
@@ -43,13 +43,14 @@ def colors_of(methods: Iterable[str]) -> dict[str, Any]:
 
 
 def learning_curves(
-    groups: Sequence[Group], published: Sequence[PublishedCurve], colors: Mapping[str, Any]
+    groups: Sequence[Group], published: Sequence[PublishedCurve], colors: Mapping[str, ColorType]
 ) -> Figure:
     figure = Figure(_SIZE_INCHES, layout="constrained")
     over_frames, over_time = figure.subplots(1, 2, sharey=True)
     for group in groups:
         records, color = group.records, colors[group.method]
-        label = f"{_wrapped(group.method)} ({len(records)} seed{'s' * (len(records) > 1)})"
+        seeds = "1 seed" if len(records) == 1 else f"{len(records)} seeds"
+        label = f"{_wrapped(group.method)} ({seeds})"
         _draw_band(over_frames, [(r.frames, r.returns) for r in records], color, label)
         _draw_band(over_time, [(r.wall_seconds / 60, r.returns) for r in records], color, None)
     longest = max(record.frames[-1] for group in groups for record in group.records)
@@ -72,7 +73,9 @@ def learning_curves(
     return figure
 
 
-def _draw_band(axes: Axes, curves: Sequence[Any], color: Any, label: str | None) -> None:
+def _draw_band(
+    axes: Axes, curves: Sequence[tuple[np.ndarray, np.ndarray]], color: ColorType, label: str | None
+) -> None:
     """The mean is solid where all the runs are there, and dashed where only some are."""
     x, mean, std, count = band(curves)
     is_whole = count == len(curves)
@@ -85,7 +88,7 @@ def _draw_band(axes: Axes, curves: Sequence[Any], color: Any, label: str | None)
             axes.plot(xs, ys, ".-", color=color, alpha=0.45, linewidth=0.7, markersize=2.5)
 
 
-def aggregates(comparison: Comparison, colors: Mapping[str, Any]) -> Figure:
+def aggregates(comparison: Comparison, colors: Mapping[str, ColorType]) -> Figure:
     rows = comparison.aggregates
     figure = Figure((_SIZE_INCHES[0], max(2.6, 0.45 * len(rows))), layout="constrained")
     means, profiles = figure.subplots(1, 2)

@@ -5,7 +5,7 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from sb3_mujoco.reports.reading import Record
 
@@ -25,7 +25,7 @@ class Group:
     records: list[Record]
 
     @property
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> dict[str, object]:
         return {"algo": self.records[0].algo, **self.records[0].settings}
 
     @property
@@ -53,12 +53,12 @@ def group_records(records: Sequence[Record], notes: list[str]) -> list[Group]:
     return sorted(groups, key=lambda group: (group.env, group.method))
 
 
-def differing_keys(settings: Sequence[dict[str, Any]]) -> list[str]:
+def differing_keys(settings: Sequence[dict[str, object]]) -> list[str]:
     keys = sorted({key for each in settings for key in each})
     return [key for key in keys if len({as_text(each.get(key)) for each in settings}) > 1]
 
 
-def as_text(value: Any) -> str:
+def as_text(value: object) -> str:
     """A setting as a config has it."""
     if value is None:
         return "default"

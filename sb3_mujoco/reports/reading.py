@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -29,7 +28,7 @@ class Record:
     seed: int
     status: str
     #: The hyperparameters, with dots in the names of nested ones.
-    settings: dict[str, Any]
+    settings: dict[str, object]
     frames: np.ndarray
     wall_seconds: np.ndarray
     returns: np.ndarray
@@ -113,7 +112,7 @@ def _numbers(row: Mapping[str, str]) -> list[float] | None:
     return numbers if all(map(math.isfinite, numbers)) else None
 
 
-def _flattened(mapping: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _flattened(mapping: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
     for key, value in mapping.items():
         if isinstance(value, dict) and value:
             yield from _flattened(value, f"{prefix}{key}.")

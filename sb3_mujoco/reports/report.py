@@ -3,13 +3,13 @@
 import base64
 import logging
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import jinja2
 import matplotlib as mpl
+from matplotlib.typing import ColorType
 
 from sb3_mujoco.reports import figures, tables
 from sb3_mujoco.reports.comparisons import Comparison, compare
@@ -83,12 +83,12 @@ def write_report(
         logger.warning("%s", note)
 
 
-def _over_tasks(comparison: Comparison, number: int, colors: Mapping[str, Any]) -> Section:
+def _over_tasks(comparison: Comparison, number: int, colors: Mapping[str, ColorType]) -> Section:
     scales = [
         f"{env} from {low:,.6g} to {high:,.6g}" for env, (low, high) in comparison.scales.items()
     ]
     return Section(
-        f"On {len(scales)} task{'s' * (len(scales) > 1)}",
+        "On 1 task" if len(scales) == 1 else f"On {len(scales)} tasks",
         f"aggregate-{number}",
         figures.render(figures.aggregates(comparison, colors)),
         tables.interquartile_means(comparison),
@@ -96,7 +96,7 @@ def _over_tasks(comparison: Comparison, number: int, colors: Mapping[str, Any]) 
     )
 
 
-def _on_task(groups: Sequence[Group], name: str, colors: Mapping[str, Any]) -> Section:
+def _on_task(groups: Sequence[Group], name: str, colors: Mapping[str, ColorType]) -> Section:
     env = groups[0].env
     published = published_curves(env, {_observations(group) for group in groups})
     figure = figures.render(figures.learning_curves(groups, published, colors))
@@ -123,13 +123,15 @@ def _clips(group: Group, trust: bool, gym_packages: Sequence[str], notes: list[s
         return []
 
 
-def _as_markdown(value: Any) -> str:
+def _as_markdown(value: object) -> str:
     if hasattr(value, "__html__"):  # The template has marked it as safe.
         return str(value)
     return re.sub(r"[\\`*_\[\]<>|&#$~!]", r"\\\g<0>", " ".join(str(value).split()))
 
 
-def _filled(template: str, content: dict[str, Any], escape: Any = None) -> bytes:
+def _filled(
+    template: str, content: Mapping[str, object], escape: Callable[[object], str] | None = None
+) -> bytes:
     """Every value is escaped: as HTML, or by `escape`."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -76,7 +76,7 @@ def _differences(groups: Sequence[Group], names: Sequence[str]) -> Table:
     return Table(["key", *names], rows)
 
 
-def score_rows(groups: Sequence[Group]) -> list[dict[str, Any]]:
+def score_rows(groups: Sequence[Group]) -> list[dict[str, object]]:
     return [
         {
             "env": group.env,
@@ -94,7 +94,7 @@ def score_rows(groups: Sequence[Group]) -> list[dict[str, Any]]:
     ]
 
 
-def curve_rows(groups: Sequence[Group]) -> list[dict[str, Any]]:
+def curve_rows(groups: Sequence[Group]) -> list[dict[str, object]]:
     names = ("frames", "mean_return", "std_return", "n_runs")
     return [
         {"env": group.env, "method": group.method, **dict(zip(names, point, strict=True))}
@@ -103,7 +103,7 @@ def curve_rows(groups: Sequence[Group]) -> list[dict[str, Any]]:
     ]
 
 
-def aggregate_rows(comparisons: Sequence[Comparison]) -> list[dict[str, Any]]:
+def aggregate_rows(comparisons: Sequence[Comparison]) -> list[dict[str, object]]:
     return [
         {
             "method": method,

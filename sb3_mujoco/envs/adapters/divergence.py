@@ -1,10 +1,11 @@
 """What a step returns when the physics has blown up."""
 
 import copy
-from typing import Any
 
 import numpy as np
+from gymnasium.core import ObsType
 
+from sb3_mujoco.envs.step_types import Step
 from sb3_mujoco.errors import DivergedError
 
 #: The key in `info` that marks such a step.
@@ -12,8 +13,8 @@ DIVERGED = "physics_diverged"
 
 
 def diverged_step(
-    action: np.ndarray, last_observation: Any, earned: float = 0.0
-) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    action: np.ndarray, last_observation: ObsType, earned: float = 0.0
+) -> Step[ObsType]:
     """The last good observation, and only the reward `earned` before it went wrong.
 
     The episode is truncated and not terminated, since the failure is the simulator's and says

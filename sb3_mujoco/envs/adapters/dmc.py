@@ -4,13 +4,14 @@ import logging
 import math
 import secrets
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import gymnasium
 import numpy as np
 
 from sb3_mujoco.envs.adapters.divergence import diverged_step
 from sb3_mujoco.envs.rendering.opengl import select_opengl
+from sb3_mujoco.envs.step_types import Info, Step
 
 select_opengl()  # before the imports below, which read the choice
 
@@ -18,14 +19,29 @@ import mujoco  # noqa: E402
 from dm_control import suite  # noqa: E402
 
 from sb3_mujoco.envs.rendering.scene import Scene, find_camera  # noqa: E402
-from sb3_mujoco.envs.snapshots.attributes import get_attributes, set_attributes  # noqa: E402
-from sb3_mujoco.envs.snapshots.simulation import get_simulation, set_simulation  # noqa: E402
+from sb3_mujoco.envs.snapshots.attributes import (  # noqa: E402
+    Attributes,
+    get_attributes,
+    set_attributes,
+)
+from sb3_mujoco.envs.snapshots.simulation import (  # noqa: E402
+    Simulation,
+    get_simulation,
+    set_simulation,
+)
 
 SUITE_FOLDER = Path(suite.__file__).parent
 _FRAMES_WITHOUT_TIME_LIMIT = 1000  # for lqr, as in every other task
 _DOMAINS_WITH_RANDOM_MODELS = ("lqr",)
 _EPISODE_ATTRIBUTES = ("_frames", "_observation", "_np_random", "_np_random_seed")
 _DEFAULT_CAMERAS = {"quadruped": 2}
+
+
+class _Snapshot(TypedDict):
+    simulation: Simulation
+    model_seed: int
+    task: Attributes
+    episode: Attributes
 
 
 class DMCEnv(gymnasium.Env[np.ndarray, np.ndarray]):
@@ -46,7 +62,7 @@ class DMCEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         episode_length: int | None = None,
         time_limit: float | None = None,
         task_kwargs: dict[str, Any] | None = None,
-        environment_kwargs: dict[str, Any] | None = None,
+        environment_kwargs: dict[str, object] | None = None,
         visualize_reward: bool = False,
         render_mode: str | None = "rgb_array",
         width: int = 480,
@@ -119,8 +135,8 @@ class DMCEnv(gymnasium.Env[np.ndarray, np.ndarray]):
             self.scene.replace_model(self._model, self._data)
 
     def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[np.ndarray, dict[str, Any]]:
+        self, *, seed: int | None = None, options: Info | None = None
+    ) -> tuple[np.ndarray, Info]:
         """With a seed, the episode is the first of `suite.load(task_kwargs={"random": seed})`."""
         super().reset(seed=seed)
         if seed is not None and self.domain in _DOMAINS_WITH_RANDOM_MODELS:
@@ -139,12 +155,10 @@ class DMCEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         self._observation = self._observe()
         return self._observation.copy(), {}
 
-    def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+    def step(self, action: np.ndarray) -> Step[np.ndarray]:
         return self.hold(action, 1)
 
-    def hold(
-        self, action: np.ndarray, frames: int
-    ) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+    def hold(self, action: np.ndarray, frames: int) -> Step[np.ndarray]:
         """`step` for several frames, or to the episode's end. Only the last one is observed."""
         physics, task = self.physics, self.task
         control = self.action_center + self.action_scale * np.minimum(np.maximum(action, -1.0), 1.0)
@@ -181,7 +195,7 @@ class DMCEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         entries = self.task.get_observation(self.physics).values()
         return np.concatenate(list(entries), axis=None, dtype=self._dtype)
 
-    def get_snapshot(self) -> dict[str, Any]:
+    def get_snapshot(self) -> _Snapshot:
         return {
             "simulation": get_simulation(self._model, self._data),
             "model_seed": self._model_seed,
@@ -189,7 +203,7 @@ class DMCEnv(gymnasium.Env[np.ndarray, np.ndarray]):
             "episode": get_attributes(self, _EPISODE_ATTRIBUTES),
         }
 
-    def set_snapshot(self, snapshot: dict[str, Any]) -> None:
+    def set_snapshot(self, snapshot: _Snapshot) -> None:
         if self.domain in _DOMAINS_WITH_RANDOM_MODELS:
             self._rebuild(snapshot["model_seed"])
         set_simulation(self._model, self._data, snapshot["simulation"])

@@ -63,15 +63,18 @@ class EnvPoolBatch:
         )
         return self._rows(observations), rewards, terminated
 
-    def _rows(self, observations: Any) -> np.ndarray:
-        parts = [observations[key] for key in self._keys] or [observations]
+    def _rows(self, observations: np.ndarray | dict[str, np.ndarray]) -> np.ndarray:
+        if isinstance(observations, np.ndarray):
+            parts = [observations]
+        else:
+            parts = [observations[key] for key in self._keys]
         columns = [part.reshape(len(part), -1) for part in parts]
         return np.concatenate(columns, axis=1, dtype=self.observation_space.dtype)
 
     def get_snapshot(self) -> NoReturn:
         raise SnapshotError("EnvPool cannot be restored in mid-episode. --vec-env shmem can.")
 
-    def set_snapshot(self, snapshot: Any) -> NoReturn:
+    def set_snapshot(self, snapshot: object) -> NoReturn:
         self.get_snapshot()
 
     def close(self) -> None:

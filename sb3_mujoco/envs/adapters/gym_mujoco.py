@@ -1,30 +1,32 @@
 """Gymnasium's MuJoCo tasks, with the same rendering and divergence handling as dm_control's."""
 
 import copy
-from typing import Any, SupportsFloat, TypedDict, cast
+from typing import TypedDict, cast
 
 import gymnasium
 import mujoco
 import numpy as np
+from gymnasium.core import RenderFrame
 from gymnasium.envs.mujoco import MujocoEnv
 
 from sb3_mujoco.envs.adapters.divergence import diverged_step
 from sb3_mujoco.envs.rendering.scene import Scene, find_camera
 from sb3_mujoco.envs.snapshots.attributes import Attributes, get_attributes, set_attributes
 from sb3_mujoco.envs.snapshots.simulation import Simulation, get_simulation, set_simulation
+from sb3_mujoco.envs.step_types import Info, SameSpacesWrapper, Step
 
 
-class GymMujoco(gymnasium.Wrapper):
+class GymMujoco(SameSpacesWrapper[object, np.ndarray]):
     """Wraps any `MujocoEnv`. Observations, actions and rewards pass through unchanged."""
 
     snapshot_name = "gymnasium_mujoco"
 
-    def __init__(self, env: gymnasium.Env) -> None:
+    def __init__(self, env: gymnasium.Env[object, np.ndarray]) -> None:
         super().__init__(env)
         self._task = cast("MujocoEnv", env.unwrapped)
         # On divergence MuJoCo quietly restarts from the model's initial pose, and counts it here.
         self._warnings = self._task.data.warning.number
-        self._observation: Any = None
+        self._observation: object = None
         self.scene = Scene(self._task.model, self._task.data, _default_camera(self._task))
         for named in (self._task.camera_id, self._task.camera_name):
             if named is not None:
@@ -35,26 +37,26 @@ class GymMujoco(gymnasium.Wrapper):
     def render_mode(self) -> str:  # type: ignore[override]
         return self.env.render_mode or "rgb_array"
 
-    def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
-        observation, info = self.env.reset(**kwargs)
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[object, Info]:
+        observation, info = self.env.reset(seed=seed, options=options)
         self._warnings[:] = 0
         self._observation = copy.copy(observation)
         return observation, info
 
-    def step(self, action: np.ndarray) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+    def step(self, action: np.ndarray) -> Step[object]:
         result = self.env.step(action)
         if np.count_nonzero(self._warnings):
             return diverged_step(action, self._observation)
         self._observation = copy.copy(result[0])
         return result
 
-    def get_snapshot(self) -> Any:
+    def get_snapshot(self) -> object:
         return copy.deepcopy(self._observation)
 
-    def set_snapshot(self, snapshot: Any) -> None:
+    def set_snapshot(self, snapshot: object) -> None:
         self._observation = copy.deepcopy(snapshot)
 
-    def render(self) -> Any:
+    def render(self) -> RenderFrame | list[RenderFrame] | None:
         if self.render_mode != "rgb_array":
             return self.env.render()
         return self.scene.render(self._task.width, self._task.height)

@@ -9,14 +9,15 @@ import os
 import secrets
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import gymnasium
 import numpy as np
 
 from sb3_mujoco.envs.adapters.divergence import diverged_step
 from sb3_mujoco.envs.rendering.opengl import select_opengl
-from sb3_mujoco.envs.snapshots.attributes import get_attributes, set_attributes
+from sb3_mujoco.envs.snapshots.attributes import Attributes, get_attributes, set_attributes
+from sb3_mujoco.envs.step_types import Info, Step
 from sb3_mujoco.errors import ConfigError
 
 select_opengl()  # before the imports below, which read the choice
@@ -27,34 +28,41 @@ import mujoco  # noqa: E402
 
 from sb3_mujoco.envs.rendering.scene import Scene, find_camera  # noqa: E402
 
-with contextlib.redirect_stdout(io.StringIO()):  # It reports on back ends that we do not use.
-    from mujoco_playground import MjxEnv, registry
+with contextlib.redirect_stdout(io.StringIO()):  # It reports on simulators that we do not use.
+    from mujoco_playground import MjxEnv, State, registry
 
 logger = logging.getLogger(__name__)
 
 _TRACKING_MODES = (mujoco.mjtCamLight.mjCAMLIGHT_TRACK, mujoco.mjtCamLight.mjCAMLIGHT_TRACKCOM)
 
 
+class _BatchSnapshot(TypedDict):
+    leaves: list[np.ndarray]
+    random: Attributes
+
+
 class PlaygroundBatch:
     """`n_envs` copies of a task. Each new episode is drawn anew, and not copied from the first."""
 
-    def __init__(self, name: str, n_envs: int, overrides: Mapping[str, Any]) -> None:
+    def __init__(self, name: str, n_envs: int, overrides: Mapping[str, object]) -> None:
         _use_compilation_cache()
         self.task = _load(name, overrides)
         self.n_envs, self._name = n_envs, name
         self.episode_length = int(self.task._config.episode_length)
         shapes = jax.eval_shape(self.task.reset, jax.random.PRNGKey(0))
-        self.observation_space = gymnasium.spaces.Box(
+        self.observation_space: gymnasium.spaces.Box = gymnasium.spaces.Box(
             -np.inf, np.inf, self._state_entry(shapes).shape
         )
-        self.action_space = gymnasium.spaces.Box(-1.0, 1.0, (self.task.action_size,))
-        #: Playground's `State`, with one row per env.
-        self.state: Any = None
+        self.action_space: gymnasium.spaces.Box = gymnasium.spaces.Box(
+            -1.0, 1.0, (self.task.action_size,)
+        )
+        #: With one row per env, once they have been reset.
+        self.state: State = None
         self._stream = np.random.default_rng()
         self._reset, self._step = jax.jit(self._reset_some), jax.jit(self._step_all)
         self._shapes = shapes
 
-    def _state_entry(self, state: Any) -> Any:
+    def _state_entry(self, state: State) -> jax.Array:
         if not isinstance(state.obs, Mapping):
             return state.obs
         if "state" not in state.obs:
@@ -64,14 +72,14 @@ class PlaygroundBatch:
             )
         return state.obs["state"]
 
-    def _reset_some(self, state: Any, keys: jax.Array, chosen: jax.Array) -> Any:
+    def _reset_some(self, state: State, keys: jax.Array, chosen: jax.Array) -> State:
         def pick(old: jax.Array, new: jax.Array) -> jax.Array:
             mask = chosen.reshape(-1, *[1] * (old.ndim - 1))
             return jax.numpy.where(mask, new.astype(old.dtype), old)
 
         return jax.tree.map(pick, state, jax.vmap(self.task.reset)(keys))
 
-    def _step_all(self, state: Any, actions: jax.Array) -> Any:
+    def _step_all(self, state: State, actions: jax.Array) -> State:
         """The types stay those of `state`, or each call would be compiled twice."""
         copied = jax.tree.map(lambda leaf: leaf, state)  # Tasks write into the state's dicts.
         stepped = jax.vmap(self.task.step)(copied, actions)
@@ -99,11 +107,11 @@ class PlaygroundBatch:
     def _set_leaves(self, leaves: list[np.ndarray]) -> None:
         self.state = jax.tree.unflatten(jax.tree.structure(self._shapes), jax.device_put(leaves))
 
-    def get_snapshot(self) -> dict[str, Any]:
+    def get_snapshot(self) -> _BatchSnapshot:
         leaves = [np.array(leaf) for leaf in jax.tree.leaves(self.state)]
         return {"leaves": leaves, "random": get_attributes(self, ["_stream"])}
 
-    def set_snapshot(self, snapshot: dict[str, Any]) -> None:
+    def set_snapshot(self, snapshot: _BatchSnapshot) -> None:
         if snapshot["leaves"]:
             self._set_leaves(snapshot["leaves"])
         set_attributes(self, snapshot["random"])
@@ -129,15 +137,15 @@ class PlaygroundEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         batch.seed(secrets.randbits(31))
 
     def reset(
-        self, *, seed: int | None = None, options: Any = None
-    ) -> tuple[np.ndarray, dict[str, Any]]:
+        self, *, seed: int | None = None, options: Info | None = None
+    ) -> tuple[np.ndarray, Info]:
         super().reset(seed=seed)
         if seed is not None:
             self._batch.seed(seed)
         self._frames, self._observation = 0, self._batch.reset(np.arange(1))[0]
         return self._observation.copy(), {}
 
-    def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+    def step(self, action: np.ndarray) -> Step[np.ndarray]:
         (observation,), (reward,), (terminated,) = self._batch.step(np.clip(action, -1, 1)[None])
         self._frames += 1
         if not np.isfinite(observation.sum() + reward):
@@ -155,10 +163,10 @@ class PlaygroundEnv(gymnasium.Env[np.ndarray, np.ndarray]):
     def render(self) -> np.ndarray:
         return self.scene.render(480, 360)
 
-    def get_snapshot(self) -> Any:
+    def get_snapshot(self) -> tuple[_BatchSnapshot, Attributes]:
         return self._batch.get_snapshot(), get_attributes(self, ("_frames", "_observation"))
 
-    def set_snapshot(self, snapshot: Any) -> None:
+    def set_snapshot(self, snapshot: tuple[_BatchSnapshot, Attributes]) -> None:
         self._batch.set_snapshot(snapshot[0])
         set_attributes(self, snapshot[1])
 

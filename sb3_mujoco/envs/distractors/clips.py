@@ -39,10 +39,10 @@ def procedural_clip(height: int, width: int, stream: np.random.Generator) -> Cli
         )
         image = (basis @ mix).clip(0, 255).astype(np.uint8)
         centers = np.abs((starts + velocities * timestep) % 2 - 1)  # They bounce off the edges.
-        rooms = (radii[:, None] ** 2 - (y - centers[:, :1]) ** 2).astype(np.float32)
+        limits = (radii[:, None] ** 2 - (y - centers[:, :1]) ** 2).astype(np.float32)
         offsets = ((x - centers[:, 1:]) ** 2).astype(np.float32)
-        for room, offset, color in zip(rooms, offsets, colors, strict=True):
-            image[(offset < room[:, None]).ravel().nonzero()[0]] = color
+        for limit, offset, color in zip(limits, offsets, colors, strict=True):
+            image[(offset < limit[:, None]).ravel().nonzero()[0]] = color
         return image.reshape(height, width, 3)
 
     return frame

@@ -1,21 +1,21 @@
 """Extra dimensions of pure noise after a task's state."""
 
-from typing import Any
-
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from gymnasium.core import ActType
 
 from sb3_mujoco.envs.distractors.stream import own_stream
+from sb3_mujoco.envs.step_types import Info
 from sb3_mujoco.errors import ConfigError
 
 
-class NoiseDimensions(gymnasium.ObservationWrapper):
+class NoiseDimensions(gymnasium.ObservationWrapper[np.ndarray, ActType, np.ndarray]):
     """Appends `count` normal numbers with the standard deviation `scale`, new at every step."""
 
     snapshot_name = "noise_dims"
 
-    def __init__(self, env: gymnasium.Env, count: int, scale: float) -> None:
+    def __init__(self, env: gymnasium.Env[np.ndarray, ActType], count: int, scale: float) -> None:
         super().__init__(env)
         space = env.observation_space
         if not (
@@ -30,7 +30,9 @@ class NoiseDimensions(gymnasium.ObservationWrapper):
         low, high = np.append(space.low, -unbounded), np.append(space.high, unbounded)
         self.observation_space = spaces.Box(low, high, dtype=space.dtype.type)
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+    def reset(
+        self, *, seed: int | None = None, options: Info | None = None
+    ) -> tuple[np.ndarray, Info]:
         if seed is not None:
             self._stream = own_stream(seed, "noise")
         return super().reset(seed=seed, options=options)

@@ -1,36 +1,42 @@
 """Colours and backgrounds that change with each episode."""
 
 import dataclasses
-from typing import Any, SupportsFloat
 
 import gymnasium
 import numpy as np
+from gymnasium.core import ActType, ObsType
 
 from sb3_mujoco.config.env_options import Distractors
 from sb3_mujoco.envs.distractors.clips import file_clip, find_media, procedural_clip
 from sb3_mujoco.envs.distractors.colors import STRENGTHS, floor_geoms, recolored
 from sb3_mujoco.envs.distractors.stream import own_stream
-from sb3_mujoco.envs.rendering.scene import Look, Scene, resized
-from sb3_mujoco.envs.snapshots.attributes import get_attributes, set_attributes
+from sb3_mujoco.envs.protocols import require_scene
+from sb3_mujoco.envs.rendering.scene import Look, resized
+from sb3_mujoco.envs.snapshots.attributes import Attributes, get_attributes, set_attributes
+from sb3_mujoco.envs.step_types import Info, SameSpacesWrapper, Step
 
 _HIDDEN_GROUP = 5  # MuJoCo draws the groups 0 to 2.
 
 
-class VisualDistractors(gymnasium.Wrapper):
+class VisualDistractors(SameSpacesWrapper[ObsType, ActType]):
     """Sets the look of the env's scene, so that observations, videos and the window all show it."""
 
     snapshot_name = "visual_distractors"
 
-    def __init__(self, env: gymnasium.Env, options: Distractors, size: tuple[int, int]) -> None:
+    def __init__(
+        self, env: gymnasium.Env[ObsType, ActType], options: Distractors, size: tuple[int, int]
+    ) -> None:
         super().__init__(env)
         self._options, self._size = options, size
-        self._scene: Scene = env.get_wrapper_attr("scene")
+        self._scene = require_scene(env)
         self._files = find_media(options.folder) if options.folder else None
         self._stream = own_stream(None, "look")
         self._look_seed = self._timestep = 0
         self._scene.look = self._draw_look()  # so that a folder that is of no use is found at once
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+    def reset(
+        self, *, seed: int | None = None, options: Info | None = None
+    ) -> tuple[ObsType, Info]:
         result = self.env.reset(seed=seed, options=options)
         if seed is not None:
             self._stream = own_stream(seed, "look")
@@ -38,7 +44,7 @@ class VisualDistractors(gymnasium.Wrapper):
         self._scene.look = self._draw_look()
         return result
 
-    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+    def step(self, action: ActType) -> Step[ObsType]:
         self._timestep += 1
         return self.env.step(action)
 
@@ -61,9 +67,9 @@ class VisualDistractors(gymnasium.Wrapper):
             sky=lambda image: resized(clip(self._timestep), *image.shape[:2]),
         )
 
-    def get_snapshot(self) -> dict[str, Any]:
+    def get_snapshot(self) -> Attributes:
         return get_attributes(self, ("_stream", "_look_seed", "_timestep"))
 
-    def set_snapshot(self, snapshot: dict[str, Any]) -> None:
+    def set_snapshot(self, snapshot: Attributes) -> None:
         set_attributes(self, snapshot)
         self._scene.look = self._draw_look()

@@ -1,4 +1,4 @@
-"""Any env that `gymnasium.make` can build: another package's, or a user's class or function."""
+"""Every env that `gymnasium.make` can build: another package's, or a user's class or function."""
 
 from __future__ import annotations
 

@@ -1,1 +1,1 @@
-"""Drawing MuJoCo scenes: the choice of an OpenGL back end, images and a live window."""
+"""Drawing MuJoCo scenes: the choice of an OpenGL platform, images and a live window."""

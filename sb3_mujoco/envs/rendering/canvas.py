@@ -4,19 +4,18 @@ import atexit
 import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from typing import Any
 
 import mujoco
 import numpy as np
 
-from sb3_mujoco.envs.rendering.opengl import create_context
+from sb3_mujoco.envs.rendering.opengl import GLContext, create_context
 
 # No multisampling, no shadow map, and fewer polygons for each capsule, sphere and box.
 _FAST_QUALITY = {"offsamples": 0, "shadowsize": 0, "numslices": 12, "numstacks": 6, "numquads": 1}
 
 
 @contextmanager
-def temporarily(owner: object, values: Mapping[str, Any]) -> Iterator[None]:
+def temporarily(owner: object, values: Mapping[str, object]) -> Iterator[None]:
     """Change attributes for a block. The arrays of a MuJoCo struct are written in place."""
     before = {name: np.copy(getattr(owner, name))[()] for name in values}
     try:
@@ -43,7 +42,7 @@ class Canvas:
             self.resources = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_150)
             mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self.resources)
         self.free = weakref.finalize(self, _free, self.gl, self.resources)
-        # Exit handlers run newest first. This one must come before the back end's own shutdown.
+        # Exit handlers run newest first. This one must come before the platform's own shutdown.
         atexit.unregister(_free_all)
         atexit.register(_free_all)
         _OPEN.add(self)
@@ -62,7 +61,7 @@ class Canvas:
 _OPEN: "weakref.WeakSet[Canvas]" = weakref.WeakSet()
 
 
-def _free(gl: Any, resources: mujoco.MjrContext) -> None:
+def _free(gl: GLContext, resources: mujoco.MjrContext) -> None:
     # MuJoCo frees its resources in whichever context is current: in another's, images turn black.
     with gl.as_current():
         resources.free()

@@ -1,4 +1,4 @@
-"""Choosing an OpenGL back end that works.
+"""Choosing an OpenGL platform that works.
 
 mujoco and dm_control read MUJOCO_GL once, when they are imported. Left alone they pick GLFW, which
 cannot draw on a machine without a display.
@@ -11,8 +11,10 @@ import logging
 import os
 import subprocess
 import sys
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import Protocol
 
 from sb3_mujoco.errors import RenderError
 
@@ -23,7 +25,7 @@ INSTALL_HINT = (
     "Install EGL (Debian, Ubuntu: `sudo apt install libegl1 libgl1 libgl1-mesa-dri`) "
     "and leave MUJOCO_GL unset."
 )
-_BACKENDS = ("egl", "glfw", "osmesa")  # in order of preference: EGL needs no display
+_PLATFORMS = ("egl", "glfw", "osmesa")  # in order of preference: EGL needs no display
 _SYNONYMS = {
     **dict.fromkeys(("disable", "disabled", "false", "0"), OFF),
     **dict.fromkeys(("glx", "on", "enable", "enabled", "true", "1"), "glfw"),
@@ -31,18 +33,26 @@ _SYNONYMS = {
 _PROBE_SECONDS = 60
 
 
+class GLContext(Protocol):
+    """What MuJoCo's context classes for EGL, GLFW and OSMesa have in common."""
+
+    def as_current(self) -> AbstractContextManager[object]: ...
+
+    def free(self) -> None: ...
+
+
 @functools.cache
 def select_opengl() -> str:
-    """Set MUJOCO_GL to a back end that works, or to `off`, and return it. A set value wins."""
+    """Set MUJOCO_GL to a platform that works, or to `off`, and return it. A set value wins."""
     wanted = os.environ.get("MUJOCO_GL", "").strip().lower()
     if sys.platform != "linux":
         return _SYNONYMS.get(wanted, wanted) or ("cgl" if sys.platform == "darwin" else "glfw")
     wanted = _SYNONYMS.get(wanted, wanted)
-    if wanted not in ("", OFF, *_BACKENDS):
+    if wanted not in ("", OFF, *_PLATFORMS):
         raise RenderError(f"MUJOCO_GL is '{wanted}'. Unset it, or use egl, glfw, osmesa or off.")
-    # PyOpenGL's own setting rules out the other headless back end.
+    # PyOpenGL's own setting rules out the other headless platform.
     pyopengl = os.environ.get("PYOPENGL_PLATFORM", "").lower()
-    usable = [name for name in _BACKENDS if name == "glfw" or pyopengl in ("", name)]
+    usable = [name for name in _PLATFORMS if name == "glfw" or pyopengl in ("", name)]
     chosen = next((name for name in usable if wanted in ("", name) and works(name)), OFF)
     if wanted and chosen != wanted:
         logger.warning(
@@ -53,10 +63,10 @@ def select_opengl() -> str:
 
 
 @functools.cache
-def works(backend: str) -> bool:
-    if backend == "glfw" and not has_display():
+def works(platform: str) -> bool:
+    if platform == "glfw" and not has_display():
         return False
-    command = [sys.executable, "-P", str(Path(__file__).with_name("probe.py")), backend]
+    command = [sys.executable, "-P", str(Path(__file__).with_name("probe.py")), platform]
     try:
         probe = subprocess.run(command, capture_output=True, timeout=_PROBE_SECONDS, check=False)
     except subprocess.TimeoutExpired:
@@ -74,22 +84,24 @@ def can_open_window() -> bool:
 
 
 def require_opengl() -> str:
-    if (backend := select_opengl()) == OFF:
-        raise RenderError(f"Images need OpenGL, and no back end is available. {INSTALL_HINT}")
-    return backend
+    if (platform := select_opengl()) == OFF:
+        raise RenderError(f"Images need OpenGL, and no platform is available. {INSTALL_HINT}")
+    return platform
 
 
-def create_context(width: int, height: int) -> Any:
-    """An offscreen context of our back end, even if mujoco was imported earlier with another."""
-    backend = require_opengl()
+def create_context(width: int, height: int) -> GLContext:
+    """An offscreen context of our platform, even if mujoco was imported earlier with another."""
+    platform = require_opengl()
     try:
-        module = importlib.import_module(f"mujoco.{backend}")
-        return _egl_context(module) if backend == "egl" else module.GLContext(width, height)
+        module = importlib.import_module(f"mujoco.{platform}")
+        return _egl_context(module) if platform == "egl" else module.GLContext(width, height)
     except Exception as error:  # PyOpenGL reports a missing driver in many ways.
-        raise RenderError(f"OpenGL did not start on {backend} ({error}). {INSTALL_HINT}") from error
+        raise RenderError(
+            f"OpenGL did not start on {platform} ({error}). {INSTALL_HINT}"
+        ) from error
 
 
-def _egl_context(module: Any) -> Any:
+def _egl_context(module: ModuleType) -> GLContext:
     """A context that leaves `physics.render` working, whose own context must stay current."""
     egl = module.EGL
     surfaces = map(egl.eglGetCurrentSurface, (egl.EGL_DRAW, egl.EGL_READ))

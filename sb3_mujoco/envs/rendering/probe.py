@@ -1,6 +1,6 @@
-"""A script that exits with 0 if the OpenGL back end in its argument works on this Linux machine.
+"""A script that exits with 0 if the OpenGL platform in its argument works on this Linux machine.
 
-It runs in a process of its own: a broken driver can crash, and PyOpenGL cannot switch back ends.
+It runs in a process of its own: a broken driver can crash, and PyOpenGL cannot switch platforms.
 """
 
 import ctypes

@@ -1,14 +1,17 @@
 """A window that shows a MuJoCo env as it steps, in real time."""
 
 import time
-from typing import Any, SupportsFloat
+from typing import Any
 
 import glfw
 import gymnasium
 import mujoco
+from gymnasium.core import ActType, ObsType
 
+from sb3_mujoco.envs.protocols import require_scene
 from sb3_mujoco.envs.rendering.opengl import can_open_window
-from sb3_mujoco.envs.rendering.scene import PLAIN, Scene, resized
+from sb3_mujoco.envs.rendering.scene import PLAIN, resized
+from sb3_mujoco.envs.step_types import Info, SameSpacesWrapper, Step
 from sb3_mujoco.errors import RenderError
 
 _SIZE = (960, 720)
@@ -16,7 +19,7 @@ _DISTRACTED_SIZE = (480, 360)
 _MAX_SECONDS_UNDRAWN = 0.2
 
 
-class LiveWindow(gymnasium.Wrapper):
+class LiveWindow(SameSpacesWrapper[ObsType, ActType]):
     """Draws after every step and waits for the simulated time to pass.
 
     Where drawing is too slow for that, images are skipped. Closing the window, or Esc, sets
@@ -25,13 +28,13 @@ class LiveWindow(gymnasium.Wrapper):
 
     snapshot_name = "window"
 
-    def __init__(self, env: gymnasium.Env, title: str) -> None:
+    def __init__(self, env: gymnasium.Env[ObsType, ActType], title: str) -> None:
         super().__init__(env)
         if not can_open_window():
             raise RenderError("No window can be opened here. Record a video instead.")
         self.window_closed = False
         self._title = title
-        self._scene: Scene = env.get_wrapper_attr("scene")
+        self._scene = require_scene(env)
         self._window: Any = None
         self._resources: mujoco.MjrContext | None = None
         self._revision = -1
@@ -41,13 +44,15 @@ class LiveWindow(gymnasium.Wrapper):
     def render_mode(self) -> str:  # type: ignore[override]
         return "human"
 
-    def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
-        result = self.env.reset(**kwargs)
+    def reset(
+        self, *, seed: int | None = None, options: Info | None = None
+    ) -> tuple[ObsType, Info]:
+        result = self.env.reset(seed=seed, options=options)
         self.render()
         self._due = time.monotonic()
         return result
 
-    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+    def step(self, action: ActType) -> Step[ObsType]:
         result = self.env.step(action)
         if not self.window_closed:
             self._due += 1 / self.metadata["render_fps"]

@@ -21,7 +21,7 @@ def get_state(env: gymnasium.Env | VecEnv) -> State:
     """A copy of everything that the next steps and resets of `env` depend on.
 
     It covers dm_control and Gymnasium MuJoCo tasks, and wrappers whose attributes are plain data.
-    Any other class joins in by defining `get_snapshot()` and `set_snapshot(snapshot)`.
+    Another class joins in by defining `get_snapshot()` and `set_snapshot(snapshot)`.
     """
     return [(_name(layer), _snapshots_of(layer).get_snapshot()) for layer in _layers(env)]
 

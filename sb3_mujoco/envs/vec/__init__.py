@@ -1,1 +1,1 @@
-"""VecEnv back ends and the wrappers around them."""
+"""The VecEnv classes that back ends build, and the wrappers around them."""

@@ -1,8 +1,9 @@
 """SB3's conventions on a simulator that steps many envs in one call."""
 
+import math
 import secrets
 import time
-from typing import Any, Protocol
+from typing import Any, NoReturn, Protocol
 
 import numpy as np
 from gymnasium import spaces
@@ -11,18 +12,20 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 from sb3_mujoco.envs.adapters.divergence import DIVERGED, refuse_nan
-from sb3_mujoco.envs.snapshots.attributes import get_attributes, set_attributes
+from sb3_mujoco.envs.protocols import Snapshottable
+from sb3_mujoco.envs.snapshots.attributes import Attributes, get_attributes, set_attributes
+from sb3_mujoco.envs.step_types import Info
 
 _EPISODE_ATTRIBUTES = ("_observations", "_frames", "_returns", "_seeds", "_is_seeded")
 
 
-class BatchSimulator(Protocol):
+class BatchSimulator(Snapshottable, Protocol):
     """`n_envs` copies of one task. Each call returns new arrays, with one row per env."""
 
     n_envs: int
     episode_length: int
-    observation_space: spaces.Box[Any]
-    action_space: spaces.Box[Any]
+    observation_space: spaces.Box
+    action_space: spaces.Box
 
     def seed(self, seed: int) -> None: ...
 
@@ -31,10 +34,6 @@ class BatchSimulator(Protocol):
 
     def step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """One frame: observations, rewards and terminations. It has no time limit of its own."""
-
-    def get_snapshot(self) -> Any: ...
-
-    def set_snapshot(self, snapshot: Any) -> None: ...
 
     def close(self) -> None: ...
 
@@ -73,7 +72,7 @@ class BatchedVecEnv(VecEnv):
     def step_wait(self) -> VecEnvStepReturn:
         rewards = np.zeros(self.num_envs)
         dones = np.zeros(self.num_envs, dtype=bool)
-        infos: list[dict[str, Any]] = [{"TimeLimit.truncated": False} for _ in range(self.num_envs)]
+        infos: list[Info] = [{"TimeLimit.truncated": False} for _ in range(self.num_envs)]
         for _ in range(self._repeat):
             # An env whose episode is over steps on with the others. Nothing that it gives is used.
             observations, frame_rewards, terminated = self.batch.step(self._actions)
@@ -96,18 +95,18 @@ class BatchedVecEnv(VecEnv):
             self._frames[indices] = self._returns[indices] = 0
         return self._observations.copy(), rewards.astype(np.float32), dones, infos
 
-    def _last_info(self, index: int, observation: np.ndarray, reward: float) -> dict[str, Any]:
+    def _last_info(self, index: int, observation: np.ndarray, reward: float) -> Info:
         episode = {
             "r": round(float(self._returns[index] + reward), 6),
-            "l": -(-int(self._frames[index]) // self._repeat),
+            "l": math.ceil(self._frames[index] / self._repeat),
             "t": round(time.time() - self._start_time, 6),
         }
         return {"terminal_observation": observation.copy(), "episode": episode}
 
-    def get_snapshot(self) -> Any:
+    def get_snapshot(self) -> tuple[object, Attributes]:
         return self.batch.get_snapshot(), get_attributes(self, _EPISODE_ATTRIBUTES)
 
-    def set_snapshot(self, snapshot: Any) -> None:
+    def set_snapshot(self, snapshot: tuple[object, Attributes]) -> None:
         self.batch.set_snapshot(snapshot[0])
         set_attributes(self, snapshot[1])
 
@@ -119,10 +118,10 @@ class BatchedVecEnv(VecEnv):
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         return [getattr(self, attr_name) for _ in self._get_indices(indices)]
 
-    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+    def set_attr(self, attr_name: str, value: object, indices: VecEnvIndices = None) -> None:
         raise NotImplementedError(f"This back end has no single envs to set `{attr_name}` on.")
 
-    def env_method(self, method_name: str, *args: Any, **kwargs: Any) -> list[Any]:
+    def env_method(self, method_name: str, *args: object, **kwargs: object) -> NoReturn:
         raise NotImplementedError(f"This back end has no single envs to call `{method_name}` on.")
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:

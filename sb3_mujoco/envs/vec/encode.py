@@ -1,13 +1,11 @@
 """A frozen encoder's latents in place of images."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.preprocessing import is_image_space, is_image_space_channels_first
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
-from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 from torch import nn
 
 from sb3_mujoco.config.components import Component
@@ -15,7 +13,7 @@ from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.errors import ConfigError
 
 
-def build_encoder(encoder: Any, importer: Importer) -> nn.Module:
+def build_encoder(encoder: Component | nn.Module, importer: Importer) -> nn.Module:
     """The module that a config names. Weights that it leaves random are the same every time."""
     if not isinstance(encoder, Component):
         return encoder
@@ -33,7 +31,9 @@ class FrameEncoder:
         self._module = module.eval()
         self._device = next((weight.device for weight in module.parameters()), torch.device("cpu"))
         entries = dict(space.spaces) if isinstance(space, spaces.Dict) else {"": space}
-        self._images: dict[str, Any] = {k: s for k, s in entries.items() if is_image_space(s)}
+        self._images = {
+            k: s for k, s in entries.items() if isinstance(s, spaces.Box) and is_image_space(s)
+        }
         if not self._images:
             raise ConfigError("it takes images, and this env gives none. Add `pixels: true`.")
         for key, image in self._images.items():
@@ -47,9 +47,9 @@ class FrameEncoder:
             entries[key] = spaces.Box(-np.inf, np.inf, latent.shape)
         self.space = spaces.Dict(entries) if isinstance(space, spaces.Dict) else entries[""]
 
-    def __call__(self, observation: Any) -> Any:
+    def __call__(self, observation: VecEnvObs) -> np.ndarray | dict[str, np.ndarray]:
         if not isinstance(observation, dict):
-            return self._encode(observation, self._images[""])
+            return self._encode(np.asarray(observation), self._images[""])
         latents = {key: self._encode(observation[key], s) for key, s in self._images.items()}
         return {**observation, **latents}
 
@@ -75,7 +75,7 @@ class VecEncode(VecEnvWrapper):
         self.encode = FrameEncoder(venv.observation_space, encoder)
         super().__init__(venv, observation_space=self.encode.space)
 
-    def reset(self) -> Any:
+    def reset(self) -> VecEnvObs:
         return self.encode(self.venv.reset())
 
     def step_wait(self) -> VecEnvStepReturn:

@@ -45,7 +45,8 @@ class Stacker:
         """`stack` without its oldest frame, and with `frame`."""
         if self._parts:
             return {key: part.push(stack[key], frame[key]) for key, part in self._parts.items()}
-        newer = (..., slice(frame.shape[self._axis], None), *[slice(None)] * (-self._axis - 1))
+        later_axes = [slice(None)] * (-self._axis - 1)
+        newer = (..., slice(frame.shape[self._axis], None), *later_axes)
         return np.concatenate((stack[newer], frame), self._axis)
 
     def advance(self, stack: Any, frame: Any, starts: np.ndarray | None) -> Any:
@@ -94,17 +95,15 @@ class FrameStack(VecFrameStack):
                 info["terminal_observation"] = self.stacker.push(rows_of(previous, index), last)
         return self._stacks, rewards, dones, infos
 
-    def get_snapshot(self) -> Any:
+    def get_snapshot(self) -> object:
         return copy.deepcopy(self._stacks)
 
-    def set_snapshot(self, snapshot: Any) -> None:
+    def set_snapshot(self, snapshot: object) -> None:
         self._stacks = copy.deepcopy(snapshot)
 
 
 def rows_of(batch: Any, index: int | slice) -> Any:
     """Of an array of observations, or of each array in a dict."""
-    return (
-        {key: rows[index] for key, rows in batch.items()}
-        if isinstance(batch, dict)
-        else batch[index]
-    )
+    if isinstance(batch, dict):
+        return {key: rows[index] for key, rows in batch.items()}
+    return batch[index]

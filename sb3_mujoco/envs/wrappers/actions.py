@@ -1,17 +1,21 @@
 """Wrappers that change how an action reaches the task."""
 
-from typing import Any, cast
+from typing import cast
 
 import gymnasium
 import numpy as np
+from gymnasium.core import ActType, ObsType
+
+from sb3_mujoco.envs.protocols import holds_actions
+from sb3_mujoco.envs.step_types import SameSpacesWrapper, Step
 
 
-class ClipAction(gymnasium.ActionWrapper):
+class ClipAction(gymnasium.ActionWrapper[ObsType, np.ndarray, np.ndarray]):
     """Clips to the Box's bounds. Unlike Gymnasium's wrapper, it leaves the declared space alone."""
 
     snapshot_name = "clip_action"
 
-    def __init__(self, env: gymnasium.Env) -> None:
+    def __init__(self, env: gymnasium.Env[ObsType, np.ndarray]) -> None:
         super().__init__(env)
         space = cast("gymnasium.spaces.Box", env.action_space)
         self._low, self._high = space.low, space.high
@@ -20,20 +24,20 @@ class ClipAction(gymnasium.ActionWrapper):
         return np.minimum(np.maximum(action, self._low), self._high)
 
 
-class ActionRepeat(gymnasium.Wrapper):
+class ActionRepeat(SameSpacesWrapper[ObsType, ActType]):
     """Holds each action for `repeat` frames, or until the episode ends, and sums their rewards."""
 
     snapshot_name = "action_repeat"
 
-    def __init__(self, env: gymnasium.Env, repeat: int) -> None:
+    def __init__(self, env: gymnasium.Env[ObsType, ActType], repeat: int) -> None:
         super().__init__(env)
         self.repeat = repeat
         if frame_rate := env.metadata.get("render_fps"):
             self.metadata = {**env.metadata, "render_fps": frame_rate / repeat}
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        if hasattr(type(self.env), "hold"):  # The task can skip the observations in between.
-            return cast("Any", self.env).hold(action, self.repeat)
+    def step(self, action: ActType) -> Step[ObsType]:
+        if holds_actions(self.env):
+            return self.env.hold(action, self.repeat)
         total = 0.0
         for _ in range(self.repeat):
             observation, reward, terminated, truncated, info = self.env.step(action)

@@ -1,10 +1,9 @@
 """Continuous actions as a grid of choices."""
 
-from typing import Any
-
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from gymnasium.core import ObsType
 
 from sb3_mujoco.config.env_options import Discretize
 from sb3_mujoco.errors import ConfigError, InputError
@@ -13,12 +12,12 @@ from sb3_mujoco.errors import ConfigError, InputError
 MAX_ACTIONS = 65_536
 
 
-class DiscretizeAction(gymnasium.ActionWrapper):
+class DiscretizeAction(gymnasium.ActionWrapper[ObsType, np.integer | np.ndarray, np.ndarray]):
     """One index over all combinations, the first dimension slowest, or one index per dimension."""
 
     snapshot_name = "discretize"
 
-    def __init__(self, env: gymnasium.Env, options: Discretize) -> None:
+    def __init__(self, env: gymnasium.Env[ObsType, np.ndarray], options: Discretize) -> None:
         super().__init__(env)
         space, bins = env.action_space, options.bins
         if not (isinstance(space, spaces.Box) and space.is_bounded()):
@@ -39,7 +38,7 @@ class DiscretizeAction(gymnasium.ActionWrapper):
                 f"form, `discretize: {{bins: {bins}, factored: true}}`, with ppo, a2c or trpo."
             )
 
-    def action(self, action: Any) -> np.ndarray:
+    def action(self, action: np.integer | np.ndarray) -> np.ndarray:
         action = np.reshape(action, -1 if self._factored else ())
         if not self.action_space.contains(action):
             raise InputError(f"The action {action} is not one of {self.action_space}.")

@@ -1,25 +1,28 @@
 """Raw returns for episodes that a wrapper outside the Monitor ends."""
 
 import time
-from typing import Any, SupportsFloat
 
 import gymnasium
+from gymnasium.core import ActType, ObsType
 from stable_baselines3.common.monitor import Monitor
 
+from sb3_mujoco.envs.step_types import SameSpacesWrapper, Step
 from sb3_mujoco.envs.wrappers.rewards import DelayReward
 
 
-class ReportEarlyEnds(gymnasium.Wrapper):
+class ReportEarlyEnds(SameSpacesWrapper[ObsType, ActType]):
     """Adds `info["episode"]` and the delayed reward when a wrapper, such as TimeLimit, ends one."""
 
     snapshot_name = "early_ends"
 
-    def __init__(self, env: gymnasium.Env, monitor: Monitor, delay: DelayReward | None) -> None:
+    def __init__(
+        self, env: gymnasium.Env[ObsType, ActType], monitor: Monitor, delay: DelayReward | None
+    ) -> None:
         super().__init__(env)
         self._monitor = monitor
         self._settle = delay.settle if delay else lambda: 0.0
 
-    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+    def step(self, action: ActType) -> Step[ObsType]:
         observation, reward, terminated, truncated, info = self.env.step(action)
         if terminated or truncated:
             reward = float(reward) + self._settle()

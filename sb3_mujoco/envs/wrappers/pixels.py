@@ -1,32 +1,32 @@
 """Camera images as observations."""
 
-from typing import Any
-
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from gymnasium.core import ActType
 
 from sb3_mujoco.config.env_options import Pixels
+from sb3_mujoco.envs.protocols import require_scene
 from sb3_mujoco.envs.rendering.opengl import require_opengl
-from sb3_mujoco.envs.rendering.scene import Scene, find_camera
+from sb3_mujoco.envs.rendering.scene import find_camera
 
 
-class PixelObservations(gymnasium.ObservationWrapper):
+class PixelObservations(gymnasium.ObservationWrapper[object, ActType, object]):
     """One uint8 image per timestep or, with `with_state`, a dict of `pixels` and `state`."""
 
     snapshot_name = "pixels"
 
-    def __init__(self, env: gymnasium.Env, options: Pixels) -> None:
+    def __init__(self, env: gymnasium.Env[object, ActType], options: Pixels) -> None:
         super().__init__(env)
+        self._scene = require_scene(env)
         require_opengl()
         self._options = options
-        self._scene: Scene = env.get_wrapper_attr("scene")
         camera = options.camera
         self._camera = (
             self._scene.task_camera if camera is None else find_camera(self._scene.model, camera)
         )
         #: The observation that the latest image stands for.
-        self.hidden_state: Any = None
+        self.hidden_state: object = None
         shape = (3, *options.size) if options.channels_first else (*options.size, 3)
         self.observation_space = spaces.Box(0, 255, shape, np.uint8)
         if options.with_state:
@@ -34,7 +34,7 @@ class PixelObservations(gymnasium.ObservationWrapper):
                 pixels=self.observation_space, state=env.observation_space
             )
 
-    def observation(self, observation: Any) -> Any:
+    def observation(self, observation: object) -> np.ndarray | dict[str, object]:
         options, self.hidden_state = self._options, observation
         height, width = options.size
         image = self._scene.render(width, height, self._camera, fast=options.quality == "fast")

@@ -1,16 +1,17 @@
 """Rewards that arrive late."""
 
-from typing import Any
-
 import gymnasium
+from gymnasium.core import ActType, ObsType
+
+from sb3_mujoco.envs.step_types import Info, SameSpacesWrapper, Step
 
 
-class DelayReward(gymnasium.Wrapper):
+class DelayReward(SameSpacesWrapper[ObsType, ActType]):
     """Pays the plain sum of the rewards every `period` timesteps, and at the episode's end."""
 
     snapshot_name = "delay_reward"
 
-    def __init__(self, env: gymnasium.Env, period: int) -> None:
+    def __init__(self, env: gymnasium.Env[ObsType, ActType], period: int) -> None:
         super().__init__(env)
         self._period = period
         self._owed, self._waited = 0.0, 0
@@ -20,11 +21,13 @@ class DelayReward(gymnasium.Wrapper):
         owed, self._owed, self._waited = self._owed, 0.0, 0
         return owed
 
-    def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
+    def reset(
+        self, *, seed: int | None = None, options: Info | None = None
+    ) -> tuple[ObsType, Info]:
         self.settle()
-        return self.env.reset(**kwargs)
+        return self.env.reset(seed=seed, options=options)
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    def step(self, action: ActType) -> Step[ObsType]:
         observation, reward, terminated, truncated, info = self.env.step(action)
         self._owed += float(reward)
         self._waited += 1
