@@ -18,8 +18,10 @@ def test_the_old_protocol_gives_dm_controls_float64_trajectory():
     env = dmc2gym.make("walker", "walk", seed=4, frame_skip=3, episode_length=10)
     raw = suite.load("walker", "walk", task_kwargs={"random": 4})
     np.testing.assert_array_equal(env.reset(), flat(raw.reset()), strict=True)
-    assert (env._max_episode_steps, env.unwrapped.spec.id) == (4, "dmc_walker_walk_4-v1")
-    assert (env.reward_range, env.state_space.dtype) == ((0, 3), np.float64)
+    assert env._max_episode_steps == 4
+    assert env.unwrapped.spec.id == "dmc_walker_walk_4-v1"
+    assert env.reward_range == (0, 3)
+    assert env.state_space.dtype == np.float64
     for count in range(1, 5):
         action, before = env.action_space.sample(), raw.physics.get_state()
         steps = [raw.step(action) for _ in range(3)]
@@ -28,13 +30,15 @@ def test_the_old_protocol_gives_dm_controls_float64_trajectory():
         assert_equal(
             [info["internal_state"], env.physics.get_state()], [before, raw.physics.get_state()]
         )
-        assert (reward, info["discount"]) == (sum(step.reward for step in steps), 1)
+        assert reward == sum(step.reward for step in steps)
+        assert info["discount"] == 1
         assert done is info["TimeLimit.truncated"] is (count == 4)
 
 
 def test_seed_reseeds_the_task_and_a_second_call_takes_its_own_arguments():
     first, second = (dmc2gym.make("cartpole", "swingup", 1, frame_skip=skip) for skip in (1, 8))
-    assert (first._max_episode_steps, second._max_episode_steps) == (1000, 125)
+    assert first._max_episode_steps == 1000
+    assert second._max_episode_steps == 125
     start = first.reset()
     assert not np.array_equal(first.reset(), start)
     first.seed(1)

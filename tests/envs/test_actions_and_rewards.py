@@ -107,7 +107,8 @@ def test_evaluation_can_have_another_noise_scale_and_other_env_kwargs():
             env_kwargs={"length": 4},
         )
     )
-    assert (table(run, "episodes")[0]["return"], run.evaluations[0]["mean_return"]) == ("4.0", 8)
+    assert table(run, "episodes")[0]["return"] == "4.0"
+    assert run.evaluations[0]["mean_return"] == 8
     assert sm.load_agent(run, trust=True).make_env().reset().tolist() == [[1, 0, 0, 0]]
 
 

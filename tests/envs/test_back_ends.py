@@ -133,8 +133,11 @@ def test_arrays_have_the_declared_shapes_and_types_and_are_never_reused(venv):
     first = venv.reset()
     kept = first.copy()
     observations, rewards, dones, infos = venv.step(np.ones((3, 1), np.float32))
-    assert (observations.shape, observations.dtype) == ((3, 5), venv.observation_space.dtype)
-    assert (rewards.dtype, dones.dtype, len({id(info) for info in infos})) == (np.float32, bool, 3)
+    assert observations.shape == (3, 5)
+    assert observations.dtype == venv.observation_space.dtype
+    assert rewards.dtype == np.float32
+    assert dones.dtype == np.bool_
+    assert len({id(info) for info in infos}) == 3
     assert_equal(first, kept)
     assert venv.env_is_wrapped(Monitor) == [True] * 3
     assert not venv.has_attr("no_such_thing")
@@ -158,7 +161,8 @@ def test_an_episode_ends_and_the_next_begins_in_the_same_step(venv):
         assert [step[2].tolist() for step in steps] == [[False] * 3] * 3 + [[True] * 3]
         assert not any("episode" in info or info["TimeLimit.truncated"] for info in steps[2][3])
         for index, info in enumerate(steps[-1][3]):
-            assert (info["TimeLimit.truncated"], info["episode"]["l"]) == (True, 4)
+            assert info["TimeLimit.truncated"]
+            assert info["episode"]["l"] == 4
             assert info["episode"]["r"] == pytest.approx(sum(s[1][index] for s in steps), abs=2e-6)
             # Pushed with the clipped force for 0.1 s, the cart moves at 1 m/s. A new one stands.
             assert info["terminal_observation"][3] == pytest.approx(0.97, abs=0.06)
@@ -199,7 +203,8 @@ def test_shared_memory_reaches_each_env_in_its_worker():
         assert env.env_method("reset", seed=1, indices=3)[0][0] == [1]
         with pytest.raises(AttributeError):
             env.get_attr("no_such_thing")
-        assert (len(env.processes), env.reset().shape) == (2, (5, 1))
+        assert len(env.processes) == 2
+        assert env.reset().shape == (5, 1)
 
 
 def chosen(env_id, vec_env="auto", **options):
@@ -213,7 +218,8 @@ def test_auto_picks_by_rule_and_says_how_to_turn_envpool_off(messages):
     assert chosen("dmc-humanoid-run", n_envs=8, delay_reward=2) == workers
     assert chosen("dmc-cartpole-balance", n_envs=2, pixels=True) == workers
     assert chosen("dmc-cartpole-balance", n_envs=7) == chosen("dmc-dog-run") == "dummy"
-    assert (chosen(COUNTER, n_envs=64), messages()) == ("dummy", [])
+    assert chosen(COUNTER, n_envs=64) == "dummy"
+    assert messages() == []
     assert chosen("Ant-v5", n_envs=8, normalize=True, frame_stack=2, reward_scale=2) == "envpool"
     assert "--vec-env shmem" in messages()[0]
 

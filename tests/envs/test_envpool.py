@@ -27,10 +27,8 @@ def test_every_task_has_our_spaces(env_id):
         closing(sm.make_vec_env(env_id, 1, seed=0, vec_env="envpool")) as pool,
         sm.make_env(env_id) as env,
     ):
-        assert (pool.observation_space, pool.action_space) == (
-            env.observation_space,
-            env.action_space,
-        )
+        assert pool.observation_space == env.observation_space
+        assert pool.action_space == env.action_space
         pool.reset()
         assert env.observation_space.contains(pool.step(random_actions(pool, 1)[0])[0][0])
 
@@ -84,7 +82,9 @@ def test_a_fall_within_a_repeat_terminates_and_pays_only_its_own_frames():
     ) as env:
         env.reset()
         observations, rewards, dones, infos = env.step(np.ones((4, 1)))
-    assert (dones.all(), (rewards < 10).all(), abs(observations).max() < 0.02) == (True, True, True)
+    assert dones.all()
+    assert (rewards < 10).all()
+    assert abs(observations).max() < 0.02
     for info in infos:
         assert not info["TimeLimit.truncated"]
         assert 0.2 < abs(info["terminal_observation"][1]) < 0.5
@@ -93,7 +93,8 @@ def test_a_fall_within_a_repeat_terminates_and_pays_only_its_own_frames():
 def test_a_run_records_envpool_resumes_on_it_and_replays_without_it(hook, messages):
     run = interrupt(tiny("ppo", n_envs=8, n_timesteps=768, callback=HOOK), hook, 200)
     sm.resume(run, trust=True)
-    assert (run.metadata["vec_env"], run.checkpoints[-1]) == ("envpool", 768)
+    assert run.metadata["vec_env"] == "envpool"
+    assert run.checkpoints[-1] == 768
     assert sum("EnvPool cannot be restored in mid-episode" in text for text in messages()) == 1
     program = "import sys; sys.modules['envpool'] = None; import sb3_mujoco as sm; "
     out, _ = python(

@@ -55,6 +55,7 @@ def test_gymnasium_robotics_trains_with_dict_observations_and_n_steps(cli):
     status, out, err = cli(f"train --gym-packages gymnasium_robotics {words}")
     assert status == 0, err
     played = cli(out.splitlines()[-1].partition("sb3_mujoco ")[2], "--json")
+    assert played.status == 0, played.err
     assert json.loads(played.out)["lengths"] == [25]
 
 

@@ -1,5 +1,6 @@
 """Pixels, distractors and encoders. dm_control's own renderer is the truth."""
 
+import json
 from contextlib import closing
 from pathlib import Path
 
@@ -181,7 +182,8 @@ def test_what_cannot_be_exits_with_2_and_the_cause(cli, params, cause):
         Path(folder).mkdir()
     Path("broken/a.mp4").write_text("no video")
     status, _, err = cli(f"train --algo sac --env cheetah-run --vec-env dummy -params {params}")
-    assert (status, Path("logs").exists()) == (2, False)
+    assert status == 2
+    assert not Path("logs").exists()
     assert cause in err
 
 
@@ -192,7 +194,8 @@ def test_an_encoder_sees_all_envs_in_one_batch_and_stays_frozen():
     plain = sm.make_vec_env("dmc-walker-walk", 3, **options)
     encoded = sm.make_vec_env("dmc-walker-walk", 3, encoder=encoder, **options)
     latents = encoded.reset()
-    assert (batches[-1], latents.shape) == ((3, 3, 32, 32), (3, 4))
+    assert batches[-1] == (3, 3, 32, 32)
+    assert latents.shape == (3, 4)
     with torch.no_grad():
         np.testing.assert_allclose(latents, encoder(torch.tensor(plain.reset()) / 255), atol=1e-6)
         last = [
@@ -217,10 +220,9 @@ def test_a_pixel_agent_acts_on_raw_images_and_is_scored_under_other_modes(encode
         mode: agent.evaluate(1, 5, distractors=mode).mean_return for mode in ("none", "color_hard")
     }
     assert scores["none"] != scores["color_hard"] == agent.evaluate(1, 5).mean_return
-    assert (
-        f'"mean_return": {scores["none"]}'
-        in cli("enjoy --trust --json --seed 5 --distractors none", run.path).out
-    )
+    status, out, err = cli("enjoy --trust --json --seed 5 --distractors none", run.path)
+    assert status == 0, err
+    assert json.loads(out)["mean_return"] == scores["none"]
     with sm.make_env("dmc-walker-walk", pixels=pixels, episode_length=25) as env:
         observation, state, total = env.reset(seed=5)[0], None, 0
         for _ in range(25):
@@ -247,4 +249,6 @@ def test_colours_and_folders_are_stored_as_they_were_meant(cli, messages):
     assert ["junk.png" in text for text in messages()] == [True]
     assert tiny(pixels=True, distractors=distractors).distractors.folder == Path.cwd() / "clips"
     words = "train --algo ppo --env walker-walk --dry-run -params n_envs:1 pixels:true"
-    assert "- 171\n" in cli(words, "distractors.background:#ab0000").out
+    status, out, err = cli(words, "distractors.background:#ab0000")
+    assert status == 0, err
+    assert "- 171\n" in out

@@ -41,7 +41,8 @@ def test_a_run_resumes_exactly_and_replays_as_a_gif(hook):
     scores = sm.load_agent(run, trust=True).evaluate(video="agent.gif")
     assert scores.mean_return == run.evaluations[-1]["mean_return"]
     images = imageio.imread("agent.gif").astype(int)
-    assert (images[0].std() > 10, np.abs(images[0] - images[-1]).max() > 50) == (True, True)
+    assert images[0].std() > 10
+    assert np.abs(images[0] - images[-1]).max() > 50
 
 
 @pytest.mark.parametrize("entry", ["state", "other"])

@@ -20,7 +20,8 @@ def episode(env, action):
 @pytest.mark.parametrize("env_id", ["dmc-cartpole-swingup", "dmc-lqr-lqr_2_1"])
 def test_step_1000_truncates(env_id):
     rewards, ends, _ = episode(sm.make_env(env_id), 0.5)
-    assert (len(rewards), ends) == (1000, (False, True))
+    assert len(rewards) == 1000
+    assert ends == (False, True)
 
 
 def test_a_discount_of_zero_terminates():
@@ -34,7 +35,8 @@ def test_a_discount_of_zero_terminates():
 def test_action_repeat_sums_all_1000_rewards(repeat, timesteps):
     single, _, _ = episode(sm.make_env("dmc-cartpole-swingup"), 0.5)
     repeated, ends, info = episode(sm.make_env("dmc-cartpole-swingup", action_repeat=repeat), 0.5)
-    assert (len(repeated), ends) == (timesteps, (False, True))
+    assert len(repeated) == timesteps
+    assert ends == (False, True)
     assert repeated[0] == pytest.approx(sum(single[:repeat]))
     assert info["episode"]["r"] == pytest.approx(sum(single))
 
@@ -50,7 +52,8 @@ def test_actions_are_clipped_to_the_tasks_bounds(env_id, bound):
 def test_the_logged_return_is_raw_under_a_users_wrapper():
     env = sm.make_env(COUNTER, env_wrapper={AddReward: {"amount": "1e1"}})
     rewards, _, info = episode(env, 0)
-    assert (sum(rewards), info["episode"]["r"]) == (110, 10)
+    assert sum(rewards) == 110
+    assert info["episode"]["r"] == 10
 
 
 def test_an_episode_that_a_users_wrapper_ends_has_its_return():
@@ -62,7 +65,9 @@ def test_an_episode_that_a_users_wrapper_ends_has_its_return():
 def test_diverged_physics_ends_the_episode_with_finite_values(env_id):
     env = sm.make_env(env_id, env_wrapper={Explode: {"every": 4}})
     rewards, ends, info = episode(env, 0.1)
-    assert (len(rewards), ends, info["physics_diverged"]) == (4, (False, True), True)
+    assert len(rewards) == 4
+    assert ends == (False, True)
+    assert info["physics_diverged"]
     assert episode(env, 0.1)[0] == rewards
     assert np.isfinite(rewards).all()
 

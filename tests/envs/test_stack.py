@@ -46,7 +46,7 @@ def test_a_users_vec_wrapper_is_applied():
     assert env.step(STAY)[1].tolist() == [-1]
 
 
-def test_freeze_covers_a_whole_stack():
+def test_freeze_covers_a_vec_env_and_its_wrappers():
     env = sm.make_vec_env(
         "reacher-easy", 2, seed=0, normalize=True, frame_stack=2, episode_length=6
     )

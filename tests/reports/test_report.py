@@ -60,7 +60,8 @@ class Page(HTMLParser):
         self.sources += [value for name, value in attributes if name in ("src", "href")]
 
     def handle_data(self, data):
-        self.cells += [data.strip()] * bool(data.strip())
+        if text := data.strip():
+            self.cells.append(text)
 
 
 def rows(name):
@@ -112,7 +113,8 @@ def test_live_unfinished_damaged_and_repeated_runs_are_named_and_do_not_count(ad
     by_seed = "1: 300.0; 2: 900.0 (running); 4: 200.0 (without its final score)"
     assert {"300.0", "1 of 3", by_seed} <= set(page.cells)
     for note in ("repeats the seed", "It is killed", "2 damaged", "json is damaged", "No video"):
-        assert (note in page.text, note in err) == (True, True)
+        assert note in page.text
+        assert note in err
     Path("one").rename("report")
     assert [(r["mean_return"], r["n_runs"]) for r in rows("curves.csv")] == [
         ("200.0", "3"),
@@ -130,7 +132,7 @@ def test_folders_are_methods_only_if_their_runs_are_rivals(add, cli):
         ("a b", ["sac"] * 2),
         ("a c", ["sac in a", "sac in c, tau=0.1", "sac in c, tau=0.2"]),
     ]:
-        cli("report --no-video", folders)
+        assert cli("report --no-video", folders).status == 0
         assert [row["method"] for row in rows("scores.csv")] == methods
 
 
@@ -222,7 +224,10 @@ def test_a_changed_log_gives_the_final_score_or_a_note(add, change, final, note)
     log.write_text(change(log.read_text()))
     records = read_records([Path("logs")], notes)
     assert [r.returns[-1] for r in records if r.env == CHEETAH and r.is_finished] == final
-    assert (note in "".join(notes), bool(notes)) == (True, bool(note))
+    if note:
+        assert note in "".join(notes)
+    else:
+        assert notes == []
 
 
 def test_a_seed_that_was_killed_early_leaves_the_mean_of_the_others(add):
@@ -240,32 +245,39 @@ def test_a_file_of_the_user_is_replaced_only_when_asked(add, cli, name):
     for _ in ("with no report there", "as an edit of the report"):
         Path(name).write_text("mine")
         status, _, err = cli("report --no-video -o paper.html")
-        assert (status, f"{name} exists" in err, Path(name).read_text()) == (2, True, "mine")
+        assert status == 2
+        assert f"{name} exists" in err
+        assert Path(name).read_text() == "mine"
         assert cli("report --no-video -o paper.html --overwrite").status == 0
         assert Path(name).read_bytes() != b"mine"
-    assert "in the way" in cli("report --overwrite -o", f"{name}/report").err
+    status, _, err = cli("report --overwrite -o", f"{name}/report")
+    assert status == 2
+    assert "in the way" in err
 
 
 def test_a_report_deletes_only_the_figures_that_an_earlier_one_left_as_they_are(add, cli):
     add(CHEETAH, 1, [1])
     walker = add(WALKER, 1, [1])
-    cli("report --no-video")
+    assert cli("report --no-video").status == 0
     mine = {"curves-mine.png", f"curves-{WALKER}.pdf"}
     for name in mine:
         Path("report", name).write_text("mine")
     shutil.rmtree(walker)
     Path("empty").mkdir()
-    assert "empty holds no run" in cli("report logs empty --no-video").err
+    status, _, err = cli("report logs empty --no-video")
+    assert status == 0
+    assert "empty holds no run" in err
     curves = {path.name for path in Path("report").glob("curves-*")}
     assert curves == {*mine, f"curves-{CHEETAH}.png", f"curves-{CHEETAH}.pdf"}
 
 
 def test_a_report_without_checksums_is_replaced(add, cli):
     add(CHEETAH, 1, [1])
-    cli("report --no-video")
+    assert cli("report --no-video").status == 0
     Path("report/.report-checksums").unlink()
     add(CHEETAH, 2, [1])
-    assert (cli("report --no-video").status, len(rows("scores.csv"))) == (0, 2)
+    assert cli("report --no-video").status == 0
+    assert len(rows("scores.csv")) == 2
 
 
 def test_names_and_values_stay_text_in_every_file(add, cli):
@@ -274,7 +286,10 @@ def test_names_and_values_stay_text_in_every_file(add, cli):
     add(f"{nasty}/../../x", 1, [1, 3], algo="=sac", note="<img src=x>")
     assert cli("report --no-video").status == 0
     page, markdown = Page(), Path("report/report.md").read_text()
-    assert (nasty in page.cells, "script" in page.tags, "x" in page.sources) == (True, False, False)
+    assert nasty in page.cells
+    assert "script" not in page.tags
+    assert "x" not in page.sources
+    assert "alert" in markdown
     assert not re.search(r"(?<!\\)(<|\[a)", markdown)
     assert {row[key][0] for row in rows("scores.csv") for key in ("env", "method")} == {"'"}
     assert sorted(path.name for path in Path().iterdir()) == ["logs", "report"]
@@ -284,7 +299,7 @@ def test_names_and_values_stay_text_in_every_file(add, cli):
 def test_the_best_agent_plays_in_the_page_and_a_run_that_needs_trust_says_so(cli):
     sm.train(tiny())
     sm.train(tiny("sac", COUNTER, n_timesteps=2))
-    cli("report")
+    assert cli("report").status == 0
     page = Page()
     (video,) = (source for source in page.sources if source.startswith("data:video/mp4"))
     Path("clip.mp4").write_bytes(base64.b64decode(video.partition(",")[2]))
@@ -293,8 +308,12 @@ def test_the_best_agent_plays_in_the_page_and_a_run_that_needs_trust_says_so(cli
 
 
 def test_nothing_to_report_is_an_error_that_says_why(add, cli):
-    assert "not a folder" in cli("report nowhere").err
+    status, _, err = cli("report nowhere")
+    assert status == 2
+    assert "not a folder" in err
     shutil.rmtree(add(CHEETAH, 1, [1]))
     add(CHEETAH, 1, [])
     status, _, err = cli("report")
-    assert (status, "has no evaluation" in err, Path("report").exists()) == (2, True, False)
+    assert status == 2
+    assert "has no evaluation" in err
+    assert not Path("report").exists()

@@ -43,9 +43,7 @@ def test_a_band_interpolates_and_never_extends_a_run():
         (np.array([10, 15, 40]), np.array([2, 9, 34])),
     )
     x, mean, std, count = band([short, long])
-    assert (x.tolist(), mean.tolist(), count.tolist()) == (
-        [10, 15, 20, 40],
-        [1, 7, 12, 34],
-        [2, 2, 2, 1],
-    )
+    assert x.tolist() == [10, 15, 20, 40]
+    assert mean.tolist() == [1, 7, 12, 34]
+    assert count.tolist() == [2, 2, 2, 1]
     assert std == pytest.approx([2**0.5, 8**0.5, 8**0.5, 0])
