@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --disable-pip-version-check --constraint constraints.txt --editable
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: setup run test bench-setup
+.PHONY: setup run lint quick test bench-setup
 
 setup: .venv/installed-dev
 
@@ -11,12 +12,17 @@ run: setup
 	$(BIN)/python train.py --algo sac --env dmc-cheetah-run -n 100000
 	$(BIN)/python enjoy.py --algo sac --env dmc-cheetah-run --video cheetah.mp4 || [ $$? = 2 ]
 
-test: setup .venv/installed-test
+lint: setup
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+quick: lint
+	$(PYTEST) --quick
+
+test: lint .venv/installed-test
+	$(PYTEST)
 
 bench-setup: .venv/installed-test .venv/installed-bench
 

@@ -51,3 +51,13 @@ default:
   n_timesteps: 2e5
   n_envs: 8
   normalize: true
+
+# What a study searches when the config has no `search:` block.
+_search:
+  learning_rate: {low: 1e-4, high: 3e-3, log: true, schedule: linear}
+  gamma: [0.95, 0.97, 0.98, 0.99, 0.995]
+  gae_lambda: [0.8, 0.9, 0.95, 0.98, 1.0]
+  normalize: [false, true]
+  policy_kwargs.log_std_init: {low: -2, high: 0.5}
+  n_steps: [5, 8, 16, 32, 64]
+  vf_coef: {low: 0.1, high: 1.0}

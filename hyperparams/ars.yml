@@ -74,3 +74,10 @@ default:
   delta_std: 0.03
   n_delta: 8
   n_top: 4
+
+# What a study searches when the config has no `search:` block.
+_search:
+  learning_rate: {low: 1e-3, high: 0.1, log: true}
+  delta_std: {low: 0.005, high: 0.2, log: true}
+  n_delta: [8, 16, 32]
+  n_top: [2, 4, 8]

@@ -54,3 +54,14 @@ default:
   learning_starts: 1000
   noise_type: normal
   noise_std: 0.1
+
+# What a study searches when the config has no `search:` block.
+_search:
+  learning_rate: {low: 1e-4, high: 4e-3, log: true, schedule: linear}
+  gamma: [0.95, 0.97, 0.98, 0.99, 0.995]
+  batch_size: [64, 128, 256, 512]
+  n_steps: {low: 1, high: 5}
+  policy_kwargs.net_arch: [[64, 64], [128, 128], [256, 256]]
+  tau: {low: 0.002, high: 0.05, log: true}
+  noise_type: [normal, ornstein-uhlenbeck]
+  noise_std: {low: 0.05, high: 0.5, log: true}

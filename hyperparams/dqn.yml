@@ -56,3 +56,14 @@ default:
   n_timesteps: 1e5
   learning_starts: 1000
   target_update_interval: 1000
+
+# What a study searches when the config has no `search:` block.
+_search:
+  learning_rate: {low: 1e-4, high: 4e-3, log: true, schedule: linear}
+  gamma: [0.95, 0.97, 0.98, 0.99, 0.995]
+  batch_size: [64, 128, 256, 512]
+  n_steps: {low: 1, high: 5}
+  policy_kwargs.net_arch: [[64, 64], [128, 128], [256, 256]]
+  target_update_interval: {low: 100, high: 10000, log: true}
+  exploration_fraction: {low: 0.02, high: 0.5}
+  exploration_final_eps: {low: 0.005, high: 0.2, log: true}

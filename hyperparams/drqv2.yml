@@ -49,3 +49,14 @@ default:
   <<: *light
   pixels: false
   action_repeat: 1
+
+# What a study searches when the config has no `search:` block.
+_search:
+  learning_rate: {low: 1e-4, high: 2e-3, log: true, schedule: linear}
+  gamma: [0.95, 0.97, 0.98, 0.99]
+  batch_size: [32, 64, 128, 256]
+  n_steps: {low: 1, high: 4}
+  tau: {low: 0.005, high: 0.05, log: true}
+  policy_kwargs.features_dim: [32, 50, 100]
+  shift: {low: 1, high: 4}
+  stddev_end: {low: 0.05, high: 0.3}

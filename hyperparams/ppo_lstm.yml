@@ -51,3 +51,16 @@ default:
   n_timesteps: 1e5
   normalize: true
   policy_kwargs: {lstm_hidden_size: 64}
+
+# What a study searches when the config has no `search:` block.
+_search:
+  learning_rate: {low: 1e-4, high: 3e-3, log: true, schedule: linear}
+  gamma: [0.95, 0.97, 0.98, 0.99, 0.995]
+  gae_lambda: [0.8, 0.9, 0.95, 0.98, 1.0]
+  normalize: [false, true]
+  policy_kwargs.log_std_init: {low: -2, high: 0.5}
+  n_steps: [128, 256, 512, 1024, 2048]
+  batch_size: [32, 64, 128]
+  n_epochs: [5, 10, 20]
+  clip_range: [0.1, 0.2, 0.3]
+  policy_kwargs.lstm_hidden_size: [32, 64, 128, 256]

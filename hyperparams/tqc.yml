@@ -48,3 +48,14 @@ InvertedDoublePendulum-v[45]:
 default:
   n_timesteps: 1e5
   learning_starts: 1000
+
+# What a study searches when the config has no `search:` block.
+_search:
+  learning_rate: {low: 1e-4, high: 4e-3, log: true, schedule: linear}
+  gamma: [0.95, 0.97, 0.98, 0.99, 0.995]
+  batch_size: [64, 128, 256, 512]
+  n_steps: {low: 1, high: 5}
+  policy_kwargs.net_arch: [[64, 64], [128, 128], [256, 256]]
+  tau: {low: 0.002, high: 0.05, log: true}
+  ent_coef: [auto, auto_0.1, auto_0.01]
+  top_quantiles_to_drop_per_net: {low: 0, high: 5}

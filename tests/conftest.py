@@ -1,5 +1,6 @@
 import logging
 import os
+import sys
 from typing import NamedTuple
 
 import pytest
@@ -58,6 +59,29 @@ def messages(caplog):
 def hook(monkeypatch):
     """Sets what the callback `HOOK` does at every step; with no argument, nothing."""
     return lambda action=lambda model: None: monkeypatch.setattr(Hook, "action", action)
+
+
+@pytest.fixture
+def own_modules(tmp_path, monkeypatch):
+    """Forgets the modules that the test writes and imports, so that their names are free again."""
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield
+    for name, module in list(sys.modules.items()):
+        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(tmp_path)):
+            del sys.modules[name]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="one case of each test that is fast")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--quick"):
+        firsts = {}
+        for item in items:
+            if not any(map(item.get_closest_marker, ("slow", "gl"))):
+                firsts.setdefault(item.nodeid.partition("[")[0], item)
+        items[:] = firsts.values()
 
 
 def pytest_runtest_setup(item):

@@ -16,7 +16,7 @@ import pytest
 import torch
 
 import sb3_mujoco as sm
-from sb3_mujoco.config.algorithms import ALGORITHMS
+from sb3_mujoco.algorithms.table import ALGORITHMS
 
 ROOT = Path(__file__).parents[1]
 _SMALL = {"policy_kwargs": {"net_arch": [16, 16]}}
@@ -55,12 +55,12 @@ _OPTIONS = {"seed": 3, "eval_freq": 64, "eval_episodes": 1, "verbose": 0, "num_t
 
 
 def tiny(algo="sac", env="dmc-cartpole-swingup", **changes):
-    return sm.load_config(algo, env, **{**TINY[algo], **_SHORT, **_OPTIONS, **changes})
+    return sm.load_config(algo, env, **{**TINY.get(algo, {}), **_SHORT, **_OPTIONS, **changes})
 
 
 def tiny_words(algo="sac", env="dmc-cartpole-swingup", **changes):
     """The same as a command line."""
-    settings = {**TINY[algo], **_SHORT, **changes}
+    settings = {**TINY.get(algo, TINY["sac"]), **_SHORT, **changes}
     params = " ".join(f"{key}:{value!r}".replace(" ", "") for key, value in settings.items())
     return f"--algo {algo} --env {env} --eval-episodes 1 -params {params}"
 

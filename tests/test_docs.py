@@ -10,7 +10,7 @@ import sb3_mujoco as sm
 from sb3_mujoco.config.arguments import parameters
 from sb3_mujoco.config.env_options import Discretize, Distractors, FrameStack, Normalize, Pixels
 from sb3_mujoco.config.schema import Hyperparameters
-from tests.support import ROOT, python
+from tests.support import ROOT, python, table
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -23,6 +23,32 @@ def blocks(page, language):
 def test_the_python_examples_run(name):
     examples = blocks(ROOT / "docs" / name, "python")
     assert examples
+    python("-c", "\n".join(examples))
+
+
+def test_the_page_on_own_algorithms_works_as_it_is_typed(cli, own_modules):
+    page = ROOT / "docs/own_algorithm.md"
+    smooth, annealed, agent, script = blocks(page, "python")
+    Path("mine.py").write_text(smooth + annealed)
+    Path("agent.py").write_text(agent)
+    commands = "".join(blocks(page, "sh")).splitlines()
+    commands.append(commands[-1].replace("agent.py:SmallAgent", "mine:AnnealedSAC"))
+    for command in commands:
+        _, program, words = command.split(maxsplit=2)
+        outcome = cli(program.removesuffix(".py"), words)
+        assert "Score: " in outcome.out
+        assert "Warning" not in outcome.err
+    run = sm.Run(Path("logs/mine.SmoothSAC/dmc-cartpole-swingup_1"))
+    assert float(table(run, "progress")[-1]["train/roughness"]) > 0
+    exec(script, names := {})
+    assert names["agent"].model.smoothness == 0.5
+
+
+@pytest.mark.slow
+def test_the_examples_for_contributors_run():
+    """In a process of their own, since each adds a row to a table."""
+    examples = blocks(ROOT / "CONTRIBUTING.md", "python")
+    assert len(examples) == 3
     python("-c", "\n".join(examples))
 
 

@@ -2,14 +2,13 @@
 
 import logging
 import math
-from typing import Any, cast
+from typing import Any
 
-from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 
-from sb3_mujoco.config.algorithms import ALGORITHMS
-from sb3_mujoco.config.arguments import Converter, error_prefix, parameters
-from sb3_mujoco.config.imports import Importer
+from sb3_mujoco.algorithms.description import Algorithm, Kind
+from sb3_mujoco.assembly.algorithms import algorithm_of
+from sb3_mujoco.config.arguments import Converter, defaults, error_prefix, parameters
 from sb3_mujoco.config.schema import Config, Hyperparameters
 from sb3_mujoco.config.sections import locate
 from sb3_mujoco.config.values import describe, to_float, to_frozen
@@ -23,34 +22,19 @@ _SET_ELSEWHERE = {
     "action_noise": "Use noise_type and noise_std.",
     "_init_setup_model": "Remove it.",
 }
-_COUNTS = """
-    batch_size buffer_size channels decoder_update_interval features_dim n_critics n_delta n_epochs
-    n_steps n_top net_arch policy_delay stddev_timesteps strides target_update_interval train_freq
-""".split()
-_NOT_NEGATIVE = """
-    decoder_weight_decay ent_coef_learning_rate latent_penalty learning_starts saturation_penalty
-    shift stddev_clip stddev_end stddev_start
-""".split()
-_RANGES = {
-    **dict.fromkeys(("gamma", "tau", "encoder_tau", "gae_lambda"), (0, 1)),
-    **dict.fromkeys(_COUNTS, (1, math.inf)),
-    **dict.fromkeys(_NOT_NEGATIVE, (0, math.inf)),
-    "gradient_steps": (-1, math.inf),
-}
-
-
-def algorithm_class(config: Config) -> type[BaseAlgorithm]:
-    found = Importer().import_class(ALGORITHMS[config.algo].class_path, BaseAlgorithm)
-    return cast("type[BaseAlgorithm]", found)
+#: What a keyword without an annotation takes, by the type of its default.
+_TYPES_BY_DEFAULT: dict[type, object] = {bool: bool, int: int | float, float: float}
 
 
 def policy_class(config: Config, policy: str | type) -> type[BasePolicy]:
-    aliases = algorithm_class(config).policy_aliases
+    aliases = algorithm_of(config).cls.policy_aliases
     with error_prefix(locate("policy", config.origins)):
         if isinstance(policy, type) or "." in str(policy):
-            return cast("type[BasePolicy]", config.importer.import_class(policy, BasePolicy))
+            found = config.importer.import_class(policy, BasePolicy)
+            assert issubclass(found, BasePolicy)
+            return found
         if (own := str(policy).replace("Policy", "LstmPolicy")) in aliases:
-            return aliases[own]  # RL Zoo's own file names the policy without its LSTM.
+            return aliases[own]  # A recurrent algorithm's policies may be named without `Lstm`.
         if str(policy) not in aliases:
             raise ConfigError(
                 f"{config.algo} has no policy {describe(policy)}."
@@ -61,7 +45,8 @@ def policy_class(config: Config, policy: str | type) -> type[BasePolicy]:
 
 def check_algorithm_keys(config: Config) -> Config:
     """`config` with each of the algorithm's values in its one spelling: `1e5` as 100000."""
-    accepted, _ = parameters(algorithm_class(config))
+    algorithm = algorithm_of(config)
+    accepted, _ = parameters(algorithm.cls)
     if config.noise_type and "action_noise" not in accepted:
         raise ConfigError(f"{locate('noise_type', config.origins)}: {config.algo} takes no noise.")
     if config.noise_type and config.noise_std is None:
@@ -73,7 +58,7 @@ def check_algorithm_keys(config: Config) -> Config:
         raise ConfigError(
             f"{locate('precision', config.origins)}: SB3's own {config.algo} has only fp32."
         )
-    _check_combinations(config, kwargs, is_off_policy="train_freq" in accepted)
+    _check_combinations(config, kwargs, is_off_policy=algorithm.row.kind is Kind.OFF_POLICY)
     return config.model_copy(update={"algo_kwargs": to_frozen(kwargs)})
 
 
@@ -87,7 +72,8 @@ def _check_combinations(config: Config, kwargs: dict[str, Any], *, is_off_policy
         )
     architecture = (kwargs.get("policy_kwargs") or {}).get("net_arch")
     networks = {"pi", "qf" if is_off_policy else "vf"}
-    if isinstance(architecture, dict) and not set(architecture) <= networks:
+    is_known = algorithm_of(config).is_built_in  # A user's policy may have other networks.
+    if is_known and isinstance(architecture, dict) and not set(architecture) <= networks:
         where = locate("policy_kwargs", config.origins)
         raise ConfigError(
             f"{where}: the net_arch of {config.algo} has the keys {sorted(networks)}."
@@ -96,10 +82,14 @@ def _check_combinations(config: Config, kwargs: dict[str, Any], *, is_off_policy
 
 def algorithm_kwargs(config: Config, *, build: bool) -> dict[str, Any]:
     """The constructor's keywords; with `build`, classes and schedules as objects."""
-    algorithm = algorithm_class(config)
-    accepted, _ = parameters(algorithm)
+    algorithm = algorithm_of(config)
+    accepted, given_defaults = parameters(algorithm.cls)[0], defaults(algorithm.cls)
+    if not (config.policy or algorithm.cls.policy_aliases):
+        raise ConfigError(
+            f'{config.algo} names no policy. Add policy_aliases = {{"MlpPolicy": YourPolicy}}.'
+        )
     # Policies of one algorithm take the same keywords, so the first stands in for an unnamed one.
-    policy = policy_class(config, config.policy or next(iter(algorithm.policy_aliases)))
+    policy = policy_class(config, config.policy or next(iter(algorithm.cls.policy_aliases)))
     converter = Converter(config.importer, build)
     kwargs = {}
     for key, given in config.algo_kwargs.items():
@@ -109,24 +99,28 @@ def algorithm_kwargs(config: Config, *, build: bool) -> dict[str, Any]:
             if key not in accepted:
                 hint = suggestion(key, [*accepted, *Hyperparameters.model_fields])
                 raise ConfigError(f"{config.algo} has no such key.{hint}")
-            value = converter.value(given, accepted[key])
+            annotation = accepted[key]
+            if annotation is object:
+                annotation = _TYPES_BY_DEFAULT.get(type(given_defaults.get(key)), object)
+            value = converter.value(given, annotation)
             if key == "policy_kwargs" and value:
                 value = converter.arguments(policy, value)
                 for name, item in value.items():
                     with error_prefix(name):
-                        _check_value(name, item)
-            _check_value(key, value)
+                        _check_value(algorithm.row, name, item)
+            _check_value(algorithm.row, key, value)
         kwargs[key] = value
     return kwargs
 
 
-def _check_value(key: str, value: Any) -> None:
+def _check_value(algorithm: Algorithm, key: str, value: object) -> None:
     """What annotations cannot say, and SB3 would find only in mid-training or not at all."""
-    if key in _RANGES and isinstance(value, list | tuple | dict):
+    allowed = algorithm.range_of(key)
+    if allowed and isinstance(value, list | tuple | dict):
         for item in value.values() if isinstance(value, dict) else value:
-            _check_value(key, item)
-    elif key in _RANGES and isinstance(value, int | float):
-        low, high = _RANGES[key]
+            _check_value(algorithm, key, item)
+    elif allowed and isinstance(value, int | float):
+        low, high = allowed
         if not low <= value <= high:
             limit = f"at least {low}" if high == math.inf else f"between {low} and {high}"
             raise ConfigError(f"must be {limit}, got {value}.")

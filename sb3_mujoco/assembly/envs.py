@@ -4,6 +4,8 @@ from collections.abc import Mapping
 
 from stable_baselines3.common.vec_env import VecEnv
 
+from sb3_mujoco.assembly.algorithms import algorithm_of
+from sb3_mujoco.config.arguments import defaults
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.values import FrozenDict
 from sb3_mujoco.envs.back_ends import REFERENCE, VecEnvRequest, evaluation_back_end
@@ -21,9 +23,16 @@ def build_training_env(config: Config, render_mode: str | None = None) -> VecEnv
         config,
         config.importer,
         config.vec_env,
-        gamma=config.algo_kwargs.get("gamma", _SB3_DEFAULT_GAMMA),
+        gamma=_gamma(config),
         render_mode=render_mode,
         channels_first=True,
+    )
+
+
+def _gamma(config: Config) -> float:
+    default = defaults(algorithm_of(config).cls).get("gamma")
+    return config.algo_kwargs.get(
+        "gamma", default if isinstance(default, float) else _SB3_DEFAULT_GAMMA
     )
 
 

@@ -10,6 +10,8 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.utils import set_random_seed
 from stable_baselines3.common.vec_env import VecEnv
 
+from sb3_mujoco.algorithms.description import Kind
+from sb3_mujoco.assembly.algorithms import algorithm_of
 from sb3_mujoco.assembly.envs import build_evaluation_env, build_training_env
 from sb3_mujoco.assembly.model import build_model
 from sb3_mujoco.config.arguments import error_prefix
@@ -30,7 +32,7 @@ class Learner:
 @contextmanager
 def build_learner(config: Config) -> Iterator[Learner]:
     """The learner of `config`. Its envs are closed when the block ends."""
-    if config.algo == "ars" and config.n_envs > 1:
+    if algorithm_of(config).row.kind is Kind.EVOLUTION and config.n_envs > 1:
         logger.warning(
             "ARS plays its candidates one after another, on one env: n_envs is not used."
         )

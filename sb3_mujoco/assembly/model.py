@@ -1,8 +1,8 @@
 """The SB3 model of a config."""
 
 import errno
-import inspect
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -19,23 +19,23 @@ from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.utils import get_device
 from stable_baselines3.common.vec_env import VecEnv
 
-from sb3_mujoco.algorithms.base.replay_learner import ReplayLearner
 from sb3_mujoco.algorithms.replay.choice import frame_buffer_for
 from sb3_mujoco.algorithms.replay.n_step import NStepDictReplayBuffer
-from sb3_mujoco.assembly.algorithm_keys import algorithm_class, algorithm_kwargs, policy_class
+from sb3_mujoco.algorithms.table import ALGORITHMS
+from sb3_mujoco.assembly.algorithm_keys import algorithm_kwargs, policy_class
+from sb3_mujoco.assembly.algorithms import algorithm_of
 from sb3_mujoco.assembly.envs import build_training_env, with_one_env
-from sb3_mujoco.config.arguments import parameters
+from sb3_mujoco.config.arguments import defaults, parameters
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.values import to_frozen, to_mutable
 from sb3_mujoco.errors import ConfigError, Error
 
-_DISCRETE = ("dqn", "qrdqn")
 _NOISES = {"normal": NormalActionNoise, "ornstein-uhlenbeck": OrnsteinUhlenbeckActionNoise}
 
 
 def build_model(config: Config, env: VecEnv) -> BaseAlgorithm:
     """A new model. With a seed in `config`, it seeds the env and the global random streams."""
-    algorithm = algorithm_class(config)
+    algorithm = algorithm_of(config).cls
     accepted, _ = parameters(algorithm)
     kwargs = algorithm_kwargs(config, build=True)
     if "precision" in accepted:
@@ -68,11 +68,16 @@ def build_model(config: Config, env: VecEnv) -> BaseAlgorithm:
         ) from error
 
 
-def _construct(algorithm: Any, *arguments: Any, **kwargs: Any) -> BaseAlgorithm:
-    """SB3's own off-policy algorithms get the frame buffer here, and ours take it themselves."""
-    if not issubclass(algorithm, OffPolicyAlgorithm) or issubclass(algorithm, ReplayLearner):
+def _construct(algorithm: type, *arguments: object, **kwargs: object) -> BaseAlgorithm:
+    """SB3's own off-policy algorithms get the frame buffer here, and ours take it themselves.
+
+    A user's constructor may count on a model that is set up, so it is called in the usual way.
+    """
+    is_stock = algorithm.__init__.__module__.startswith(("stable_baselines3.", "sb3_contrib."))  # type: ignore[misc]
+    if not (is_stock and issubclass(algorithm, OffPolicyAlgorithm)):
         return algorithm(*arguments, **kwargs)
-    model = algorithm(*arguments, _init_setup_model=False, **kwargs)
+    constructor: Callable[..., OffPolicyAlgorithm] = algorithm
+    model = constructor(*arguments, _init_setup_model=False, **kwargs)
     with frame_buffer_for(model):
         model._setup_model()
     return model
@@ -81,7 +86,7 @@ def _construct(algorithm: Any, *arguments: Any, **kwargs: Any) -> BaseAlgorithm:
 def build_model_for_replay(config: Config) -> BaseAlgorithm:
     """A new model on one env, and without the replay buffer's gigabytes."""
     lean = with_one_env(config)
-    if "buffer_size" in parameters(algorithm_class(config))[0]:
+    if "buffer_size" in parameters(algorithm_of(config).cls)[0]:
         kwargs = {**to_mutable(config.algo_kwargs), "buffer_size": 1}
         (kwargs.get("replay_buffer_kwargs") or {}).pop("scratch_folder", None)
         lean = lean.model_copy(update={"algo_kwargs": to_frozen(kwargs)})
@@ -91,7 +96,7 @@ def build_model_for_replay(config: Config) -> BaseAlgorithm:
 
 
 def _default_policy(config: Config, space: spaces.Space) -> str:
-    aliases = algorithm_class(config).policy_aliases
+    aliases = algorithm_of(config).cls.policy_aliases
     if len(aliases) == 1:  # It says itself what is wrong with observations that it cannot take.
         return next(iter(aliases))
     kind = "Mlp"
@@ -99,22 +104,20 @@ def _default_policy(config: Config, space: spaces.Space) -> str:
         kind = "MultiInput"
     elif is_image_space(space):
         kind = "Cnn"
-    return kind + ("LstmPolicy" if config.algo == "ppo_lstm" else "Policy")
+    return f"{kind}Policy"
 
 
 def _check_actions(config: Config, space: spaces.Space) -> None:
-    if config.algo in _DISCRETE and not isinstance(space, spaces.Discrete):
+    actions = algorithm_of(config).row.actions
+    if actions == "discrete" and not isinstance(space, spaces.Discrete):
         raise ConfigError(
             f"{config.algo} needs one discrete action, and {config.env} gives it {space}. "
             "For continuous actions set `discretize: 3`, which must not be factored."
         )
-    if (
-        config.discretize
-        and config.algo not in _DISCRETE
-        and issubclass(algorithm_class(config), OffPolicyAlgorithm)
-    ):
+    if actions == "continuous" and config.discretize:
+        others = ", ".join(name for name, row in ALGORITHMS.items() if row.actions != "continuous")
         raise ConfigError(
-            f"discretize: {config.algo} needs continuous actions. Use dqn, qrdqn or ppo."
+            f"discretize: {config.algo} needs continuous actions. Use one of {others}."
         )
 
 
@@ -127,15 +130,15 @@ def _action_noise(config: Config, space: spaces.Space) -> ActionNoise:
 
 def _n_step_buffer(algorithm: type, kwargs: dict[str, Any], space: spaces.Space) -> dict[str, Any]:
     """Keywords that honour `n_steps` where SB3 would refuse or ignore it."""
-    own_default = inspect.signature(algorithm).parameters.get("n_steps")
-    n_steps = kwargs.get("n_steps", own_default.default if own_default else 1)
+    settings = {"n_steps": 1, "gamma": 0.99, **defaults(algorithm), **kwargs}
+    n_steps = settings["n_steps"]
     buffer = kwargs.get("replay_buffer_class")
     if n_steps == 1 or (buffer is None and not isinstance(space, spaces.Dict)):
         return {}
     buffer = buffer or NStepDictReplayBuffer
     if "n_steps" not in parameters(buffer)[0]:
         raise ConfigError(f"{buffer.__name__} has no n-step returns. Set n_steps: 1.")
-    own = {"n_steps": n_steps, "gamma": kwargs.get("gamma", 0.99)}
+    own = {"n_steps": n_steps, "gamma": settings["gamma"]}
     return {
         "n_steps": 1,  # SB3 would warn that it ignores another value.
         "replay_buffer_class": buffer,

@@ -1,20 +1,23 @@
-"""From a file and overrides to a `Config`. The algorithm's own keys are checked in `assembly`."""
+"""From a file and overrides to a `Config` that is checked in full."""
 
 from collections.abc import Mapping
 from pathlib import Path
 
+from sb3_mujoco.assembly.algorithm_keys import check_algorithm_keys
+from sb3_mujoco.assembly.algorithms import find_algorithm, resolve_algorithm
 from sb3_mujoco.assembly.entries import read_layers
-from sb3_mujoco.config.algorithms import preset_file, resolve_algorithm, resolve_preset
+from sb3_mujoco.assembly.presets import read_presets, resolve_preset
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.layering import Layers
 from sb3_mujoco.config.schema import Config, Hyperparameters, RunOptions
 from sb3_mujoco.config.sections import OVERRIDE, locate
 from sb3_mujoco.envs.back_ends import check_back_end_name
 from sb3_mujoco.envs.env_ids import resolve_env_id
+from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.errors import ConfigError
 
 
-def read_config(
+def config_from_file(
     algo: str,
     env: str,
     conf_file: str | Path | None,
@@ -24,16 +27,20 @@ def read_config(
     trusted: bool = True,
 ) -> Config:
     """Layer `overrides` on `conf_file`, or on the presets, and validate the result."""
-    algo = resolve_algorithm(algo)
-    options = RunOptions.parse(run_options)
-    env = resolve_env_id(env, Importer(trusted, options.gym_packages))
+    select_opengl()  # A module that the config names may import mujoco.
+    algo, options = resolve_algorithm(algo), RunOptions.parse(run_options)
+    importer = Importer(trusted, options.gym_packages)
+    importer.import_packages()
+    algorithm = find_algorithm(algo, importer)  # first, since its module may register the env
+    env = resolve_env_id(env, importer)
     if conf_file and options.preset:
         raise ConfigError(f"{conf_file} replaces the presets. Leave out --preset.")
-    preset = None if conf_file else resolve_preset(algo, options.preset)
-    path = Path(conf_file).expanduser() if conf_file else preset_file(algo, preset)
-    config = config_from_layers(
-        algo, env, read_layers(path, env), overrides, run_options, trusted=trusted
-    )
+    if conf_file:
+        preset, layers = None, read_layers(Path(conf_file).expanduser(), env)
+    else:
+        preset = resolve_preset(algorithm, options.preset)
+        layers = read_presets(algorithm, env, preset)
+    config = config_from_layers(algo, env, layers, overrides, run_options, trusted=trusted)
     source = {"conf_file": str(conf_file) if conf_file else None, "preset": preset}
     return config.model_copy(update=source)
 
@@ -70,4 +77,4 @@ def config_from_layers(
     values = {**own, **run_options, **identity, "algo_kwargs": algo_kwargs}
     config = Config.parse(values, layers.origins)
     check_back_end_name(config.vec_env)
-    return config
+    return check_algorithm_keys(config)

@@ -102,7 +102,8 @@ def load_selected_agent(arguments: argparse.Namespace) -> "Agent":
         trust=arguments.trust,
         device=arguments.device,
         gym_packages=packages,
-        **({"algo": arguments.algo, "env": arguments.env} if needs_names else {}),
+        algo=arguments.algo,
+        env=arguments.env if needs_names else None,
     )
     logger.info("Loaded %s at %s timesteps", folder, f"{agent.timesteps:,}")
     return agent

@@ -1,4 +1,4 @@
-"""Show versions, the OpenGL back end and CPU features, and say what is missing."""
+"""Show versions, the OpenGL platform and CPU features, and say what is missing."""
 
 import argparse
 import os
@@ -55,7 +55,7 @@ def _rendering(missing: list[str]) -> dict[str, str]:
 
     found = {"MUJOCO_GL": os.environ.get("MUJOCO_GL") or "not set"}
     try:
-        found["GL back end"] = select_opengl()
+        found["OpenGL platform"] = select_opengl()
         found["window"] = "available" if can_open_window() else "none; use --video"
         with make_env("dmc-cartpole-balance", seed=0) as env:
             env.render()

@@ -7,6 +7,7 @@ from pathlib import Path
 from sb3_mujoco.cli.agents import add_agent_selection, load_selected_agent
 from sb3_mujoco.cli.parsing import path
 from sb3_mujoco.errors import InputError
+from sb3_mujoco.runs.algorithm_names import algorithm_folder
 
 _SUFFIXES = {"onnx": ".onnx", "torch": ".pt2", "sb3": ""}
 _FORMATS = {".onnx": "onnx", ".pt2": "torch", ".pt": "torch"}
@@ -42,7 +43,9 @@ def execute(arguments: argparse.Namespace) -> None:
         raise InputError(f"'{output}' does not tell the format. Add --format onnx, torch or sb3.")
     agent = load_selected_agent(arguments)
     config = agent.config
-    output = output or Path(f"{config.algo}-{folder_name(config.env)}{_SUFFIXES[kind]}")
+    output = output or Path(
+        f"{algorithm_folder(config.algo)}-{folder_name(config.env)}{_SUFFIXES[kind]}"
+    )
     difference = export_agent(agent, output, kind, overwrite=arguments.overwrite)
     print(f"Wrote {output}. Its actions are within {difference:.1g} of the agent's.")
     if kind != "sb3":

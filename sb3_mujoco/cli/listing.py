@@ -4,9 +4,9 @@ import argparse
 import textwrap
 from pathlib import Path
 
+from sb3_mujoco.algorithms.table import ALGORITHMS
 from sb3_mujoco.cli.parsing import format_table
 from sb3_mujoco.cli.run_flags import add_log_folder
-from sb3_mujoco.config.algorithms import ALGORITHMS
 from sb3_mujoco.envs.families import listed_ids
 from sb3_mujoco.errors import RunError
 from sb3_mujoco.runs.folder import Run, all_runs

@@ -10,6 +10,7 @@ from pathlib import Path
 from sb3_mujoco.cli.parsing import optional_number, optional_path, path, whole_number
 from sb3_mujoco.config.flags import Flag, Group, Unset
 from sb3_mujoco.config.sections import Section
+from sb3_mujoco.envs.back_ends import AUTO, BACK_ENDS
 
 
 def _unless_minus_one(text: str) -> int | None:
@@ -29,6 +30,8 @@ _READERS_WITH_UNSET: dict[Unset, Callable[[str], object]] = {
     Unset.IF_MINUS_ONE: _unless_minus_one,
     Unset.IF_EMPTY: optional_path,
 }
+#: The tables lie above `config`, so these fields cannot list their choices themselves.
+_CHOICES_FROM_TABLES = {"vec_env": (AUTO, *BACK_ENDS)}
 
 
 def add_flags(
@@ -54,6 +57,8 @@ def add_flag(parser: argparse.ArgumentParser, section: type[Section], key: str) 
         kind, nargs = _bare(typing.get_args(kind)[0]), "+"
     if kind is bool:
         add(action="store_true", default=None)
+    elif key in _CHOICES_FROM_TABLES:
+        add(choices=_CHOICES_FROM_TABLES[key])
     elif typing.get_origin(kind) is typing.Literal:
         add(choices=typing.get_args(kind), nargs=nargs)
     else:

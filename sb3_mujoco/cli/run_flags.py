@@ -11,7 +11,10 @@ from sb3_mujoco.config.schema import Hyperparameters, RunOptions
 
 
 def add_run_selection(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--algo", help="the algorithm; `sb3-mujoco list algos` shows them")
+    parser.add_argument(
+        "--algo",
+        help="a name from `sb3-mujoco list algos`, or your own module:Class or file.py:Class",
+    )
     parser.add_argument("--env", help="the task, such as dmc-cheetah-run or HalfCheetah-v5")
     add_log_folder(parser)
     add_consent(parser)

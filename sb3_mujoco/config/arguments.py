@@ -31,24 +31,47 @@ def error_prefix(where: str) -> Iterator[None]:
 
 
 def parameters(cls: type) -> tuple[dict[str, object], bool]:
-    """The annotation of each keyword that `cls(...)` takes, and whether it takes any others.
+    """The annotation of each keyword that `cls(...)` takes, and whether it may take any others.
 
     A keyword without a usable annotation has `object`.
     """
-    found: dict[str, object] = {}
+    found = {name: _annotation(each, init) for name, (each, init) in _keywords(cls).items()}
+    # Ours pass the rest on to their parent. What another class does with it is not known.
+    own = (init for init in _constructors(cls) if not init.__module__.startswith("sb3_mujoco."))
+    first = next(own, None)
+    return found, first is None or _takes_any_keyword(first)
+
+
+def defaults(cls: type) -> dict[str, object]:
+    """The default of each keyword of `cls(...)` that has one."""
+    keywords = _keywords(cls).items()
+    return {name: each.default for name, (each, _) in keywords if each.default is not each.empty}
+
+
+def _constructors(cls: type) -> list[Callable[..., object]]:
+    """Its own and its parents', as far as `**kwargs` can hand keywords on."""
+    found = []
     for ancestor in cls.__mro__[:-1]:
-        if "__init__" not in vars(ancestor):
-            continue
-        init = vars(ancestor)["__init__"]
-        own = list(inspect.signature(init).parameters.values())[1:]
-        for parameter in own:
-            if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
-                found.setdefault(parameter.name, _annotation(parameter, init))
-        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in own):
-            return found, False
-        if not ancestor.__module__.startswith("sb3_mujoco."):  # Ours pass the rest to their parent.
-            break
-    return found, True
+        if init := vars(ancestor).get("__init__"):
+            found.append(init)
+            if not _takes_any_keyword(init):
+                break
+    return found
+
+
+def _takes_any_keyword(init: Callable[..., object]) -> bool:
+    return any(
+        each.kind is each.VAR_KEYWORD for each in inspect.signature(init).parameters.values()
+    )
+
+
+def _keywords(cls: type) -> dict[str, tuple[inspect.Parameter, Callable[..., object]]]:
+    found: dict[str, tuple[inspect.Parameter, Callable[..., object]]] = {}
+    for init in _constructors(cls):
+        for each in list(inspect.signature(init).parameters.values())[1:]:
+            if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
+                found.setdefault(each.name, (each, init))
+    return found
 
 
 def _annotation(parameter: inspect.Parameter, function: Callable[..., object]) -> object:

@@ -3,12 +3,16 @@
 import importlib
 import importlib.util
 import sys
+import traceback
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from sb3_mujoco.errors import ConfigError, UntrustedError, suggestion
+from sb3_mujoco.errors import ConfigError, Error, UntrustedError, suggestion
 
 _SAFE_PACKAGES = (
     "sb3_mujoco",
@@ -18,6 +22,7 @@ _SAFE_PACKAGES = (
     "torch.nn",
     "torch.optim",
 )
+_FILES_BEING_IMPORTED: list[Path] = []
 
 # The names that RL Zoo's files use without importing them.
 _SHORT_NAMES = {
@@ -36,6 +41,50 @@ def class_path(reference: str | type) -> str:
         return f"{reference.__module__}.{reference.__qualname__}"
     first, dot, rest = reference.strip().partition(".")
     return _SHORT_NAMES.get(first, first) + dot + rest
+
+
+def file_of(module: ModuleType) -> Path | None:
+    file = vars(module).get("__file__")
+    return Path(file).resolve() if file else None
+
+
+def module_name_of(path: Path) -> str:
+    """The file's own name where that is free, so that a run can name the classes in it.
+
+    Its folder joins the places where modules are looked for, as its imports will expect.
+    """
+    if (folder := str(path.parent)) not in sys.path:
+        sys.path.append(folder)
+    importlib.invalidate_caches()
+    is_name = path.stem.isidentifier() and not path.stem.startswith("__")
+    spec = importlib.util.find_spec(path.stem) if is_name else None
+    if spec is not None and spec.origin and Path(spec.origin).resolve() == path.resolve():
+        return path.stem
+    return f"_file_{zlib.crc32(bytes(path)):08x}"
+
+
+@contextmanager
+def running_user_code(where: str) -> Iterator[None]:
+    """Turns what the code in a module or file raises into a ConfigError that names the line."""
+    try:
+        yield
+    except Error:
+        raise
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        file = next((frame.filename for frame in frames if frame.name == "<module>"), None)
+        if lines := [frame.lineno for frame in frames if frame.filename == file]:
+            where = f"{file}, line {lines[-1]}"
+        raise ConfigError(f"{where}: {type(error).__name__}: {error}") from error
+
+
+def refuse_training_on_import() -> None:
+    """A script that defines an algorithm and trains it would train whenever its run is opened."""
+    if _FILES_BEING_IMPORTED:
+        raise ConfigError(
+            f"{_FILES_BEING_IMPORTED[-1]} trains when it is imported. Put that part under "
+            '`if __name__ == "__main__":`.'
+        )
 
 
 @dataclass(frozen=True)
@@ -59,13 +108,44 @@ class Importer:
             here = Path.cwd()
             if (here / top).is_dir() or (here / f"{top}.py").is_file():
                 sys.path.append(str(here))
+        with running_user_code(name):
+            try:
+                return importlib.import_module(name)
+            except ImportError as error:
+                fix = "Check the spelling, and that it is installed."
+                if error.name == "rl_zoo3":
+                    fix = "It is part of RL Zoo, which is not installed: pip install rl_zoo3"
+                raise ConfigError(f"Cannot import '{name}' ({error}). {fix}") from error
+
+    def import_file(self, path: Path) -> ModuleType:
+        """The module in the file at the absolute `path`, which is run once in each process."""
+        if not self.trusted:
+            raise UntrustedError(
+                f"The run asks to import {path}, which would run that file's code. If you trust "
+                "the run, add --trust (trust=True)."
+            )
+        if not path.is_file():
+            raise ConfigError(
+                f"There is no file {path}. Say where it is now, as in --algo FILE:CLASS."
+            )
+        name = module_name_of(path)
+        for known in (sys.modules.get("__main__"), sys.modules.get(name)):
+            if known and file_of(known) == path:
+                return known
+        spec = importlib.util.spec_from_file_location(name, path)
+        assert spec is not None
+        assert spec.loader is not None
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        _FILES_BEING_IMPORTED.append(path)
         try:
-            return importlib.import_module(name)
-        except ImportError as error:
-            fix = "Check the spelling, and that it is installed."
-            if error.name == "rl_zoo3":
-                fix = "It is part of RL Zoo, which is not installed: pip install rl_zoo3"
-            raise ConfigError(f"Cannot import '{name}' ({error}). {fix}") from error
+            with running_user_code(str(path)):
+                spec.loader.exec_module(module)
+        except BaseException:
+            del sys.modules[name]
+            raise
+        finally:
+            _FILES_BEING_IMPORTED.pop()
+        return module
 
     def import_class(self, reference: str | type, base: type) -> type:
         """The subclass of `base` that `reference` is or names."""

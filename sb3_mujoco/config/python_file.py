@@ -2,14 +2,13 @@
 
 import importlib.util
 import sys
-import traceback
 from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
 
-from sb3_mujoco.config.imports import Importer
+from sb3_mujoco.config.imports import Importer, module_name_of, running_user_code
 from sb3_mujoco.config.yaml_file import LinedDict
-from sb3_mujoco.errors import ConfigError, Error
+from sb3_mujoco.errors import ConfigError
 
 _DATA_SUFFIXES = (".yml", ".yaml", ".json", ".txt")
 
@@ -24,16 +23,7 @@ def is_python_config(path: Path) -> bool:
 
 def read_python_config(path: Path) -> LinedDict:
     """The dict `hyperparams`, in the form that a YAML file is read into."""
-    try:
-        module = _run(path) if path.suffix == ".py" else Importer().import_module(str(path))
-    except Error:
-        raise
-    except Exception as error:
-        lines = [
-            f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)
-        ]
-        where = f", line {lines[-1]}" if lines else ""
-        raise ConfigError(f"{path}{where}: {type(error).__name__}: {error}") from error
+    module = _run(path) if path.suffix == ".py" else Importer().import_module(str(path))
     entries = getattr(module, "hyperparams", None)
     if not isinstance(entries, Mapping):
         raise ConfigError(f"{path} needs a dict named `hyperparams`, with an entry for each env.")
@@ -41,20 +31,17 @@ def read_python_config(path: Path) -> LinedDict:
 
 
 def _run(path: Path) -> ModuleType:
-    """Under its file's name where that is free, so that a run can name the classes in it."""
+    """Anew each time, as a YAML file would be read."""
     try:
         source = path.read_bytes()
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
-    if (folder := str(path.absolute().parent)) not in sys.path:
-        sys.path.append(folder)
-    importlib.invalidate_caches()
-    module = ModuleType(path.stem)
+    module = ModuleType(module_name_of(path.absolute()))
     module.__file__ = str(path.absolute())
-    spec = importlib.util.find_spec(path.stem) if path.stem.isidentifier() else None
-    if spec is not None and spec.origin == module.__file__:
-        module.__spec__, sys.modules[path.stem] = spec, module
-    exec(compile(source, str(path), "exec"), vars(module))
+    module.__spec__ = importlib.util.spec_from_file_location(module.__name__, module.__file__)
+    sys.modules[module.__name__] = module
+    with running_user_code(str(path)):
+        exec(compile(source, str(path), "exec"), vars(module))
     return module
 
 

@@ -87,7 +87,7 @@ class RunOptions(Section):
         str | None,
         Flag(
             Group.TRAINING,
-            "the presets to use for drqv2 and sac_ae: cpu or paper",
+            "which set of presets, for an algorithm that has several: cpu or paper",
             metavar="SET",
             default="cpu",
         ),
@@ -155,7 +155,7 @@ class RunOptions(Section):
         ),
     ] = None
     vec_env: Annotated[
-        Literal["auto", "dummy", "subproc", "shmem", "envpool", "playground"],
+        str,
         Fact.STORED,
         Fact.STORED_WITH_TRIAL,
         Flag(Group.HARDWARE, "the back end that steps the envs"),

@@ -14,6 +14,8 @@ from sb3_mujoco.config.env_options import Pixels
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.schema import Hyperparameters, Seed
 from sb3_mujoco.config.sections import PositiveInt, Section, nested
+from sb3_mujoco.envs.back_ends import REFERENCE
+from sb3_mujoco.envs.protocols import find_scene
 from sb3_mujoco.envs.tasks import find_spec
 from sb3_mujoco.envs.vec_env import build_vec_env
 from sb3_mujoco.errors import InputError
@@ -48,7 +50,7 @@ def collect_at_random(
 ) -> dict[str, np.ndarray]:
     importer = Importer(packages=packages)
     options = Hyperparameters(n_timesteps=request.n_timesteps).with_env_changes(env_changes)
-    env = build_vec_env(find_spec(env_id, importer), options, importer, "dummy", gamma=1.0)
+    env = build_vec_env(find_spec(env_id, importer), options, importer, REFERENCE, gamma=1.0)
     env.action_space.seed(request.seed)
     return _record(env, lambda *_: np.array([env.action_space.sample()]), request)
 
@@ -83,7 +85,7 @@ class _Recorder(gymnasium.Wrapper[Observation, np.ndarray, Observation, np.ndarr
         self._is_start = True
         self._camera = None
         if request.frames:
-            if not env.has_wrapper_attr("scene"):
+            if find_scene(env) is None:
                 raise InputError("--frames needs a dm_control task or a Gymnasium MujocoEnv.")
             from sb3_mujoco.envs.wrappers.pixels import PixelObservations
 
@@ -117,7 +119,9 @@ class _Recorder(gymnasium.Wrapper[Observation, np.ndarray, Observation, np.ndarr
             seen = {f"observations.{key}": np.copy(part) for key, part in observation.items()}
         else:
             seen = {"observations": np.copy(observation)}
-        return {**seen, "frames": self._camera.observation(None)} if self._camera else seen
+        if self._camera:
+            seen["frames"] = np.asarray(self._camera.observation(None))
+        return seen
 
     def _store(self, row: dict[str, object]) -> None:
         if not self.arrays:

@@ -5,16 +5,17 @@ import math
 from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import gymnasium
 from gymnasium import spaces
 
-from sb3_mujoco.assembly.algorithm_keys import algorithm_class, check_algorithm_keys
+from sb3_mujoco.algorithms.table import ALGORITHMS
+from sb3_mujoco.assembly.algorithms import algorithm_of, find_algorithm, resolve_algorithm
 from sb3_mujoco.assembly.entries import read_layers
 from sb3_mujoco.assembly.envs import build_training_env, with_one_env
+from sb3_mujoco.assembly.presets import read_presets
 from sb3_mujoco.assembly.resolution import config_from_layers
-from sb3_mujoco.config.algorithms import preset_file, resolve_algorithm
 from sb3_mujoco.config.arguments import parameters
 from sb3_mujoco.config.env_options import EnvOptions, Normalize
 from sb3_mujoco.config.imports import Importer
@@ -30,30 +31,15 @@ from sb3_mujoco.runs.folder import folder_name
 logger = logging.getLogger(__name__)
 
 _ENV_KEYS = (*EnvOptions.model_fields, "vec_env_wrapper")
-# An attribute that only one algorithm's models have, among those that come later here.
-_ALGORITHM_BY_ATTRIBUTE = {
-    "stddev_clip": "drqv2",
-    "latent_penalty": "sac_ae",
-    "top_quantiles_to_drop_per_net": "tqc",
-    "n_delta": "ars",
-    "cg_max_steps": "trpo",
-    "n_quantiles": "qrdqn",
-    "exploration_rate": "dqn",
-    "target_policy_noise": "td3",
-    "target_update_interval": "sac",
-    "policy_delay": "crossq",
-    "n_epochs": "ppo",
-    "gae_lambda": "a2c",
-}
 
 
 class UnknownEnv(gymnasium.Env):
     """Stands in where a bare model comes without an env. It has the spaces and nothing else."""
 
-    def __init__(self, observation_space: Any, action_space: Any) -> None:
+    def __init__(self, observation_space: spaces.Space, action_space: spaces.Space) -> None:
         self.observation_space, self.action_space = observation_space, action_space
 
-    def reset(self, **kwargs: Any) -> Any:
+    def reset(self, **kwargs: object) -> NoReturn:
         raise InputError("This model does not say which env it is for. Name it with --env (env=).")
 
 
@@ -64,11 +50,11 @@ def open_foreign(path: Path, which: str | int, env: str | None, *, trust: bool) 
 
 
 def replay_config(
-    agent: ForeignAgent, algo: str | None, env: str | None, options: Mapping[str, Any]
+    agent: ForeignAgent, algo: str | None, env: str | None, options: Mapping[str, object]
 ) -> Config:
     """With SB3's own code and without the settings of training, which a replay does not need."""
     arguments, saved = agent.arguments, _saved_hyperparameters(agent)
-    packages = (*(arguments.get("gym_packages") or ()), *options.get("gym_packages", ()))
+    packages = (*(arguments.get("gym_packages") or ()), *RunOptions.parse(options).gym_packages)
     options = {**options, "gym_packages": packages, "seed": agent.attributes.get("seed")}
     values = {key: value for key, value in saved.items() if key in _ENV_KEYS}
     values.pop("monitor_kwargs", None)
@@ -84,7 +70,7 @@ def replay_config(
         }
     layers = Layers({**values, "n_timesteps": max(1, agent.checkpoint.timesteps)})
     config = _fitted(agent, _algorithm(agent, algo), env, layers, {}, options)
-    if "fast" in parameters(algorithm_class(config))[0]:
+    if "fast" in parameters(algorithm_of(config).cls)[0]:
         return config.model_copy(update={"algo_kwargs": {**config.algo_kwargs, "fast": False}})
     return config
 
@@ -93,8 +79,8 @@ def fine_tuning_config(
     algo: str,
     env: str,
     conf_file: str | Path | None,
-    overrides: Mapping[str, Any],
-    options: Mapping[str, Any],
+    overrides: Mapping[str, object],
+    options: Mapping[str, object],
 ) -> Config:
     """The hyperparameters of `conf_file`, else those that Zoo saved, else the presets."""
     parsed = RunOptions.parse(options)
@@ -111,7 +97,7 @@ def fine_tuning_config(
         logger.info("Training with the hyperparameters that RL Zoo saved with the agent.")
         layers = Layers(saved)
     else:
-        layers = read_layers(preset_file(algo), env)
+        layers = read_presets(find_algorithm(algo, Importer()), env)
         layers.values = {key: v for key, v in layers.values.items() if key not in _ENV_KEYS} | saved
     if agent.checkpoint.path.with_name("replay_buffer.pkl").exists():
         logger.warning("replay_buffer.pkl is not loaded: the new run fills a buffer of its own.")
@@ -140,15 +126,18 @@ def _saved_hyperparameters(agent: ForeignAgent) -> dict[str, Any]:
 
 
 def _algorithm(agent: ForeignAgent, asked: str | None) -> str:
-    attributes = agent.attributes
-    found = next((a for key, a in _ALGORITHM_BY_ATTRIBUTE.items() if key in attributes), None)
-    if found == "ppo" and any("Recurrent" in c.__name__ for c in attributes["policy_class"].mro()):
-        found = "ppo_lstm"
-    if found == "td3" and attributes["policy_kwargs"].get("n_critics") == 1:
-        found = "td3" if attributes["target_noise_clip"] else "ddpg"
+    found = next(
+        (name for name, row in ALGORITHMS.items() if row.recognizes(agent.attributes)), None
+    )
+    asked = asked and resolve_algorithm(asked)
+    if asked and asked not in ALGORITHMS:  # Whether the weights fit a user's class, loading shows.
+        return asked
     if found is None:
-        raise RunError(f"{agent.checkpoint.path} is not a model of an algorithm of this package.")
-    if asked and resolve_algorithm(asked) != found:
+        raise RunError(
+            f"{agent.checkpoint.path} is not a model of an algorithm of this package. "
+            "Name its class with --algo module:Class."
+        )
+    if asked not in (None, "", found):
         raise RunError(
             f"{agent.checkpoint.path} was trained with {found}, not {asked}. Use --algo {found}."
         )
@@ -160,8 +149,8 @@ def _fitted(
     algo: str,
     env: str,
     layers: Layers,
-    overrides: Mapping[str, Any],
-    options: Mapping[str, Any],
+    overrides: Mapping[str, object],
+    options: Mapping[str, object],
 ) -> Config:
     """`layers` with the agent's network, normalization and frame stack, and then `overrides`."""
 
@@ -186,7 +175,7 @@ def _fitted(
         layers.values["normalize"] = {key: getattr(normalizer, key) for key in settings}
     layers.values["frame_stack"] = None
     if (depth := _frames_per_stack(agent, build())) > 1:
-        stack: dict[str, Any] = {"n": depth, "padding": "zeros"}
+        stack: dict[str, object] = {"n": depth, "padding": "zeros"}
         if normalizer and normalizer.norm_obs:
             normalized, seen = (
                 vars(normalizer)["observation_space"],
@@ -194,7 +183,7 @@ def _fitted(
             )
             stack["normalize_first"] = _size(normalized) < _size(seen) or None
         layers.values["frame_stack"] = stack
-    return check_algorithm_keys(build())
+    return build()
 
 
 def _frames_per_stack(agent: ForeignAgent, config: Config) -> int:

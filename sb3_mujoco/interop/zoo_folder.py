@@ -9,7 +9,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecNormalize
 
 from sb3_mujoco.algorithms.replay.n_step import NStepDictReplayBuffer
-from sb3_mujoco.assembly.algorithm_keys import algorithm_class
+from sb3_mujoco.assembly.algorithms import algorithm_of, load_algorithm_class
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.sections import Fact
 from sb3_mujoco.config.yaml_file import dump_yaml
@@ -29,11 +29,11 @@ def write_sb3_folder(agent: Agent, folder: Path) -> float:
     config, stock = agent.config, _stock_class(agent.config)
     _refuse_wrappers(config)
     name = folder_name(config.env)
-    settings = folder / config.algo / f"{name}_1" / name
+    settings = folder / algorithm_of(config).row_name / f"{name}_1" / name
     settings.mkdir(parents=True)
     hyperparameters = _zoo_hyperparameters(agent)
     arguments = {
-        "algo": config.algo,
+        "algo": algorithm_of(config).row_name,
         "env": without_module(config.env),
         "seed": config.seed,
         "gym_packages": _packages(config),
@@ -67,7 +67,7 @@ def zoo_words(config: Config, folder: Path) -> list[str] | None:
         "-m",
         "rl_zoo3.enjoy",
         "--algo",
-        config.algo,
+        algorithm_of(config).row_name,
         "--env",
         env,
         "-f",
@@ -77,11 +77,10 @@ def zoo_words(config: Config, folder: Path) -> list[str] | None:
 
 
 def _stock_class(config: Config) -> type[BaseAlgorithm]:
-    name = algorithm_class(config).__name__
-    for ancestor in algorithm_class(config).mro():
-        if ancestor.__name__ == name and not ancestor.__module__.startswith("sb3_mujoco"):
-            return ancestor
-    raise InputError(f"Stock SB3 has no {config.algo}. Use --format onnx or --format torch.")
+    """A user's class is written as its stock parent, and checked to act as that does."""
+    if (path := algorithm_of(config).row.stock_class_path) is None:
+        raise InputError(f"Stock SB3 has no {config.algo}. Use --format onnx or --format torch.")
+    return load_algorithm_class(path)
 
 
 def _refuse_wrappers(config: Config) -> None:
@@ -133,7 +132,7 @@ def _save_model(agent: Agent, path: Path) -> None:
         model.buffer_size = agent.config.algo_kwargs.get("buffer_size", _SB3_BUFFER_SIZE)
         if model.replay_buffer_class is NStepDictReplayBuffer:
             model.replay_buffer_class, model.replay_buffer_kwargs = None, {}
-    model.save(path, exclude=["precision", "fast"])
+    model.save(path, exclude=["precision", "fast", "update_kind"])
 
 
 def _save_normalizer(ours: VecNormalize, config: Config, path: Path) -> None:

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sb3_mujoco.config.algorithms import resolve_algorithm
+from sb3_mujoco.assembly.algorithms import resolve_algorithm
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.envs.back_ends import AUTO, BACK_ENDS, VecEnvRequest, preferred_back_end
@@ -21,6 +21,7 @@ from sb3_mujoco.launch.display import JobsDisplay
 from sb3_mujoco.launch.jobs import Job, Outcome
 from sb3_mujoco.launch.options import LaunchOptions
 from sb3_mujoco.loading.configs import new_config
+from sb3_mujoco.runs.folder import Run
 from sb3_mujoco.training.api import train
 from sb3_mujoco.training.resume import check_changes, find_run_of, with_stored_options
 from sb3_mujoco.training.signals import stop_on_signals
@@ -32,7 +33,7 @@ class Sweep:
 
     names: list[str] = field(default_factory=list)
     configs: dict[str, Config] = field(default_factory=dict)
-    outcomes: dict[str, Outcome] = field(default_factory=dict)
+    outcomes: dict[str, Outcome[Run]] = field(default_factory=dict)
 
 
 def plan_sweep(

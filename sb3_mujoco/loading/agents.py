@@ -7,7 +7,9 @@ from typing import Any
 
 from stable_baselines3.common.base_class import BaseAlgorithm
 
+from sb3_mujoco.assembly.declared_state import load_checkpoint
 from sb3_mujoco.assembly.model import build_model_for_replay
+from sb3_mujoco.assembly.resolution import config_from_file
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.errors import RunError
 from sb3_mujoco.evaluation.agent import Agent
@@ -15,7 +17,6 @@ from sb3_mujoco.evaluation.isolation import preserved_random_state
 from sb3_mujoco.interop.foreign_config import open_foreign, replay_config
 from sb3_mujoco.interop.foreign_files import is_foreign
 from sb3_mujoco.loading.configs import (
-    checked_config,
     refuse_other_names,
     resolve_names,
     stored_config,
@@ -50,7 +51,7 @@ def load_agent(
     :param checkpoint: `last`, `best` or a timestep. `last_periodic` is Zoo's last checkpoint.
     :param trust: let the run import any module that its config names.
     :param gym_packages: modules to import first, which the run may then use.
-    :param algo: refuse an agent of another algorithm.
+    :param algo: refuse an agent of another algorithm. For your own, it can say where its file is.
     :param env: the env of a bare zip, which without one can only predict and be exported.
     """
     path = run.path if isinstance(run, Run) else Path(run)
@@ -69,7 +70,7 @@ def load_agent(
         run, in_path = split_checkpoint_path(path)
         config = stored_config(run, {}, options, trust=trust, algo=algo, env=env)
         stored = open_checkpoint(run, in_path if checkpoint == "last" else checkpoint)
-        stored.load_into(model := build_model_for_replay(config))
+        load_checkpoint(stored, model := build_model_for_replay(config), config)
         return _frozen(model, config, stored.timesteps, is_whole=True)
 
 
@@ -88,7 +89,7 @@ def _load_pretrained(
     if str(checkpoint).isdecimal() and int(checkpoint) != summary["timesteps"]:
         raise RunError(f"{folder} has only the checkpoint {summary['timesteps']}.")
     options = {**options, **{key: summary[key] for key in ("seed", "eval_episodes")}}
-    config = checked_config(
+    config = config_from_file(
         summary["algo"], summary["env"], folder / "config.yml", {}, options, trusted=False
     )
     load_actor(folder, model := build_model_for_replay(config))

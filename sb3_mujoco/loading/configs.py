@@ -4,9 +4,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from sb3_mujoco.assembly.algorithm_keys import check_algorithm_keys
-from sb3_mujoco.assembly.resolution import config_from_layers, read_config
-from sb3_mujoco.config.algorithms import resolve_algorithm
+from sb3_mujoco.assembly.algorithms import find_algorithm, resolve_algorithm
+from sb3_mujoco.assembly.resolution import config_from_file, config_from_layers
 from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.layering import Layers
@@ -18,6 +17,7 @@ from sb3_mujoco.envs.tasks import find_spec
 from sb3_mujoco.errors import ConfigError, UntrustedError
 from sb3_mujoco.interop.foreign_config import fine_tuning_config
 from sb3_mujoco.interop.foreign_files import is_foreign
+from sb3_mujoco.runs.algorithm_names import is_same_algorithm
 from sb3_mujoco.runs.folder import Run
 
 #: The run options that run.json records.
@@ -25,10 +25,14 @@ STORED_OPTIONS = RunOptions.keys_with(Fact.STORED)
 
 
 def load_config(
-    algo: str, env: str | Callable[..., Any], conf_file: str | Path | None = None, **overrides: Any
+    algo: str | type,
+    env: str | Callable[..., object],
+    conf_file: str | Path | None = None,
+    **overrides: object,
 ) -> Config:
     """The validated config for one algorithm and env.
 
+    :param algo: a name, `module:Class`, `file.py:Class`, or a class from the top level of a module.
     :param env: an id, or an env class or function from the top level of a module.
     :param conf_file: a hyperparameter file to use in place of the presets.
     :param overrides: hyperparameters (`n_timesteps=50_000`) and run options (`seed=0`,
@@ -36,10 +40,10 @@ def load_config(
         `**{"policy_kwargs.net_arch": [64, 64]}`.
     """
     env = env if isinstance(env, str) else id_of_factory(env)
-    return new_config(algo, env, conf_file, *split_overrides(overrides))
+    return new_config(resolve_algorithm(algo), env, conf_file, *split_overrides(overrides))
 
 
-def split_overrides(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def split_overrides(keywords: Mapping[str, object]) -> tuple[dict[str, object], dict[str, object]]:
     """The hyperparameters among `keywords`, and the run options."""
     options = {key: value for key, value in keywords.items() if key in RunOptions.model_fields}
     return {key: value for key, value in keywords.items() if key not in options}, options
@@ -49,48 +53,33 @@ def new_config(
     algo: str,
     env: str,
     conf_file: str | Path | None,
-    overrides: Mapping[str, Any],
-    options: Mapping[str, Any],
+    overrides: Mapping[str, object],
+    options: Mapping[str, object],
 ) -> Config:
     """The config of a run that is yet to start."""
     trained_agent = RunOptions.parse(options).trained_agent
     if trained_agent is not None and is_foreign(trained_agent):
         return fine_tuning_config(algo, env, conf_file, overrides, options)
-    return checked_config(algo, env, conf_file, overrides, options, trusted=True)
+    return config_from_file(algo, env, conf_file, overrides, options, trusted=True)
 
 
-def checked_config(
-    algo: str,
-    env: str,
-    conf_file: str | Path | None,
-    overrides: Mapping[str, Any],
-    options: Mapping[str, Any],
-    *,
-    trusted: bool,
-) -> Config:
-    select_opengl()  # A package that the config names may import mujoco.
-    return check_algorithm_keys(
-        read_config(algo, env, conf_file, overrides, options, trusted=trusted)
-    )
-
-
-def changed_config(config: Config, overrides: Mapping[str, Any]) -> Config:
+def changed_config(config: Config, overrides: Mapping[str, object]) -> Config:
     """`config` with other hyperparameters, checked like any other."""
     options = {
         key: getattr(config, key)
         for key in RunOptions.model_fields.keys() & config.model_fields_set
     }
     layers = Layers(config.hyperparameters())
-    return check_algorithm_keys(
-        config_from_layers(
-            config.algo, config.env, layers, overrides, options, trusted=config.trusted
-        )
+    return config_from_layers(
+        config.algo, config.env, layers, overrides, options, trusted=config.trusted
     )
 
 
 def resolve_names(algo: str, env: str, packages: tuple[str, ...]) -> tuple[str, str]:
     select_opengl()
-    return resolve_algorithm(algo), resolve_env_id(env, Importer(packages=packages))
+    algo = resolve_algorithm(algo)
+    find_algorithm(algo, Importer(packages=packages))  # Its module may register the env.
+    return algo, resolve_env_id(env, Importer(packages=packages))
 
 
 def stored_options(run: Run) -> dict[str, Any]:
@@ -105,8 +94,8 @@ def stored_options(run: Run) -> dict[str, Any]:
 
 def stored_config(
     run: Run,
-    overrides: Mapping[str, Any],
-    options: Mapping[str, Any],
+    overrides: Mapping[str, object],
+    options: Mapping[str, object],
     *,
     trust: bool,
     algo: str | None = None,
@@ -115,7 +104,7 @@ def stored_config(
 ) -> Config:
     """The config of `run`, with changes. Without `trust` it may import only known packages."""
     metadata, stored = run.metadata, stored_options(run)
-    named = tuple(options.get("gym_packages", ()))
+    named = RunOptions.parse(options).gym_packages
     if options.get("preset") == metadata.get("preset"):  # as in the command that started the run
         options = {key: value for key, value in options.items() if key != "preset"}
     # The packages that the run was trained with are code like any other, and need the same consent.
@@ -123,11 +112,14 @@ def stored_config(
     select_opengl()
     for package in recorded:
         Importer(trust, named).import_module(package)
+    refuse_other_names(run.path, metadata, algo, None, named)
+    algo = resolve_algorithm(algo or metadata["algo"])  # The user's may say where its file is now.
+    find_algorithm(algo, Importer(trust, named))
     if conf_file is not None:  # The user's file is trusted, and the run's env id still is not.
         find_spec(metadata["env"], Importer(trust, named))
-    refuse_other_names(run.path, metadata, algo, env, named)
-    return checked_config(
-        metadata["algo"],
+    refuse_other_names(run.path, metadata, None, env, named)
+    return config_from_file(
+        algo,
         metadata["env"],
         conf_file or run.config_file,
         overrides,
@@ -148,8 +140,9 @@ def refuse_other_names(
     env: str | None,
     packages: tuple[str, ...],
 ) -> None:
+    algo = algo and resolve_algorithm(algo)
     for key, asked in (
-        ("algo", algo and resolve_algorithm(algo)),
+        ("algo", None if algo and is_same_algorithm(stored["algo"], algo) else algo),
         ("env", env and resolve_env_id(env, Importer(packages=packages))),
     ):
         if asked not in (None, stored[key]):

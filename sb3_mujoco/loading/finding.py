@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from sb3_mujoco.config.algorithms import resolve_algorithm
+from sb3_mujoco.assembly.algorithms import resolve_algorithm
 from sb3_mujoco.errors import RunError, suggestion
 from sb3_mujoco.interop.foreign_files import is_foreign
 from sb3_mujoco.loading.configs import resolve_names
+from sb3_mujoco.runs.algorithm_names import algorithm_folder
 from sb3_mujoco.runs.files import (
     DamagedError,
 )
@@ -23,7 +24,10 @@ def find_run(log_folder: Path, algo: str, env: str, number: int | None = None) -
             f"{folders[-1][1]} has no {METADATA_FILE}. Restore it, or remove the folder."
         )
     if not by_number:
-        others = [folder.name.rpartition("_")[0] for folder in (log_folder / algo).glob("*_*")]
+        others = [
+            folder.name.rpartition("_")[0]
+            for folder in (log_folder / algorithm_folder(algo)).glob("*_*")
+        ]
         raise RunError(
             f"No run of {algo} on {env} in {log_folder}.{suggestion(folder_name(env), others)} "
             f"Train one with `--algo {algo} --env {env}`, or name the log folder with -f."
@@ -42,7 +46,7 @@ def find_stored_run(
     """
     algo = resolve_algorithm(algo)
     if number is not None and number < 0:
-        return log_folder / algo
+        return log_folder / algorithm_folder(algo)
     if not numbered_runs(log_folder, algo, env):  # else only the run's packages may know the env
         _, env = resolve_names(algo, env, packages)
     return find_run(log_folder, algo, env, number)

@@ -9,6 +9,7 @@ import numpy as np
 
 from sb3_mujoco.errors import RunError
 from sb3_mujoco.interop.foreign_files import is_foreign
+from sb3_mujoco.runs.algorithm_names import short_name
 from sb3_mujoco.runs.folder import Run
 from sb3_mujoco.runs.tables import read_table
 
@@ -84,7 +85,7 @@ def _read(run: Run, origin: str, notes: list[str]) -> Record:
     settings = dict(_flattened({**metadata["hyperparameters"], "search": None}))
     if metadata.get("trained_agent"):
         settings["trained_agent"] = metadata["trained_agent"]
-    algo, env, seed = metadata["algo"], metadata["env"], metadata["seed"]
+    algo, env, seed = short_name(metadata["algo"]), metadata["env"], metadata["seed"]
     return Record(run, origin, algo, env, seed, status, settings, frames, wall_seconds, returns)
 
 

@@ -12,11 +12,14 @@ from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.save_util import load_from_zip_file, recursive_getattr
 from stable_baselines3.common.vec_env import VecNormalize
+from torch.optim import Optimizer
 
 from sb3_mujoco.errors import RunError
 from sb3_mujoco.runs.files import (
+    CHECKSUMS,
     DamagedError,
     numbered_folders,
+    read_checksums,
     read_from_folder,
     write_folder,
 )
@@ -27,6 +30,7 @@ logger = logging.getLogger(__name__)
 
 _MODEL = "model.zip"
 _NORMALIZATION = "normalization.npz"
+_ATTRIBUTES = "attributes.npz"
 _SUMMARY = "checkpoint.json"
 
 
@@ -51,6 +55,8 @@ class Checkpoint:
     spaces: dict[str, str]
     model_zip: bytes
     normalization: bytes | None
+    #: What the algorithm declares in `resume_attributes`.
+    attributes: bytes | None = None
 
     def check_spaces(self, model: BaseAlgorithm, env_id: str) -> None:
         for kind, space in describe_spaces(model.observation_space, model.action_space).items():
@@ -71,8 +77,9 @@ class Checkpoint:
             )
             # Not `set_parameters`: some algorithms override it, and it cannot leave optimizers out.
             for name in model._get_torch_save_params()[0]:
-                if optimizers or not name.endswith("optimizer"):
-                    recursive_getattr(model, name).load_state_dict(states[name])
+                part = recursive_getattr(model, name)
+                if optimizers or not isinstance(part, Optimizer):
+                    part.load_state_dict(states[name])
             for name, tensor in (tensors or {}).items():
                 if name in model._get_torch_save_params()[1] and tensor is not None:
                     recursive_getattr(model, name).data.copy_(tensor)
@@ -100,7 +107,12 @@ def checkpoint_path(run: Run, timesteps: int) -> Path:
 
 
 def save_checkpoint(
-    run: Run, model: BaseAlgorithm, *, mean_return: float | None, periodic: bool
+    run: Run,
+    model: BaseAlgorithm,
+    attributes: bytes | None,
+    *,
+    mean_return: float | None,
+    periodic: bool,
 ) -> None:
     """`mean_return` is that of this very timestep, if it was evaluated."""
     model_zip = io.BytesIO()
@@ -108,6 +120,8 @@ def save_checkpoint(
     files = {_MODEL: model_zip.getvalue()}
     if normalizer := _normalizer(model):
         files[_NORMALIZATION] = normalization_to_bytes(normalizer)
+    if attributes is not None:
+        files[_ATTRIBUTES] = attributes
     summary: Summary = {
         "timesteps": model.num_timesteps,
         "mean_return": mean_return,
@@ -129,7 +143,11 @@ def read_checkpoint(path: Path) -> Checkpoint:
         )
     normalization = read_from_folder(path, _NORMALIZATION) if summary["normalized"] else None
     model_zip = read_from_folder(path, _MODEL)
-    return Checkpoint(path, summary["timesteps"], summary["spaces"], model_zip, normalization)
+    has_attributes = _ATTRIBUTES in read_checksums(path / CHECKSUMS)
+    attributes = read_from_folder(path, _ATTRIBUTES) if has_attributes else None
+    return Checkpoint(
+        path, summary["timesteps"], summary["spaces"], model_zip, normalization, attributes
+    )
 
 
 def describe_spaces(observations: spaces.Space, actions: spaces.Space) -> dict[str, str]:

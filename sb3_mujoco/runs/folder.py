@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from sb3_mujoco.errors import RunError
+from sb3_mujoco.runs.algorithm_names import algorithm_folder
 from sb3_mujoco.runs.files import (
     draft_beside,
     numbered_folders,
@@ -94,7 +95,7 @@ def create_run(
 ) -> tuple[Run, BinaryIO]:
     """A new run with the next free number, and its lock. It appears whole and already locked."""
     algo, env = str(metadata["algo"]), str(metadata["env"])
-    parent = log_folder / algo
+    parent = log_folder / algorithm_folder(algo)
     draft = draft_beside(parent / "run")
     with writing(parent):
         draft.mkdir(parents=True)
@@ -129,7 +130,10 @@ def all_runs(log_folder: Path) -> list[Run]:
 def numbered_runs(log_folder: Path, algo: str, env: str) -> list[tuple[int, Path]]:
     """The folders named `<env>_<n>` or `<env>_<n>_<uuid>`, in rising order."""
     pattern = re.compile(re.escape(folder_name(env)) + r"_(\d+)(_[0-9a-f-]{36})?")
-    matches = ((pattern.fullmatch(path.name), path) for path in (log_folder / algo).glob("*"))
+    matches = (
+        (pattern.fullmatch(path.name), path)
+        for path in (log_folder / algorithm_folder(algo)).glob("*")
+    )
     return sorted((int(match[1]), path) for match, path in matches if match)
 
 

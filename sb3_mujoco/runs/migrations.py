@@ -12,6 +12,7 @@ from typing import Any
 #: The version of the layout and files of a run.
 #: - Format 2 adds replay segments that hold each image once. Those of format 1 need no change.
 #: - Format 3 names the layers of an env by their `snapshot_name`, and no longer by their class.
+#:   What only some algorithms need for a resume moves from state.npz to the checkpoint.
 RUN_FORMAT = 3
 #: The version of the attributes that a study keeps in its storage.
 STUDY_FORMAT = 1
@@ -66,6 +67,16 @@ def with_present_layer_names(stored: _Layers, present: _Layers) -> _Layers:
         is_ours = _LAYER_NAMES_OF_FORMAT_2.get(name) == present_name
         renamed.append((present_name if is_ours else name, state))
     return renamed
+
+
+def recurrent_state_of_format_2(pairs: list[list[object]] | None) -> dict[str, Any]:
+    """RecurrentPPO's memory as an attribute. From format 3 on, its checkpoint has that."""
+    if pairs is None:
+        return {}
+    tensors = [
+        tuple({"__kind__": "tensor", "array": x, "is_cpu": True} for x in pair) for pair in pairs
+    ]
+    return {"_last_lstm_states": tuple(tensors)}
 
 
 def with_present_class_paths(value: object) -> Any:

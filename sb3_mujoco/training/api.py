@@ -3,7 +3,6 @@
 import logging
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.loading.configs import split_overrides, stored_config
@@ -31,7 +30,7 @@ def train(config: Config, *, resume: bool = False, on_evaluation: Observer | Non
     return start(config, on_evaluation)
 
 
-def resume(run: str | PathLike[str] | Run, *, trust: bool = False, **changes: Any) -> Run:
+def resume(run: str | PathLike[str] | Run, *, trust: bool = False, **changes: object) -> Run:
     """Continue a run from its folder alone.
 
     :param trust: let the run import any module that its config names.

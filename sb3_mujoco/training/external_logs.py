@@ -11,6 +11,7 @@ from stable_baselines3.common.logger import KVWriter, filter_excluded_keys
 
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.errors import InputError
+from sb3_mujoco.runs.algorithm_names import algorithm_folder
 from sb3_mujoco.runs.files import writing
 from sb3_mujoco.runs.folder import Run, folder_name, update_metadata
 from sb3_mujoco.runs.metrics import TensorBoard
@@ -37,7 +38,7 @@ def _tensorboard_folder(run: Run, config: Config, root: Path) -> Path:
         parent.mkdir(parents=True, exist_ok=True)
         for number in itertools.count(1):
             with contextlib.suppress(FileExistsError):
-                (folder := parent / f"{config.algo.upper()}_{number}").mkdir()
+                (folder := parent / f"{algorithm_folder(config.algo).upper()}_{number}").mkdir()
                 break
     update_metadata(run, tensorboard_log=str(folder.absolute()))
     return folder
@@ -57,7 +58,7 @@ class _WeightsAndBiases(KVWriter):
                 entity=config.wandb_entity,
                 group=config.wandb_group,
                 tags=config.wandb_tags,
-                name=f"{config.env}__{config.algo}__{config.seed}__{created:.0f}",
+                name=f"{config.env}__{algorithm_folder(config.algo)}__{config.seed}__{created:.0f}",
                 config={
                     **config.hyperparameters(),
                     **{k: metadata[k] for k in ("algo", "env", "seed")},

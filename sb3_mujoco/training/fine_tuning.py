@@ -1,5 +1,8 @@
 """Starting a new run from the weights and statistics of another."""
 
+from sb3_mujoco.algorithms.table import ALGORITHMS
+from sb3_mujoco.assembly.algorithms import algorithm_of
+from sb3_mujoco.assembly.declared_state import load_checkpoint
 from sb3_mujoco.assembly.learner import Learner
 from sb3_mujoco.errors import RunError
 from sb3_mujoco.interop.foreign_config import open_foreign
@@ -18,10 +21,12 @@ def load_trained_agent(learner: Learner) -> None:
         ).checkpoint
     else:
         run, which = split_checkpoint_path(config.trained_agent)
-        if (algo := run.metadata["algo"]) != config.algo:
+        algo = run.metadata["algo"]
+        # A user's class may start from its parent's weights, and any from a user's class's.
+        if algo in ALGORITHMS and algo != algorithm_of(config).row_name:
             raise RunError(
                 f"{run.path} was trained with {algo}, not {config.algo}. Use --algo {algo}."
             )
         checkpoint = open_checkpoint(run, which)
     checkpoint.check_spaces(model, config.env)
-    checkpoint.load_into(model, optimizers=False)
+    load_checkpoint(checkpoint, model, config, weights_only=True)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import torch
 from sb3_contrib import ARS
-from sb3_contrib.common.recurrent.type_aliases import RNNStates
 from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.buffers import ReplayBuffer
@@ -15,21 +14,19 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from sb3_mujoco.config.schema import MAX_SEED
 from sb3_mujoco.envs.snapshots.attributes import get_attributes, set_attributes
-from sb3_mujoco.envs.snapshots.state import get_state, set_state
+from sb3_mujoco.envs.snapshots.state import State, get_state, set_state
 from sb3_mujoco.errors import SnapshotError
 from sb3_mujoco.evaluation.isolation import get_random_state, set_random_state
-from sb3_mujoco.runs.migrations import with_present_layer_names
+from sb3_mujoco.runs.migrations import recurrent_state_of_format_2, with_present_layer_names
 from sb3_mujoco.runs.replay_segments import Segment, load_replay, save_replay
 
 logger = logging.getLogger(__name__)
 
-# Each algorithm has some of these.
-_MODEL_ATTRIBUTES = (
+#: Those of every algorithm. What only some have is declared, and saved with the checkpoint.
+MODEL_ATTRIBUTES = (
     "num_timesteps",
     "_n_updates",
     "_episode_num",
-    "_n_calls",
-    "exploration_rate",
     "_current_progress_remaining",
     "_last_obs",
     "_last_original_obs",
@@ -52,11 +49,11 @@ class LearnerState:
         # The buffer's rows after which a resume had to start new episodes.
         self._cuts: list[int] = []
 
-    def save(self) -> dict[str, Any]:
+    def save(self) -> dict[str, object]:
         """Write the replay buffer's new rows, and return the rest as plain data."""
         model, log = self._model, self._model.logger
         try:
-            env: dict[str, Any] = {"state": get_state(self._env)}
+            env: dict[str, object] = {"state": get_state(self._env)}
         except SnapshotError as error:
             env = {"obstacle": str(error)}
         replay = None
@@ -66,8 +63,7 @@ class LearnerState:
             self._segments = replay["segments"]
         pending = {k: v for k, v in log.name_to_value.items() if np.isscalar(v)}
         return {
-            "model": get_attributes(model, [n for n in _MODEL_ATTRIBUTES if hasattr(model, n)]),
-            "recurrent": _get_recurrent_state(model),
+            "model": get_attributes(model, MODEL_ATTRIBUTES),
             "warm_up_actions": model.action_space.np_random.bit_generator.state,
             "random": get_random_state(),
             "pending_log": [(k, v, log.name_to_excluded[k]) for k, v in pending.items()],
@@ -81,7 +77,7 @@ class LearnerState:
         model = self._model
         set_attributes(model, state["model"])
         model._num_timesteps_at_start = model.num_timesteps
-        _set_recurrent_state(model, state["recurrent"])
+        set_attributes(model, recurrent_state_of_format_2(state.get("recurrent")))
         model.action_space.np_random.bit_generator.state = state["warm_up_actions"]
         for key, value, excluded in state["pending_log"]:
             model.logger.record(key, value, excluded)
@@ -95,7 +91,7 @@ class LearnerState:
             self._mark_cuts(self._buffer, state["replay"]["rows"])
         set_random_state(state["random"])
 
-    def _restore_env(self, state: Any) -> str | None:
+    def _restore_env(self, state: State) -> str | None:
         try:
             set_state(self._env, with_present_layer_names(state, get_state(self._env)))
         except SnapshotError as error:
@@ -130,15 +126,3 @@ def adopt_loaded_weights(model: BaseAlgorithm) -> None:
     if isinstance(model, ARS):
         vector = torch.nn.utils.parameters_to_vector(model.policy.parameters())
         model.weights = vector.detach()  # type: ignore[assignment]
-
-
-def _get_recurrent_state(model: Any) -> list[list[np.ndarray]] | None:
-    if not hasattr(model, "_last_lstm_states"):
-        return None
-    return [[tensor.cpu().numpy() for tensor in pair] for pair in model._last_lstm_states]
-
-
-def _set_recurrent_state(model: Any, state: list[list[np.ndarray]] | None) -> None:
-    if state is not None:
-        pairs = (tuple(torch.tensor(x, device=model.device) for x in pair) for pair in state)
-        model._last_lstm_states = RNNStates(*pairs)

@@ -5,12 +5,15 @@ from typing import Any
 
 from sb3_mujoco.assembly.learner import build_learner
 from sb3_mujoco.config.arguments import error_prefix
+from sb3_mujoco.config.imports import refuse_training_on_import
 from sb3_mujoco.config.schema import Config, Hyperparameters
 from sb3_mujoco.config.sections import Fact
 from sb3_mujoco.config.values import to_plain
+from sb3_mujoco.envs.back_ends import give_same_episodes
 from sb3_mujoco.errors import ConfigError, RunError
 from sb3_mujoco.evaluation.isolation import torch_threads
 from sb3_mujoco.loading.configs import stored_options
+from sb3_mujoco.runs.algorithm_names import is_same_algorithm
 from sb3_mujoco.runs.files import write_file
 from sb3_mujoco.runs.folder import Run, runs_of, update_metadata
 from sb3_mujoco.runs.lock import acquire_lock
@@ -44,7 +47,9 @@ def _was_asked_for_as(run: Run, config: Config) -> bool:
     stored, asked = run.metadata, identity(config)
     if any(stored.get(key) != asked[key] for key in ("seed_was_drawn", "trained_agent")):
         return False
-    if config.seed not in (None, stored["seed"]):
+    if config.seed not in (None, stored["seed"]) or not is_same_algorithm(
+        stored["algo"], config.algo
+    ):
         return False
     changed = set(_changed_hyperparameters(run, config))
     # The same words with an edited file are still this run's command, and the edit is refused.
@@ -65,7 +70,7 @@ def _stored_hyperparameters(run: Run) -> dict[str, Any]:
     return {**{key: value for key, value in entry.items() if key not in own}, **spelled}
 
 
-def _changed_hyperparameters(run: Run, config: Config) -> dict[str, tuple[Any, Any]]:
+def _changed_hyperparameters(run: Run, config: Config) -> dict[str, tuple[object, object]]:
     stored, asked = (
         with_present_class_paths(entry)
         for entry in (_stored_hyperparameters(run), config.hyperparameters())
@@ -79,6 +84,7 @@ def _changed_hyperparameters(run: Run, config: Config) -> dict[str, tuple[Any, A
 
 def resume_as(run: Run, config: Config, observer: Observer | None = None) -> Run:
     """Continue `run` under `config`, which may differ only in what can still apply."""
+    refuse_training_on_import()
     config = with_stored_options(run, config)
     with stop_on_signals() as stop, acquire_lock(run.path):
         if not check_changes(run, config):
@@ -101,6 +107,7 @@ def resume_as(run: Run, config: Config, observer: Observer | None = None) -> Run
                 run,
                 **now,
                 format=RUN_FORMAT,
+                algo=config.algo,  # Its file may have moved.
                 hyperparameters=config.hyperparameters(),
                 status="running",
                 timesteps=timesteps,
@@ -138,6 +145,8 @@ def check_changes(run: Run, config: Config) -> bool:
     for key in Config.keys_with(Fact.FIXED_ON_RESUME):
         if metadata.get(key) != (asked := to_plain(getattr(config, key))):
             changes[key] = (metadata.get(key), asked)
+    if is_same_algorithm(metadata["algo"], config.algo):
+        changes.pop("algo", None)
     budget, is_finished = (
         _stored_hyperparameters(run)["n_timesteps"],
         metadata["status"] == "finished",
@@ -145,7 +154,7 @@ def check_changes(run: Run, config: Config) -> bool:
     if config.n_timesteps < budget and not is_finished:
         changes["n_timesteps"] = (budget, config.n_timesteps)
     back_ends = (metadata.get("vec_env"), config.vec_env)
-    if len(set(back_ends)) > 1 and set(back_ends) & {"envpool", "playground"}:
+    if not give_same_episodes(*back_ends):
         changes["vec_env"] = back_ends
     if changes:
         listed = "; ".join(f"{key} is {old}, not {new}" for key, (old, new) in changes.items())

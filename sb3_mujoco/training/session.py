@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 
+from sb3_mujoco.assembly.declared_state import declared_state_to_bytes, load_checkpoint
 from sb3_mujoco.assembly.learner import Learner
 from sb3_mujoco.errors import ConfigError, Error, Interrupted
 from sb3_mujoco.evaluation.episodes import evaluation_seed, play_episodes
@@ -23,6 +24,7 @@ from sb3_mujoco.training.learner_state import LearnerState, adopt_loaded_weights
 from sb3_mujoco.training.monitor import Clocks, TrainingMonitor
 from sb3_mujoco.training.progress import ProgressDisplay
 from sb3_mujoco.training.signals import StopRequest
+from sb3_mujoco.training.undeclared_state import UnsavedStateWarning
 
 #: The longest that a run goes unsaved, plus one iteration.
 SECONDS_PER_CHECKPOINT = 240.0
@@ -94,10 +96,13 @@ class _Session:
         self._iterations.count = at["iterations"]
         self._state = LearnerState(model, learner.env, replay_folder(run))
         if point:
-            point.checkpoint.load_into(model)
+            load_checkpoint(point.checkpoint, model, config)
             self._state.restore(point.state)
             _count_calls(learner.callbacks, model)
         adopt_loaded_weights(model)
+        self._unsaved = UnsavedStateWarning(
+            model, config, point.state.get("unsaved", []) if point else []
+        )
         known = summaries(run)
         best = best_timesteps(known)
         self._best_return = None if best is None else known[best]["mean_return"]
@@ -177,8 +182,10 @@ class _Session:
             "diverged": self._monitor.n_diverged,
             "rows": self._metrics.sync(),
         }
-        save_resume_point(run, model.num_timesteps, {**self._state.save(), "session": session})
-        save_checkpoint(run, model, mean_return=mean_return, periodic=periodic)
+        state = {**self._state.save(), "session": session, "unsaved": self._unsaved.check()}
+        save_resume_point(run, model.num_timesteps, state)
+        declared = declared_state_to_bytes(model, self._config)
+        save_checkpoint(run, model, declared, mean_return=mean_return, periodic=periodic)
         prune(run, self._config.keep_checkpoints)
         update_metadata(run, timesteps=model.num_timesteps, physics_diverged=session["diverged"])
         self._saved_timesteps, self._saved_time = model.num_timesteps, time.monotonic()

@@ -8,19 +8,22 @@ import uuid
 from datetime import UTC, datetime
 from typing import Any
 
+from sb3_mujoco.assembly.algorithms import algorithm_of
+from sb3_mujoco.assembly.declared_state import declared_state_to_bytes
 from sb3_mujoco.assembly.learner import Learner, build_learner
 from sb3_mujoco.assembly.threads import default_threads
-from sb3_mujoco.config.algorithms import ALGORITHMS
+from sb3_mujoco.config.imports import refuse_training_on_import
 from sb3_mujoco.config.passwords import without_passwords
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.sections import OVERRIDE
 from sb3_mujoco.config.values import to_plain
-from sb3_mujoco.envs.back_ends import choose_back_end
+from sb3_mujoco.envs.back_ends import REFERENCE, choose_back_end
 from sb3_mujoco.envs.tasks import find_spec
 from sb3_mujoco.evaluation.isolation import preserved_random_state, torch_threads
 from sb3_mujoco.evaluation.video import draw
 from sb3_mujoco.loading.configs import STORED_OPTIONS
 from sb3_mujoco.machine import versions
+from sb3_mujoco.runs.algorithm_names import short_name
 from sb3_mujoco.runs.folder import Run, create_run
 from sb3_mujoco.training.fine_tuning import load_trained_agent
 from sb3_mujoco.training.replay_capacity import reserve_replay_capacity
@@ -32,6 +35,7 @@ logger = logging.getLogger(__name__)
 
 def start(config: Config, observer: Observer | None = None) -> Run:
     """Train `config` in a new run."""
+    refuse_training_on_import()
     config_yaml = config.to_yaml()
     _announce_presets(config)
     decided = with_choices_made(config)
@@ -52,13 +56,21 @@ def check(config: Config) -> None:
     config.to_yaml()
     _announce_presets(config)
     with_choices_made(config)
-    with build_learner(config.model_copy(update={"vec_env": "dummy"})) as learner:
+    with build_learner(config.model_copy(update={"vec_env": REFERENCE})) as learner:
         _prepare(learner)
 
 
 def _prepare(learner: Learner) -> None:
     reserve_replay_capacity(learner, learner.config.log_folder)
     load_trained_agent(learner)
+    declared_state_to_bytes(learner.model, learner.config)  # Fail now, and not at the first save.
+    algorithm = algorithm_of(learner.config)
+    if not algorithm.cls.learn.__module__.startswith(("sb3_", "stable_baselines3.")):
+        logger.warning(
+            "%s.learn is not called: a run takes SB3's loop one iteration at a time, so that it "
+            "can save in between. Move that code to _setup_learn, collect_rollouts or train.",
+            algorithm.cls.__name__,
+        )
     if learner.config.video_freq > 0:  # Fail now, and not after the first stretch of training.
         with preserved_random_state():
             learner.evaluation_env.reset()
@@ -80,7 +92,7 @@ def identity(config: Config) -> dict[str, Any]:
     }
 
 
-def describe(learner: Learner) -> dict[str, Any]:
+def describe(learner: Learner) -> dict[str, object]:
     """What run.json says about how the run is carried out."""
     return {
         **{key: to_plain(getattr(learner.config, key)) for key in STORED_OPTIONS},
@@ -102,16 +114,16 @@ def with_choices_made(config: Config) -> Config:
 
 def _announce_presets(config: Config) -> None:
     if config.preset:
-        others = [name for name in ALGORITHMS[config.algo].presets if name != config.preset]
+        others = [name for name in algorithm_of(config).row.preset_sets if name != config.preset]
         hint = " or ".join(f"--preset {name}" for name in others)
         logger.info("Using the `%s` presets. %s chooses the other set.", config.preset, hint)
 
 
-def _announce(run: Run, learner: Learner, metadata: dict[str, Any]) -> None:
+def _announce(run: Run, learner: Learner, metadata: dict[str, object]) -> None:
     config = learner.config
     logger.info(
         "Training %s on %s for %s timesteps in %s\nseed %d, %d env(s) (%s), %s, %d thread(s), %s",
-        config.algo,
+        short_name(config.algo),
         config.env,
         f"{config.n_timesteps:,}",
         run.path,

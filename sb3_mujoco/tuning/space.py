@@ -1,11 +1,9 @@
 """A search space: from a `search:` block to Optuna's distributions, and from their values back."""
 
-import inspect
 import json
 import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 from optuna.distributions import (
@@ -15,18 +13,17 @@ from optuna.distributions import (
     IntDistribution,
 )
 
-from sb3_mujoco.assembly.algorithm_keys import algorithm_class
-from sb3_mujoco.config.arguments import error_prefix
+from sb3_mujoco.assembly.algorithms import algorithm_of
+from sb3_mujoco.assembly.presets import default_search_space
+from sb3_mujoco.config.arguments import defaults, error_prefix
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.sections import Bool, Fact, Float, PositiveFloat, Section, locate
-from sb3_mujoco.config.values import Plain, Scalar, describe, to_mapping, to_plain
-from sb3_mujoco.config.yaml_file import read_yaml
+from sb3_mujoco.config.values import Plain, Scalar, describe, to_plain
 from sb3_mujoco.errors import ConfigError
 from sb3_mujoco.loading.configs import changed_config
 
 logger = logging.getLogger(__name__)
 
-_DEFAULTS = Path(__file__).with_name("default_spaces.yml")
 _LINEAR = "lin_"
 
 
@@ -72,7 +69,7 @@ class SearchSpace:
         #: What is searched, as a `search:` block.
         self.block: dict[str, object] = {}
         with error_prefix(locate("search", config.origins)):
-            for key, spec in _flatten(config.search or _default_block(config)):
+            for key, spec in _flatten(config.search or default_search_space(algorithm_of(config))):
                 if any(_overlap(key, fixed) for fixed in config.overridden):
                     logger.info("%s is fixed by -params, and so is not searched.", key)
                     continue
@@ -102,11 +99,7 @@ class SearchSpace:
 
     def _own_value(self, config: Config, key: str) -> object:
         first, *fields = key.split(".")
-        signatures = (vars(cls).get("__init__") for cls in algorithm_class(config).__mro__[:-1])
-        found = (inspect.signature(init).parameters.get(first) for init in signatures if init)
-        value = config.hyperparameters().get(
-            first, getattr(next(filter(None, found), None), "default", None)
-        )
+        value = config.hyperparameters().get(first, defaults(algorithm_of(config).cls).get(first))
         for name in fields:
             value = value.get(name) if isinstance(value, dict) else None
         return value
@@ -159,10 +152,6 @@ class SearchSpace:
         except ConfigError:
             return False
         return True
-
-
-def _default_block(config: Config) -> Mapping[str, object]:
-    return to_mapping(to_mapping(read_yaml(_DEFAULTS))[config.algo])
 
 
 def _flatten(block: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:

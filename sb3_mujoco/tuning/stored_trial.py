@@ -5,7 +5,6 @@ from pathlib import Path
 
 import optuna
 
-from sb3_mujoco.assembly.algorithm_keys import check_algorithm_keys
 from sb3_mujoco.assembly.resolution import config_from_layers
 from sb3_mujoco.config.layering import Layers
 from sb3_mujoco.config.schema import Config
@@ -43,6 +42,4 @@ def trial_config(
         raise RunError(f"The study '{storage.name}' has no trial {number}. It has {list(trials)}.")
     own = {key: trials[number]["options"][key] for key in OPTIONS_THAT_REPEAT}
     layers = Layers(dict(trials[number]["hyperparameters"]))
-    return check_algorithm_keys(
-        config_from_layers(*identity, layers, overrides, {**own, **options}, trusted=trust)
-    )
+    return config_from_layers(*identity, layers, overrides, {**own, **options}, trusted=trust)

@@ -20,6 +20,7 @@ from sb3_mujoco.launch.display import JobsDisplay
 from sb3_mujoco.launch.jobs import Job, Outcome, Result
 from sb3_mujoco.launch.launcher import Launcher
 from sb3_mujoco.launch.options import LaunchOptions
+from sb3_mujoco.runs.algorithm_names import algorithm_folder
 from sb3_mujoco.runs.files import remove
 from sb3_mujoco.runs.folder import folder_name, runs_of
 from sb3_mujoco.runs.lock import acquire_lock
@@ -51,7 +52,7 @@ class StudyResult:
 
 
 def storage_for(log_folder: Path, algo: str, env: str, options: StudyOptions) -> Storage:
-    name = options.study_name or f"{algo}_{folder_name(env)}"
+    name = options.study_name or f"{algorithm_folder(algo)}_{folder_name(env)}"
     return Storage(name, log_folder / "studies" / name, options.storage)
 
 

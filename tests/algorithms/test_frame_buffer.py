@@ -168,7 +168,9 @@ def test_a_buffer_that_fits_nowhere_is_refused_before_a_folder_is_made(flags, cl
     rows = 2 * max(shutil.disk_usage(".").total, capacity.available_bytes()) // (3 * 500 * 500)
     sizes = {"buffer_size": rows, "n_timesteps": rows, "env_kwargs": {"sides": [500, 500]}}
     tight = {"policy_kwargs": {"net_arch": [1], "channels": 1, "strides": [50]}}
-    outcome = cli("train", tiny_words("drqv2", FLICKER, pixels=False, **sizes, **tight), flags)
+    outcome = cli(
+        "train", tiny_words("drqv2", FLICKER, pixels=False, **sizes, **tight), flags, status=2
+    )
     assert outcome.status == 2
     assert f"needs {rows * (3 * 500 * 500 + 20) / 1e9:,.1f} GB" in outcome.err
     assert "Lower buffer_size" in outcome.err

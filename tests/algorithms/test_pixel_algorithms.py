@@ -191,7 +191,7 @@ def test_a_run_says_which_presets_it_uses_and_a_resume_tells_them_apart(cli, hoo
     runs = [interrupt(config, hook, 10) for config in configs]
     assert [run.metadata["preset"] for run in runs] == ["cpu", "paper"]
     assert [sm.train(config, resume=True) for config in configs] == runs
-    assert cli("train --trust --preset paper --resume", runs[1].path).status == 0
+    cli("train --trust --preset paper --resume", runs[1].path)
 
 
 @pytest.mark.filterwarnings("error")
@@ -225,5 +225,5 @@ def test_the_buffer_has_the_models_returns_when_it_is_named_and_after_loading():
     ],
 )
 def test_bad_input_is_named(words, message, cli):
-    outcome = cli("train", words)
+    outcome = cli("train", words, status=2)
     assert (outcome.status, message in outcome.err) == (2, True), outcome.err

@@ -96,5 +96,5 @@ def test_list_shows_envs_algorithms_and_runs(cli, logs):
 @pytest.mark.gl
 def test_doctor_shows_versions_hardware_and_rendering(cli):
     out = cli("doctor").out
-    for word in ("torch", "CPU features", "GL back end", "drawn"):
+    for word in ("torch", "CPU features", "OpenGL platform", "drawn"):
         assert word in out

@@ -2,7 +2,7 @@ import gymnasium
 import pytest
 
 import sb3_mujoco as sm
-from sb3_mujoco.config.algorithms import ALGORITHMS
+from sb3_mujoco.algorithms.table import ALGORITHMS
 
 MUJOCO_IDS = [
     spec.id
@@ -13,7 +13,11 @@ MUJOCO_IDS = [
 
 @pytest.mark.parametrize(
     ("algo", "preset"),
-    [(algo, preset) for algo, known in ALGORITHMS.items() for preset in known.presets or [None]],
+    [
+        (algo, preset)
+        for algo, known in ALGORITHMS.items()
+        for preset in known.preset_sets or [None]
+    ],
 )
 def test_every_mujoco_task_has_a_preset_and_others_a_default(algo, preset, messages):
     assert len(MUJOCO_IDS) == 22

@@ -181,7 +181,9 @@ def test_what_cannot_be_exits_with_2_and_the_cause(cli, params, cause):
     for folder in ("empty", "broken"):
         Path(folder).mkdir()
     Path("broken/a.mp4").write_text("no video")
-    status, _, err = cli(f"train --algo sac --env cheetah-run --vec-env dummy -params {params}")
+    status, _, err = cli(
+        f"train --algo sac --env cheetah-run --vec-env dummy -params {params}", status=2
+    )
     assert status == 2
     assert not Path("logs").exists()
     assert cause in err

@@ -9,8 +9,8 @@ import json
 
 import sb3_mujoco as sm
 from sb3_mujoco import cli
+from sb3_mujoco.algorithms.table import ALGORITHMS
 from sb3_mujoco.cli.entry import _COMMANDS, _parser
-from sb3_mujoco.config.algorithms import ALGORITHMS
 
 
 def is_ours(thing):

@@ -74,7 +74,7 @@ def test_a_report_has_scores_aggregates_published_curves_and_every_file(add, cli
         add(CHEETAH, seed, [950, cheetah])
         add(WALKER, seed, [10, walker], gamma=0.5)
         add(CHEETAH, seed, [0, 50], algo="ppo")
-    assert cli("report logs --no-video").status == 0
+    cli("report logs --no-video")
     page = Page()
     assert {"400.0 ± 435.9", "700.0 ± 264.6", "0: 100.0; 1: 200.0; 2: 900.0"} <= set(page.cells)
     assert "sac, from task to task key dmc-cheetah-run dmc-walker-run gamma 0.98 0.5" in page.text
@@ -132,7 +132,7 @@ def test_folders_are_methods_only_if_their_runs_are_rivals(add, cli):
         ("a b", ["sac"] * 2),
         ("a c", ["sac in a", "sac in c, tau=0.1", "sac in c, tau=0.2"]),
     ]:
-        assert cli("report --no-video", folders).status == 0
+        cli("report --no-video", folders)
         assert [row["method"] for row in rows("scores.csv")] == methods
 
 
@@ -244,13 +244,13 @@ def test_a_file_of_the_user_is_replaced_only_when_asked(add, cli, name):
     Path("paper").mkdir()
     for _ in ("with no report there", "as an edit of the report"):
         Path(name).write_text("mine")
-        status, _, err = cli("report --no-video -o paper.html")
+        status, _, err = cli("report --no-video -o paper.html", status=2)
         assert status == 2
         assert f"{name} exists" in err
         assert Path(name).read_text() == "mine"
-        assert cli("report --no-video -o paper.html --overwrite").status == 0
+        cli("report --no-video -o paper.html --overwrite")
         assert Path(name).read_bytes() != b"mine"
-    status, _, err = cli("report --overwrite -o", f"{name}/report")
+    status, _, err = cli("report --overwrite -o", f"{name}/report", status=2)
     assert status == 2
     assert "in the way" in err
 
@@ -258,7 +258,7 @@ def test_a_file_of_the_user_is_replaced_only_when_asked(add, cli, name):
 def test_a_report_deletes_only_the_figures_that_an_earlier_one_left_as_they_are(add, cli):
     add(CHEETAH, 1, [1])
     walker = add(WALKER, 1, [1])
-    assert cli("report --no-video").status == 0
+    cli("report --no-video")
     mine = {"curves-mine.png", f"curves-{WALKER}.pdf"}
     for name in mine:
         Path("report", name).write_text("mine")
@@ -273,10 +273,10 @@ def test_a_report_deletes_only_the_figures_that_an_earlier_one_left_as_they_are(
 
 def test_a_report_without_checksums_is_replaced(add, cli):
     add(CHEETAH, 1, [1])
-    assert cli("report --no-video").status == 0
+    cli("report --no-video")
     Path("report/.report-checksums").unlink()
     add(CHEETAH, 2, [1])
-    assert cli("report --no-video").status == 0
+    cli("report --no-video")
     assert len(rows("scores.csv")) == 2
 
 
@@ -284,7 +284,7 @@ def test_names_and_values_stay_text_in_every_file(add, cli):
     nasty = r'=<script>alert("$\x$")</script>|[a](b) {{7*7}}'
     add(f"{nasty}/../../x", 1, [1, 2], algo="=sac", note=nasty)
     add(f"{nasty}/../../x", 1, [1, 3], algo="=sac", note="<img src=x>")
-    assert cli("report --no-video").status == 0
+    cli("report --no-video")
     page, markdown = Page(), Path("report/report.md").read_text()
     assert nasty in page.cells
     assert "script" not in page.tags
@@ -299,7 +299,7 @@ def test_names_and_values_stay_text_in_every_file(add, cli):
 def test_the_best_agent_plays_in_the_page_and_a_run_that_needs_trust_says_so(cli):
     sm.train(tiny())
     sm.train(tiny("sac", COUNTER, n_timesteps=2))
-    assert cli("report").status == 0
+    cli("report")
     page = Page()
     (video,) = (source for source in page.sources if source.startswith("data:video/mp4"))
     Path("clip.mp4").write_bytes(base64.b64decode(video.partition(",")[2]))
@@ -308,12 +308,12 @@ def test_the_best_agent_plays_in_the_page_and_a_run_that_needs_trust_says_so(cli
 
 
 def test_nothing_to_report_is_an_error_that_says_why(add, cli):
-    status, _, err = cli("report nowhere")
+    status, _, err = cli("report nowhere", status=2)
     assert status == 2
     assert "not a folder" in err
     shutil.rmtree(add(CHEETAH, 1, [1]))
     add(CHEETAH, 1, [])
-    status, _, err = cli("report")
+    status, _, err = cli("report", status=2)
     assert status == 2
     assert "has no evaluation" in err
     assert not Path("report").exists()

@@ -14,10 +14,9 @@ import pytest
 import torch
 
 import sb3_mujoco as sm
-from sb3_mujoco.config.algorithms import preset_file
 from sb3_mujoco.errors import InputError, RunError, UntrustedError
 from sb3_mujoco.loading.configs import stored_config
-from tests.support import tiny, tiny_words
+from tests.support import ROOT, tiny, tiny_words
 
 
 class LeavesAMark:
@@ -92,7 +91,7 @@ def test_no_import_that_a_run_names_happens(file, old, new):
         sm.resume(run, n_timesteps=4)
     if file == "run.json":
         with pytest.raises(UntrustedError):
-            stored_config(run, {}, {}, trust=False, conf_file=preset_file("sac"))
+            stored_config(run, {}, {}, trust=False, conf_file=ROOT / "hyperparams/sac.yml")
     assert not Path("ran").exists()
 
 

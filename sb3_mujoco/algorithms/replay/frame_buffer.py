@@ -1,6 +1,6 @@
 """SB3's replay buffer over `FrameStore`s. From one seed it gives the batches of SB3's own."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from stable_baselines3.common.preprocessing import get_obs_shape, is_image_space
 from stable_baselines3.common.vec_env import VecNormalize
 
 from sb3_mujoco.algorithms.replay.frame_store import NEXT, NOW, FrameStore
-from sb3_mujoco.algorithms.replay.n_step import n_step_samples
+from sb3_mujoco.algorithms.replay.n_step import Rows, n_step_samples
 from sb3_mujoco.errors import InputError
 
 
@@ -74,11 +74,11 @@ class FrameReplayBuffer(ReplayBuffer):
             ) from None
         self.scratch_folder = folder
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         """A pickled buffer comes back in memory."""
         return {**vars(self), "scratch_folder": None}
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> Rows:
         """SB3's `observations` and `next_observations`, as copies that cannot be written to."""
         if name not in ("observations", "next_observations"):
             raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
@@ -88,12 +88,12 @@ class FrameReplayBuffer(ReplayBuffer):
 
     def add(
         self,
-        obs: Any,
-        next_obs: Any,
+        obs: Rows,
+        next_obs: Rows,
         action: np.ndarray,
         reward: np.ndarray,
         done: np.ndarray,
-        infos: list[dict[str, Any]],
+        infos: list[dict[str, object]],
     ) -> None:
         now, later = _by_key(obs), _by_key(next_obs)
         for key, store in self.stores.items():
@@ -111,7 +111,7 @@ class FrameReplayBuffer(ReplayBuffer):
             store.restart()
 
     def _get_samples(self, batch_inds: np.ndarray, env: VecNormalize | None = None) -> Any:
-        def take(places: np.ndarray, which: int) -> Any:
+        def take(places: np.ndarray, which: int) -> Rows:
             taken = {key[1:]: store.take(places, which) for key, store in self.stores.items()}
             return taken if isinstance(self.observation_space, spaces.Dict) else taken[""]
 
@@ -136,7 +136,9 @@ class FrameReplayBuffer(ReplayBuffer):
             store.continue_at(row)
             if f"frames{key}" in arrays:
                 frames = arrays[f"frames{key}"]
-                pairs: Any = (frames[row].swapaxes(0, 1) for row in arrays[f"stacks{key}"][skip:])
+                pairs: Iterable[Sequence[np.ndarray]] = (
+                    frames[row].swapaxes(0, 1) for row in arrays[f"stacks{key}"][skip:]
+                )
             else:
                 whole = (arrays[f"{name}observations{key}"][skip:] for name in ("", "next_"))
                 pairs = zip(*whole, strict=True)
@@ -150,6 +152,7 @@ def _by_key(value: Any) -> dict[str, Any]:
 
 
 def _new_store(rows: int, n_envs: int, space: spaces.Space, n_stack: int) -> FrameStore:
-    shape: Any = get_obs_shape(space)
+    shape = get_obs_shape(space)
+    assert isinstance(shape, tuple)
     is_stack = is_image_space(space) and shape[0] % n_stack == 0
     return FrameStore(rows, n_envs, shape, space.dtype, n_stack if is_stack else 1)

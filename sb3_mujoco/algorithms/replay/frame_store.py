@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +30,12 @@ class FrameStore:
     """Holds `capacity` rows of `n_envs` observations, each `depth` frames along its first axis."""
 
     def __init__(
-        self, capacity: int, n_envs: int, shape: tuple[int, ...], dtype: Any, depth: int
+        self,
+        capacity: int,
+        n_envs: int,
+        shape: tuple[int, ...],
+        dtype: DTypeLike | None,
+        depth: int,
     ) -> None:
         self._capacity, self._n_envs, self._shape, self._depth = capacity, n_envs, shape, depth
         self._dtype = np.dtype(dtype)
@@ -152,7 +158,7 @@ class FrameStore:
         distinct, indices = np.unique(sources, return_inverse=True)
         return self._frames(distinct), indices.reshape(sources.shape)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         """For SB3's `save_replay_buffer`: only the part of the ring that is in use."""
         used = min(self._row, self._ring_rows) * self._n_envs
         return {**vars(self), "_file": None, "_ring": self._ring[:used]}

@@ -8,6 +8,9 @@ from stable_baselines3.common.buffers import DictReplayBuffer, ReplayBuffer
 from stable_baselines3.common.type_aliases import DictReplayBufferSamples, ReplayBufferSamples
 from stable_baselines3.common.vec_env import VecNormalize
 
+#: Observations of several envs or transitions.
+Rows = np.ndarray | dict[str, np.ndarray]
+
 
 class _Window(NamedTuple):
     """Up to n steps from each sampled transition. All are [B]."""
@@ -60,7 +63,7 @@ def n_step_samples(
     buffer: Any,
     rows: np.ndarray,
     normalizer: VecNormalize | None,
-    take: Callable[[np.ndarray, np.ndarray], tuple[Any, Any]],
+    take: Callable[[np.ndarray, np.ndarray], tuple[Rows, Rows]],
 ) -> ReplayBufferSamples | DictReplayBufferSamples:
     """SB3's samples, over the `n_steps` of `buffer`.
 
@@ -92,7 +95,7 @@ class NStepDictReplayBuffer(DictReplayBuffer):
         self.gamma = gamma
 
     def _get_samples(self, batch_inds: np.ndarray, env: VecNormalize | None = None) -> Any:
-        def take(first: np.ndarray, last: np.ndarray) -> tuple[Any, Any]:
+        def take(first: np.ndarray, last: np.ndarray) -> tuple[Rows, Rows]:
             now = {key: take_rows(array, first) for key, array in self.observations.items()}
             return now, {
                 key: take_rows(array, last) for key, array in self.next_observations.items()

@@ -3,13 +3,15 @@
 import copy
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeAlias
+from typing import Protocol, TypeAlias, runtime_checkable
 
 import gymnasium
 import numpy as np
+import torch
 from gymnasium.wrappers.utils import RunningMeanStd as GymnasiumMeanStd
 from stable_baselines3.common.noise import ActionNoise
 from stable_baselines3.common.running_mean_std import RunningMeanStd
+from stable_baselines3.common.utils import get_device
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3_mujoco.errors import SnapshotError
@@ -41,6 +43,15 @@ _FIXED_NAMES = (
     "obs_spaces",
 )
 _FIXED_TYPES = (gymnasium.Env, gymnasium.Space, VecEnv, np.dtype)
+
+
+@runtime_checkable
+class HasStateDict(Protocol):
+    """Torch's modules, optimizers and schedulers."""
+
+    def state_dict(self) -> Mapping[str, object]: ...
+
+    def load_state_dict(self, state: dict[str, object], /) -> object: ...
 
 
 def get_attributes(owner: object, names: Iterable[str] | None = None) -> Attributes:
@@ -79,7 +90,7 @@ def _to_plain(value: object, owner: object, name: str) -> Plain:
         }
     if type(value) is list:
         return [_to_plain(item, owner, name) for item in value]
-    if type(value) is tuple:
+    if isinstance(value, tuple):
         return tuple(_to_plain(item, owner, name) for item in value)
     if isinstance(value, np.random.Generator):
         return {"__kind__": "Generator", "state": value.bit_generator.state}
@@ -88,6 +99,16 @@ def _to_plain(value: object, owner: object, name: str) -> Plain:
             "__kind__": "RandomState",
             "state": _to_plain(value.get_state(legacy=False), owner, name),
         }
+    if isinstance(value, torch.Tensor) and value.dtype != torch.bfloat16:  # NumPy has none.
+        return {
+            "__kind__": "tensor",
+            "array": value.numpy(force=True).copy(),
+            "is_cpu": value.is_cpu,
+        }
+    if isinstance(value, torch.Generator):
+        return {"__kind__": "torch.Generator", "state": value.get_state().numpy()}
+    if isinstance(value, HasStateDict):
+        return {"__kind__": "state_dict", "state": _to_plain(value.state_dict(), owner, name)}
     if isinstance(value, _RECORDS):
         return {"__kind__": "record", "attributes": get_attributes(value)}
     raise SnapshotError(
@@ -103,7 +124,21 @@ def _from_plain(plain: Plain, current: object) -> object:
             olds: Sequence[object] = [None] * len(plain)
             if isinstance(current, list | tuple) and len(current) == len(plain):
                 olds = current
-            return type(plain)(map(_from_plain, plain, olds))
+            values = map(_from_plain, plain, olds)
+            is_named_tuple = isinstance(current, tuple) and hasattr(current, "_fields")
+            return type(current)(*values) if is_named_tuple else type(plain)(values)
+        case {"__kind__": "tensor", "array": np.ndarray() as array, "is_cpu": is_cpu}:
+            return _to_tensor(array, current, is_cpu=bool(is_cpu))
+        case {"__kind__": "torch.Generator", "state": np.ndarray() as array}:
+            generator = current if isinstance(current, torch.Generator) else torch.Generator()
+            return generator.set_state(torch.tensor(array))
+        case {"__kind__": "state_dict", "state": dict(state)}:
+            if not isinstance(current, HasStateDict):
+                raise SnapshotError(
+                    "A network or an optimizer must exist before its state is put back."
+                )
+            current.load_state_dict({key: _from_plain(item, None) for key, item in state.items()})
+            return current
         case {"__kind__": "deque", "items": list(items), "limit": int() | None as limit}:
             return deque((_from_plain(item, None) for item in items), limit)
         case {"__kind__": "Generator", "state": dict(state)}:
@@ -119,7 +154,21 @@ def _from_plain(plain: Plain, current: object) -> object:
         case {"__kind__": "record", "attributes": dict(attributes)}:
             set_attributes(current, attributes)
             return current
+        case np.ndarray() if isinstance(current, np.ndarray) and current.shape == plain.shape:
+            # In the same layout, as of transposed images: a network's rounding depends on it.
+            array = np.empty_like(current, plain.dtype)
+            array[...] = plain
+            return array
         case dict():
             old = current if isinstance(current, dict) else {}
             return {key: _from_plain(item, old.get(key)) for key, item in plain.items()}
     return copy.copy(plain)
+
+
+def _to_tensor(array: np.ndarray, current: object, *, is_cpu: bool) -> torch.Tensor:
+    if not isinstance(current, torch.Tensor):
+        return torch.tensor(array, device="cpu" if is_cpu else get_device())
+    if current.requires_grad and current.is_leaf:  # An optimizer holds this very tensor.
+        current.detach().copy_(torch.tensor(array))
+        return current
+    return torch.tensor(array, device=current.device)

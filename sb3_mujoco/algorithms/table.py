@@ -1,0 +1,178 @@
+"""The built-in algorithms, by the name that `--algo` takes."""
+
+from collections.abc import Callable, Mapping
+
+from sb3_mujoco.algorithms.description import COUNT, NOT_NEGATIVE, SHARE, Algorithm, Kind
+
+_Attributes = Mapping[str, object]
+_PIXEL_RANGES = {"channels": COUNT, "features_dim": COUNT, "strides": COUNT, "shift": NOT_NEGATIVE}
+_EXPLORATION = ("_n_calls", "exploration_rate")
+
+
+def _has(*names: str, without: tuple[str, ...] = ()) -> Callable[[_Attributes], bool]:
+    return lambda found: found.keys() >= set(names) and found.keys().isdisjoint(without)
+
+
+def _is_ddpg(found: _Attributes) -> bool:
+    kwargs = found["policy_kwargs"]
+    has_one_critic = isinstance(kwargs, Mapping) and kwargs.get("n_critics") == 1
+    return has_one_critic and found.get("target_noise_clip") == 0
+
+
+def _is_recurrent(found: _Attributes) -> bool:
+    policy = found["policy_class"]
+    return isinstance(policy, type) and any("Recurrent" in cls.__name__ for cls in policy.__mro__)
+
+
+ALGORITHMS = {
+    "sac": Algorithm(
+        "sb3_mujoco.algorithms.sac.SAC",
+        "Soft Actor-Critic (fast)",
+        Kind.OFF_POLICY,
+        threads="wide by default",
+        stock_class_path="stable_baselines3.SAC",
+        recognizes=_has(
+            "target_entropy", "target_update_interval", without=("top_quantiles_to_drop_per_net",)
+        ),
+    ),
+    "td3": Algorithm(
+        "sb3_mujoco.algorithms.td3.TD3",
+        "Twin Delayed DDPG (fast)",
+        Kind.OFF_POLICY,
+        threads="wide by default",
+        stock_class_path="stable_baselines3.TD3",
+        recognizes=lambda found: "target_policy_noise" in found and not _is_ddpg(found),
+    ),
+    "ddpg": Algorithm(
+        "sb3_mujoco.algorithms.td3.DDPG",
+        "Deep Deterministic Policy Gradient (fast)",
+        Kind.OFF_POLICY,
+        threads="wide by default",
+        stock_class_path="stable_baselines3.DDPG",
+        recognizes=_is_ddpg,
+    ),
+    "tqc": Algorithm(
+        "sb3_mujoco.algorithms.tqc.TQC",
+        "Truncated Quantile Critics (fast)",
+        Kind.OFF_POLICY,
+        threads="wide by default",
+        stock_class_path="sb3_contrib.TQC",
+        recognizes=_has("top_quantiles_to_drop_per_net"),
+    ),
+    "drqv2": Algorithm(
+        "sb3_mujoco.algorithms.drqv2.DrQv2",
+        "DrQ-v2, from shifted images",
+        Kind.OFF_POLICY,
+        preset_sets=("cpu", "paper"),
+        threads="always",
+        ranges={
+            **_PIXEL_RANGES,
+            **dict.fromkeys(("stddev_start", "stddev_end", "stddev_clip"), NOT_NEGATIVE),
+            "stddev_timesteps": COUNT,
+            "saturation_penalty": NOT_NEGATIVE,
+        },
+        recognizes=_has("stddev_clip"),
+    ),
+    "sac_ae": Algorithm(
+        "sb3_mujoco.algorithms.sac_ae.SACAE",
+        "SAC with an autoencoder, from images",
+        Kind.OFF_POLICY,
+        preset_sets=("cpu", "paper"),
+        threads="always",
+        ranges={
+            **_PIXEL_RANGES,
+            **dict.fromkeys(("decoder_weight_decay", "latent_penalty"), NOT_NEGATIVE),
+            "decoder_update_interval": COUNT,
+            "encoder_tau": SHARE,
+            "ent_coef_learning_rate": NOT_NEGATIVE,
+        },
+        recognizes=_has("latent_penalty"),
+    ),
+    "crossq": Algorithm(
+        "sb3_contrib.CrossQ",
+        "SAC with batch renormalization and no target",
+        Kind.OFF_POLICY,
+        threads="wide by default",
+        stock_class_path="sb3_contrib.CrossQ",
+        recognizes=_has("target_entropy", without=("target_update_interval",)),
+    ),
+    "dqn": Algorithm(
+        "stable_baselines3.DQN",
+        "Deep Q-Network, on discretized actions",
+        Kind.OFF_POLICY,
+        actions="discrete",
+        resume_attributes=_EXPLORATION,
+        stock_class_path="stable_baselines3.DQN",
+        recognizes=_has("exploration_rate", without=("n_quantiles",)),
+    ),
+    "qrdqn": Algorithm(
+        "sb3_contrib.QRDQN",
+        "Quantile Regression DQN, on discretized actions",
+        Kind.OFF_POLICY,
+        actions="discrete",
+        resume_attributes=_EXPLORATION,
+        stock_class_path="sb3_contrib.QRDQN",
+        recognizes=_has("exploration_rate", "n_quantiles"),
+    ),
+    "ppo": Algorithm(
+        "sb3_mujoco.algorithms.ppo.PPO",
+        "Proximal Policy Optimization (fast)",
+        Kind.ON_POLICY,
+        actions="any",
+        stock_class_path="stable_baselines3.PPO",
+        recognizes=lambda found: "n_epochs" in found and not _is_recurrent(found),
+    ),
+    "ppo_lstm": Algorithm(
+        "sb3_contrib.RecurrentPPO",
+        "PPO with a recurrent policy",
+        Kind.ON_POLICY,
+        actions="any",
+        threads="wide by default",
+        resume_attributes=("_last_lstm_states",),
+        stock_class_path="sb3_contrib.RecurrentPPO",
+        recognizes=_is_recurrent,
+    ),
+    "a2c": Algorithm(
+        "stable_baselines3.A2C",
+        "Advantage Actor-Critic",
+        Kind.ON_POLICY,
+        actions="any",
+        stock_class_path="stable_baselines3.A2C",
+        recognizes=_has("gae_lambda", without=("n_epochs", "cg_max_steps")),
+    ),
+    "trpo": Algorithm(
+        "sb3_contrib.TRPO",
+        "Trust Region Policy Optimization",
+        Kind.ON_POLICY,
+        actions="any",
+        stock_class_path="sb3_contrib.TRPO",
+        recognizes=_has("cg_max_steps"),
+    ),
+    "ars": Algorithm(
+        "sb3_contrib.ARS",
+        "Augmented Random Search",
+        Kind.EVOLUTION,
+        actions="any",
+        ranges={"n_delta": COUNT, "n_top": COUNT},
+        resume_attributes=("weights",),
+        stock_class_path="sb3_contrib.ARS",
+        recognizes=_has("n_delta"),
+    ),
+}
+
+#: What a user's class is taken for if it inherits from none of the algorithms above.
+BASES = {
+    "off_policy": Algorithm(
+        "stable_baselines3.common.off_policy_algorithm.OffPolicyAlgorithm",
+        "any algorithm with a replay buffer",
+        Kind.OFF_POLICY,
+        actions="any",
+        threads="wide by default",
+    ),
+    "on_policy": Algorithm(
+        "stable_baselines3.common.on_policy_algorithm.OnPolicyAlgorithm",
+        "any algorithm that learns from rollouts",
+        Kind.ON_POLICY,
+        actions="any",
+    ),
+}

@@ -1,0 +1,69 @@
+"""The attributes that an algorithm declares in `resume_attributes`. Each checkpoint holds them."""
+
+from collections.abc import Iterator
+
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.save_util import recursive_getattr
+from torch import nn
+
+from sb3_mujoco.assembly.algorithms import algorithm_of
+from sb3_mujoco.config.schema import Config
+from sb3_mujoco.envs.snapshots.attributes import Attributes, get_attributes, set_attributes
+from sb3_mujoco.errors import ConfigError, RunError, SnapshotError, suggestion
+from sb3_mujoco.runs.checkpoints import Checkpoint
+from sb3_mujoco.runs.state_file import state_from_bytes, state_to_bytes
+
+
+def declared_names(config: Config) -> list[str]:
+    """Those of its row in the table, and of each class that it inherits from."""
+    algorithm = algorithm_of(config)
+    names = list(algorithm.row.resume_attributes)
+    for cls in reversed(algorithm.cls.__mro__):
+        own = vars(cls).get("resume_attributes", ())
+        names += [own] if isinstance(own, str) else own  # `("count")` is easily typed.
+    return list(dict.fromkeys(names))
+
+
+def declared_state_to_bytes(model: BaseAlgorithm, config: Config) -> bytes | None:
+    state: Attributes = {}
+    for path, owner, name in _places(model, declared_names(config)):
+        try:
+            state[path] = get_attributes(owner, [name])[name]
+        except SnapshotError:
+            raise ConfigError(
+                f"resume_attributes: `{path}` cannot be saved. Name numbers, text, arrays, "
+                "tensors, networks, optimizers, random generators, and lists and dicts of those."
+            ) from None
+    return state_to_bytes(state) if state else None
+
+
+def load_checkpoint(
+    checkpoint: Checkpoint, model: BaseAlgorithm, config: Config, *, weights_only: bool = False
+) -> None:
+    """With `weights_only`, the optimizers and all that is declared but networks start anew."""
+    checkpoint.load_into(model, optimizers=not weights_only)
+    if checkpoint.attributes is None:
+        return
+    stored = state_from_bytes(checkpoint.attributes)
+    for path, owner, name in _places(model, declared_names(config)):
+        if path in stored and (not weights_only or isinstance(getattr(owner, name), nn.Module)):
+            try:
+                set_attributes(owner, {name: stored[path]})
+            except (SnapshotError, RuntimeError, ValueError) as error:
+                reason = " ".join(str(error).split())[:300]
+                raise RunError(f"`{path}` of {checkpoint.path} does not fit: {reason}") from None
+
+
+def _places(model: BaseAlgorithm, paths: list[str]) -> Iterator[tuple[str, object, str]]:
+    """Each dotted path, with the object that has the attribute and its name there."""
+    for path in paths:
+        parents, _, name = path.rpartition(".")
+        try:
+            owner = recursive_getattr(model, parents) if parents else model
+            getattr(owner, name)
+        except AttributeError:
+            raise ConfigError(
+                f"resume_attributes: {type(model).__name__} has no `{path}` once it is built."
+                f"{suggestion(path, vars(model))} Set it in __init__, if only to None."
+            ) from None
+        yield path, owner, name

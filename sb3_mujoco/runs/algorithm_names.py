@@ -1,0 +1,21 @@
+"""The name of an algorithm in a run: a built-in one's, `module:Class` or `/path/file.py:Class`."""
+
+import re
+from pathlib import Path, PurePath
+
+
+def short_name(algo: str) -> str:
+    """`mine:MySAC` for a class in mine.py, wherever that file lies."""
+    source, _, name = algo.rpartition(":")
+    return f"{PurePath(source).stem}:{name}" if source.endswith(".py") else algo
+
+
+def algorithm_folder(algo: str) -> str:
+    return re.sub(r"[^\w.-]", "-", short_name(algo).replace(":", "."))
+
+
+def is_same_algorithm(stored: str, asked: str) -> bool:
+    """A class stays itself when its file moves, or is named as a module in place of a file."""
+    files = [Path(algo.rpartition(":")[0]) for algo in (stored, asked)]
+    are_two_files = all(f.suffix == ".py" and f.is_file() for f in files) and files[0] != files[1]
+    return short_name(stored) == short_name(asked) and not are_two_files
