@@ -1,0 +1,1 @@
+"""Updates for the CPU: programs of compiled kernels, which run without Python."""

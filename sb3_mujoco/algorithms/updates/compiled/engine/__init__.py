@@ -1,0 +1,1 @@
+"""What kernels are written in and run on. No algorithm is known here."""

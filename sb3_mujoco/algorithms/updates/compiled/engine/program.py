@@ -1,0 +1,142 @@
+"""Programs: kernel calls that are recorded once, and then run many times without Python.
+
+    program = Workspace().record(lambda: double(empty(3, 256), x))
+    program.run()
+
+As in a CUDA graph, each run works on the same memory, and Python's numbers are constants.
+"""
+
+import threading
+import weakref
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+import numpy as np
+import torch
+
+from sb3_mujoco.algorithms.updates.compiled.engine import interpreter
+from sb3_mujoco.algorithms.updates.compiled.engine.kernel import Call, recorder
+
+_Part = TypeVar("_Part")
+_LINE = 16  # the float32 numbers in a line of the CPU's cache
+
+
+def aligned_zeros(size: int) -> np.ndarray:
+    memory = np.zeros(size + _LINE, np.float32)
+    start = -memory.ctypes.data // memory.itemsize % _LINE
+    return memory[start : start + size]
+
+
+class Program:
+    def __init__(self, workspace: "Workspace") -> None:
+        self._workspace = workspace
+        #: What the calls point into.
+        self._kept: list[object] = []
+        self._calls: list[Call] = []
+        self._thread = 0
+        self._has_two_threads = False
+
+    def run(self) -> None:
+        if self._has_two_threads:
+            self._workspace.call_helper()
+        self._start.run()
+
+    def _record(self, function: Callable[[], object], times: int) -> None:
+        with self._recording():
+            self._start = interpreter.repeat.bind(self._list_of(function), times)
+
+    @contextmanager
+    def _recording(self) -> Iterator[None]:
+        tokens = _program.set(self), recorder.set(self._add)
+        try:
+            yield
+        finally:
+            _program.reset(tokens[0])
+            recorder.reset(tokens[1])
+
+    def _add(self, call: Call, arrays: list[np.ndarray]) -> None:
+        self._calls.append(call)
+        self._kept += [each for each in arrays if not isinstance(each.base, _Scratch)]
+
+    def _list_of(self, function: Callable[[], object], thread: int = 0) -> int:
+        """The address of the calls that `function` makes."""
+        outer = self._calls, self._thread
+        self._calls, self._thread = [], thread
+        function()
+        calls, (self._calls, self._thread) = self._calls, outer
+        arguments = [np.frombuffer(call.arguments, np.int64) for call in calls]
+        pairs = [(call.address, a.ctypes.data) for call, a in zip(calls, arguments, strict=True)]
+        words = np.array([*pairs, (0, 0)], np.int64)
+        self._kept += [words, *arguments]
+        return words.ctypes.data
+
+    def _split(self, first: Callable[[], object], second: Callable[[], object]) -> None:
+        lists = self._list_of(first, thread=0), self._list_of(second, thread=1)
+        mailbox = self._workspace.mailbox.ctypes.data
+        self._calls.append(interpreter.run_both.bind(*lists, mailbox, interpreter.GIVE_WAY))
+        self._has_two_threads = True
+
+
+_program: ContextVar[Program | None] = ContextVar("program", default=None)
+
+
+class _Scratch(np.ndarray):
+    """The base of all views of one `empty` matrix, which therefore lives as long as any of them."""
+
+
+class Workspace:
+    """The scratch memory and the helper thread of programs that never run at the same time."""
+
+    def __init__(self) -> None:
+        self.mailbox = aligned_zeros(_LINE)
+        self._helper = threading.Thread()
+        self._unused: dict[tuple[int, int], list[np.ndarray]] = defaultdict(list)
+
+    def record(self, function: Callable[[], object], times: int = 1) -> Program:
+        """The program that makes the kernel calls of `function`, so many `times` over."""
+        program = Program(self)
+        program._record(function, times)
+        return program
+
+    def call_helper(self) -> None:
+        """Only if torch may use a second thread. The results are the same without it."""
+        if torch.get_num_threads() > 1 and not self._helper.is_alive():
+            self._helper = threading.Thread(target=self._serve, name="sb3_mujoco update")
+            self._serving = interpreter.serve.bind(self.mailbox.ctypes.data, interpreter.GIVE_WAY)
+            self._helper.start()
+
+    def _serve(self) -> None:
+        self._serving.run()
+
+
+def empty(rows: int, columns: int) -> np.ndarray:
+    """A float32 matrix for results on the way.
+
+    Once Python has dropped it, later calls of the same thread reuse its memory, which is then
+    still in that core's cache. So hold on to a matrix that both threads use until both are done.
+    """
+    stride = (-(-columns // _LINE) | 1) * _LINE  # An odd number of lines spreads over the cache.
+    if (program := _program.get()) is None:
+        return aligned_zeros(rows * stride).reshape(rows, stride)[:, :columns]
+    unused = program._workspace._unused[program._thread, rows * stride]
+    memory = unused.pop() if unused else aligned_zeros(rows * stride)
+    program._kept.append(memory)
+    scratch = memory.view(_Scratch)
+    weakref.finalize(scratch, unused.append, memory)
+    return np.ndarray((rows, stride), np.float32, scratch)[:, :columns]
+
+
+def empty_like(matrix: np.ndarray) -> np.ndarray:
+    return empty(*matrix.shape)
+
+
+def in_parallel(function: Callable[[_Part], object], parts: Sequence[_Part]) -> None:
+    """Call `function` for each of one or two `parts`, of which neither reads what the other writes."""
+    if len(parts) == 2 and (program := _program.get()) is not None:
+        program._split(lambda: function(parts[0]), lambda: function(parts[1]))
+    else:
+        for part in parts:
+            function(part)

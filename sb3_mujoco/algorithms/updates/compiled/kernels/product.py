@@ -1,0 +1,130 @@
+"""The matrix product, which is most of an update's work."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from sb3_mujoco.algorithms.updates.compiled.engine.cpu import LANES, REGISTERS
+from sb3_mujoco.algorithms.updates.compiled.engine.kernel import Kernel, inlined, kernel, vectors
+from sb3_mujoco.algorithms.updates.compiled.engine.matrices import Matrix, load_like, zeros
+from sb3_mujoco.algorithms.updates.compiled.engine.program import empty
+from sb3_mujoco.algorithms.updates.compiled.engine.vectors import (
+    Vector,
+    add_pair_products,
+    add_product,
+    bf16_pairs,
+    even_lanes,
+    odd_lanes,
+    where,
+)
+from sb3_mujoco.algorithms.updates.compiled.kernels.copies import contiguous, has_contiguous_rows
+
+# A tile of the result stays in registers while it is summed, and takes three quarters of them.
+_TILE_ROWS = 6
+_TILE_REGISTERS = REGISTERS // 8
+_TILE_COLUMNS = _TILE_REGISTERS * LANES
+_NONE = np.empty((0, 0), np.float32)
+
+
+def product(
+    a: np.ndarray,
+    b: np.ndarray,
+    *,
+    out: np.ndarray | None = None,
+    bias: np.ndarray = _NONE,
+    relu: bool = False,
+    gate: np.ndarray = _NONE,
+    bf16: bool = False,
+) -> np.ndarray:
+    """a @ b + bias, where `bias` is a column. Either factor may be a transposed view.
+
+    Two steps come free with it: `relu`, and ReLU's derivative, which zeroes the result wherever
+    `gate` is not positive. With `bf16` the factors are rounded to that format, but not the sums.
+    """
+    if out is None:
+        out = empty(len(a), b.shape[1])
+    if bf16:
+        a, b = _paired(a.T).T, _paired(b)
+    multiply = _bf16_product if bf16 else _fp32_product
+    return multiply(out, a, contiguous(b), bias, 0.0 if relu else -np.inf, gate)
+
+
+@inlined
+def _finish(
+    out: Matrix, i: int, j: int, total: Vector, bias: Matrix, floor: float, gate: Matrix
+) -> None:
+    if bias.rows:
+        total += bias[i, 0]
+    if gate.rows:
+        total = where(load_like(total, gate, i, j) > 0, total, 0)
+    out[i, j:] = where(total < floor, floor, total)
+
+
+def _product_kernel(name: str, add: Callable[..., Vector]) -> Kernel:
+    @inlined
+    def strip(
+        out: Matrix, a: Matrix, b: Matrix, bias: Matrix, floor: float, gate: Matrix, j: int, zero: Vector
+    ) -> None:
+        """As many columns from j on as `zero` has lanes."""
+        i, last = 0, a.rows - 1
+        while i + 2 <= last:  # The last row stands in for those that a tile has beyond it.
+            i3, i4, i5 = min(i + 3, last), min(i + 4, last), min(i + 5, last)
+            t0 = t1 = t2 = t3 = t4 = t5 = zero
+            for k in range(b.rows):
+                x = load_like(zero, b, k, j)
+                t0, t1, t2 = add(t0, a[i, k], x), add(t1, a[i + 1, k], x), add(t2, a[i + 2, k], x)
+                t3, t4, t5 = add(t3, a[i3, k], x), add(t4, a[i4, k], x), add(t5, a[i5, k], x)
+            _finish(out, i, j, t0, bias, floor, gate)
+            _finish(out, i + 1, j, t1, bias, floor, gate)
+            _finish(out, i + 2, j, t2, bias, floor, gate)
+            _finish(out, i3, j, t3, bias, floor, gate)
+            _finish(out, i4, j, t4, bias, floor, gate)
+            _finish(out, i5, j, t5, bias, floor, gate)
+            i += _TILE_ROWS
+        for row in range(i, a.rows):
+            total = zero
+            for k in range(b.rows):
+                total = add(total, a[row, k], load_like(zero, b, k, j))
+            _finish(out, row, j, total, bias, floor, gate)
+
+    def multiply(
+        out: Matrix, a: Matrix, b: Matrix, bias: Matrix, floor: float, gate: Matrix
+    ) -> None:
+        n_tiled = out.columns - out.columns % _TILE_COLUMNS
+        for j in range(0, n_tiled, _TILE_COLUMNS):
+            strip(out, a, b, bias, floor, gate, j, zeros(_TILE_REGISTERS))
+        for j in range(n_tiled, out.columns, LANES):
+            strip(out, a, b, bias, floor, gate, j, zeros(1))
+
+    # Numba tells compiled functions apart by their names.
+    multiply.__name__ = multiply.__qualname__ = name
+    strip.__qualname__ = f"{name}_strip"
+    return kernel(multiply)
+
+
+_fp32_product = _product_kernel("fp32_product", add_product)
+_bf16_product = _product_kernel("bf16_product", add_pair_products)
+
+
+def _paired(matrix: np.ndarray) -> np.ndarray:
+    """Every two rows as one row of `bf16_pairs`."""
+    half, columns = -(-len(matrix) // 2), matrix.shape[1]
+    if has_contiguous_rows(matrix):
+        return _pair_rows(empty(half, columns), matrix)
+    return _pair_columns(empty(columns, half), matrix.T).T
+
+
+@kernel
+def _pair_rows(out: Matrix, x: Matrix) -> None:
+    for i in range(out.rows):
+        for j in vectors(out):
+            second = x[2 * i + 1, j:] if 2 * i + 1 < x.rows else zeros(1)
+            out[i, j:] = bf16_pairs(x[2 * i, j:], second)
+
+
+@kernel
+def _pair_columns(out: Matrix, x: Matrix) -> None:
+    for i in range(out.rows):
+        for j in vectors(out):
+            first, second = x[i, 2 * j :], x[i, 2 * j + LANES :]
+            out[i, j:] = bf16_pairs(even_lanes(first, second), odd_lanes(first, second))
