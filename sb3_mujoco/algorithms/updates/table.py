@@ -1,12 +1,13 @@
 """The kinds of update, and the rule that chooses one. It goes by the model, never by a timing."""
 
+from sb3_mujoco.algorithms.updates.compiled.compiled import Compiled
 from sb3_mujoco.algorithms.updates.eager.eager import Eager
 from sb3_mujoco.algorithms.updates.kind import UpdateKind
 from sb3_mujoco.algorithms.updates.problems import Problem
 from sb3_mujoco.errors import ConfigError
 
 #: In order of preference.
-UPDATES: dict[str, UpdateKind] = {"eager": Eager()}
+UPDATES: dict[str, UpdateKind] = {"compiled": Compiled(), "eager": Eager()}
 
 
 def choose_update(name: str, problem: Problem) -> str:

@@ -57,8 +57,14 @@ def vectors(matrix: Matrix) -> range:
     return range(0, matrix.columns, LANES)
 
 
+def full_name(function: Callable[..., object]) -> str:
+    return f"{function.__module__.rpartition('.')[2]}_{function.__name__}"
+
+
 class Kernel:
-    def __init__(self, function: Callable[..., None]) -> None:
+    def __init__(self, function: Callable[..., None], name: str | None = None) -> None:
+        # Numba, and the cache, tell compiled functions apart by their names.
+        function.__qualname__ = name or full_name(function)
         self._body = register_jitable(**OPTIONS)(function)
         self._compiled: dict[tuple[str, ...], CFunc] = {}
 
@@ -81,7 +87,7 @@ class Kernel:
     def _compile(self, kinds: tuple[str, ...]) -> CFunc:
         # Not a closure, whose contents Numba would make part of the cache's key.
         entry = FunctionType(_entry.__code__, {"_body": self._body, "__name__": __name__})
-        entry.__qualname__ = "_".join((self._body.__name__, "".join(k[-1] for k in kinds)))
+        entry.__qualname__ = "_".join((self._body.__qualname__, *kinds))
         numbers = {"int": types.int64, "float": types.float64}
         members = [numbers.get(k) or MatrixType(numba.from_dtype(np.dtype(k))) for k in kinds]
         return compile_cached(entry, types.void(types.CPointer(types.Tuple(members))))
@@ -98,7 +104,8 @@ def _entry(arguments: list[tuple[object, ...]]) -> None:
 def _pack(argument: Argument) -> tuple[str, bytes]:
     if isinstance(argument, np.ndarray):
         strides = (stride // argument.itemsize for stride in argument.strides)
-        return argument.dtype.str, struct.pack("5q", argument.ctypes.data, *argument.shape, *strides)
+        words = struct.pack("5q", argument.ctypes.data, *argument.shape, *strides)
+        return argument.dtype.str[1:], words
     if isinstance(argument, int):
         return "int", struct.pack("q", argument)
     return "float", struct.pack("d", argument)

@@ -79,7 +79,7 @@ for _name in _SIZES:
     make_attribute_wrapper(MatrixType, _name, _name)
 
 
-class _Place:
+class Place:
     """Emits the loads and stores of the place (`row`, `column`) in a matrix."""
 
     def __init__(self, builder: ir.IRBuilder, matrix: ir.Value, row: ir.Value, column: ir.Value):
@@ -107,6 +107,17 @@ class _Place:
             with partial:
                 builder.store(self._masked("load", FLOATS, after=[FLOATS(None)]), result)
         return [builder.load(result)]
+
+    def load_or_repeat(self) -> ir.Value:
+        """One register. A matrix that is a broadcast column has no more than its one number."""
+        builder = self._builder
+        result = cgutils.alloca_once(builder, FLOATS)
+        with builder.if_else(cgutils.is_null(builder, self._column_stride)) as (column, rows):
+            with column:
+                builder.store(broadcast(builder, builder.load(self._row)), result)
+            with rows:
+                builder.store(self.load(1)[0], result)
+        return builder.load(result)
 
     def store(self, registers: Values) -> None:
         builder = self._builder
@@ -140,10 +151,10 @@ def _is_vector(index: types.Type) -> bool:
     return isinstance(index[1], types.SliceType)
 
 
-def _place(builder: ir.IRBuilder, signature: Signature, values: Values) -> _Place:
+def _place(builder: ir.IRBuilder, signature: Signature, values: Values) -> Place:
     row, column = cgutils.unpack_tuple(builder, values[1], 2)
     start = builder.extract_value(column, 0) if _is_vector(signature.args[1]) else column
-    return _Place(builder, values[0], row, start)
+    return Place(builder, values[0], row, start)
 
 
 @infer_global(operator.getitem)
@@ -195,7 +206,7 @@ def load_like(_: object, like: VectorType, matrix: MatrixType, i: object, j: obj
     """`matrix[i, j:]`, with as many registers as the vector `like`."""
 
     def emit(_: BaseContext, builder: ir.IRBuilder, __: Signature, values: Values) -> ir.Value:
-        return cgutils.pack_array(builder, _Place(builder, *values[1:]).load(like.count))
+        return cgutils.pack_array(builder, Place(builder, *values[1:]).load(like.count))
 
     return like(like, matrix, types.int64, types.int64), emit
 
@@ -215,13 +226,13 @@ def transpose_block(
             wanted = (builder.add(first, first.type(k)) for k in reversed(range(LANES)))
             return [call_llvm(builder, "smin.i64", last.type, row, last) for row in wanted]
 
-        block = [_Place(builder, matrix, row, j).load(1)[0] for row in rows(matrix, i)][::-1]
+        block = [Place(builder, matrix, row, j).load(1)[0] for row in rows(matrix, i)][::-1]
         half = LANES // 2
         zips = [[k // 2 + start + k % 2 * LANES for k in range(LANES)] for start in (0, half)]
         for _round in range(half.bit_length()):  # log2(LANES) perfect shuffles transpose a square.
             pairs = zip(block[:half], block[half:], strict=True)
             block = [shuffle(builder, a, b, lanes) for a, b in pairs for lanes in zips]
         for row, register in zip(rows(out, j), block[::-1], strict=True):
-            _Place(builder, out, row, i).store([register])
+            Place(builder, out, row, i).store([register])
 
     return types.none(out, matrix, types.int64, types.int64), emit

@@ -59,7 +59,7 @@ class Program:
 
     def _add(self, call: Call, arrays: list[np.ndarray]) -> None:
         self._calls.append(call)
-        self._kept += [each for each in arrays if not isinstance(each.base, _Scratch)]
+        self._kept += [each for each in arrays if id(each.base) not in self._workspace._lent]
 
     def _list_of(self, function: Callable[[], object], thread: int = 0) -> int:
         """The address of the calls that `function` makes."""
@@ -83,10 +83,6 @@ class Program:
 _program: ContextVar[Program | None] = ContextVar("program", default=None)
 
 
-class _Scratch(np.ndarray):
-    """The base of all views of one `empty` matrix, which therefore lives as long as any of them."""
-
-
 class Workspace:
     """The scratch memory and the helper thread of programs that never run at the same time."""
 
@@ -94,6 +90,7 @@ class Workspace:
         self.mailbox = aligned_zeros(_LINE)
         self._helper = threading.Thread()
         self._unused: dict[tuple[int, int], list[np.ndarray]] = defaultdict(list)
+        self._lent: weakref.WeakValueDictionary[int, np.ndarray] = weakref.WeakValueDictionary()
 
     def record(self, function: Callable[[], object], times: int = 1) -> Program:
         """The program that makes the kernel calls of `function`, so many `times` over."""
@@ -111,6 +108,15 @@ class Workspace:
     def _serve(self) -> None:
         self._serving.run()
 
+    def _lend(self, size: int, thread: int) -> tuple[np.ndarray, np.ndarray]:
+        """Memory, and an array over it. That is the base of all its views, and so outlives them."""
+        unused = self._unused[thread, size]
+        memory = unused.pop() if unused else aligned_zeros(size)
+        loan = np.asarray(memory.data)
+        self._lent[id(loan)] = loan
+        weakref.finalize(loan, unused.append, memory)
+        return memory, loan
+
 
 def empty(rows: int, columns: int) -> np.ndarray:
     """A float32 matrix for results on the way.
@@ -121,12 +127,9 @@ def empty(rows: int, columns: int) -> np.ndarray:
     stride = (-(-columns // _LINE) | 1) * _LINE  # An odd number of lines spreads over the cache.
     if (program := _program.get()) is None:
         return aligned_zeros(rows * stride).reshape(rows, stride)[:, :columns]
-    unused = program._workspace._unused[program._thread, rows * stride]
-    memory = unused.pop() if unused else aligned_zeros(rows * stride)
+    memory, loan = program._workspace._lend(rows * stride, program._thread)
     program._kept.append(memory)
-    scratch = memory.view(_Scratch)
-    weakref.finalize(scratch, unused.append, memory)
-    return np.ndarray((rows, stride), np.float32, scratch)[:, :columns]
+    return loan.reshape(rows, stride)[:, :columns]
 
 
 def empty_like(matrix: np.ndarray) -> np.ndarray:
@@ -134,9 +137,17 @@ def empty_like(matrix: np.ndarray) -> np.ndarray:
 
 
 def in_parallel(function: Callable[[_Part], object], parts: Sequence[_Part]) -> None:
-    """Call `function` for each of one or two `parts`, of which neither reads what the other writes."""
+    """Call `function` for one or two `parts`, of which neither reads what the other writes."""
     if len(parts) == 2 and (program := _program.get()) is not None:
         program._split(lambda: function(parts[0]), lambda: function(parts[1]))
     else:
         for part in parts:
             function(part)
+
+
+def halves(size: int, *, if_worth: bool) -> list[slice]:
+    """Parts of `range(size)` for `in_parallel`, which share no line of the cache."""
+    middle = -(-size // (2 * _LINE)) * _LINE
+    if if_worth and middle < size:
+        return [slice(0, middle), slice(middle, size)]
+    return [slice(0, size)]

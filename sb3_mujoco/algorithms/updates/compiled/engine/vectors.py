@@ -82,8 +82,9 @@ def _number_as_vector(
 def _define(function: object, emit: Callable[..., ir.Value], *, is_mask: bool = False) -> None:
     """Let `function` take vectors. `emit(builder, *registers)` computes one register."""
 
-    @infer_global(function)
     class _Typing(AbstractTemplate):
+        key = function
+
         def generic(self, given: Sequence[types.Type], _: object) -> Signature | None:
             counts = [each.count for each in given if isinstance(each, VectorType)]
             if not counts:
@@ -98,6 +99,7 @@ def _define(function: object, emit: Callable[..., ir.Value], *, is_mask: bool = 
         operands = zip(*(cgutils.unpack_tuple(builder, value) for value in values), strict=True)
         return cgutils.pack_array(builder, [emit(builder, *each) for each in operands])
 
+    infer_global(function, types.Function(_Typing))
     for n_operands in (1, 2, 3):
         lower_builtin(function, *[VectorType] * n_operands)(lower)
 

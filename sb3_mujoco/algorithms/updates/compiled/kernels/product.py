@@ -14,6 +14,7 @@ from sb3_mujoco.algorithms.updates.compiled.engine.vectors import (
     add_product,
     bf16_pairs,
     even_lanes,
+    lane_sum,
     odd_lanes,
     where,
 )
@@ -23,6 +24,8 @@ from sb3_mujoco.algorithms.updates.compiled.kernels.copies import contiguous, ha
 _TILE_ROWS = 6
 _TILE_REGISTERS = REGISTERS // 8
 _TILE_COLUMNS = _TILE_REGISTERS * LANES
+#: With fewer rows or columns in the result than this, transposing a factor does not pay.
+_FEW = 3
 _NONE = np.empty((0, 0), np.float32)
 
 
@@ -43,6 +46,9 @@ def product(
     """
     if out is None:
         out = empty(len(a), b.shape[1])
+    is_bare = not (bias.size or relu or gate.size or bf16)
+    if is_bare and min(out.shape) < _FEW and has_contiguous_rows(a) and has_contiguous_rows(b.T):
+        return _dot_rows(out, a, b.T)
     if bf16:
         a, b = _paired(a.T).T, _paired(b)
     multiply = _bf16_product if bf16 else _fp32_product
@@ -96,14 +102,22 @@ def _product_kernel(name: str, add: Callable[..., Vector]) -> Kernel:
         for j in range(n_tiled, out.columns, LANES):
             strip(out, a, b, bias, floor, gate, j, zeros(1))
 
-    # Numba tells compiled functions apart by their names.
-    multiply.__name__ = multiply.__qualname__ = name
     strip.__qualname__ = f"{name}_strip"
-    return kernel(multiply)
+    return Kernel(multiply, name)
 
 
 _fp32_product = _product_kernel("fp32_product", add_product)
 _bf16_product = _product_kernel("bf16_product", add_pair_products)
+
+
+@kernel
+def _dot_rows(out: Matrix, a: Matrix, b: Matrix) -> None:
+    for i in range(a.rows):
+        for j in range(b.rows):
+            total = zeros(1)
+            for k in vectors(a):
+                total += a[i, k:] * b[j, k:]
+            out[i, j] = lane_sum(total)
 
 
 def _paired(matrix: np.ndarray) -> np.ndarray:
