@@ -13,7 +13,12 @@ from sb3_mujoco.algorithms.updates.compiled.engine.vectors import Vector, where
 from sb3_mujoco.algorithms.updates.compiled.kernels.arithmetic import add
 from sb3_mujoco.algorithms.updates.compiled.kernels.copies import stack
 from sb3_mujoco.algorithms.updates.compiled.kernels.functions import exp
-from sb3_mujoco.algorithms.updates.compiled.kernels.reductions import column_sums, log_softmax, row_means, row_sums
+from sb3_mujoco.algorithms.updates.compiled.kernels.reductions import (
+    column_sums,
+    log_softmax,
+    row_means,
+    row_sums,
+)
 
 _HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 
@@ -73,7 +78,9 @@ class CategoricalHead:
         def backward(d_log_prob: np.ndarray, d_entropy: float) -> np.ndarray:
             pulls = d_log_prob, d_entropy / head.shape[1]
             pairs = zip(dimensions, entropies, strict=True)
-            return stack(*(_categorical_backward(*each, entropy, *pulls) for each, entropy in pairs))
+            return stack(
+                *(_categorical_backward(*each, entropy, *pulls) for each, entropy in pairs)
+            )
 
         entropy = row_means(column_sums(stack(*entropies)))
         return Evaluation(column_sums(stack(*picked)), entropy, backward)

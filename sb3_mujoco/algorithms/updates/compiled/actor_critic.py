@@ -11,7 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
-from sb3_mujoco.algorithms.updates.compiled.engine.program import Program, Workspace, empty, halves, in_parallel
+from sb3_mujoco.algorithms.updates.compiled.engine.program import (
+    Program,
+    Workspace,
+    empty,
+    halves,
+    in_parallel,
+)
 from sb3_mujoco.algorithms.updates.compiled.engine.row_function import RowFunction
 from sb3_mujoco.algorithms.updates.compiled.kernels.copies import stack
 from sb3_mujoco.algorithms.updates.compiled.kernels.reductions import column_sums, row_sums
@@ -104,7 +110,11 @@ class ActorCriticUpdate(ReplayUpdate):
         """For one critic: each transition's share of the loss, and dL/d(output)."""
 
     def _descend(
-        self, adam: Adam, backward: Callable[[Shard], np.ndarray], shards: list[Shard], loss: np.ndarray
+        self,
+        adam: Adam,
+        backward: Callable[[Shard], np.ndarray],
+        shards: list[Shard],
+        loss: np.ndarray,
     ) -> None:
         """`backward` writes a shard's gradients, and returns its terms of the `loss`."""
         in_parallel(lambda s: column_sums(backward(s), out=self._shares[:, s.columns]), shards)

@@ -17,12 +17,19 @@ class Compiled(UpdateKind):
 
     def build(self, problem: Problem, precision: str) -> Update:
         # Here, since Numba takes long to import, and not every program needs it.
-        from sb3_mujoco.algorithms.updates.compiled import ppo_update, sac_update, td3_update, tqc_update
+        from sb3_mujoco.algorithms.updates.compiled import (
+            ppo_update,
+            sac_update,
+            td3_update,
+            tqc_update,
+        )
 
         bf16 = precision == "bf16"
         match problem:
             case SACProblem():
-                return sac_update.SACUpdate(problem, bf16=bf16, uses_mean=problem.settings.uses_mean)
+                return sac_update.SACUpdate(
+                    problem, bf16=bf16, uses_mean=problem.settings.uses_mean
+                )
             case TQCProblem():
                 return tqc_update.TQCUpdate(problem, bf16=bf16)
             case TD3Problem():

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from sb3_mujoco.algorithms.nn.flat_parameters import FlatParameters
-from sb3_mujoco.algorithms.nn.training import FADED_MOMENT
+from sb3_mujoco.algorithms.nn.training import FADED
 from sb3_mujoco.algorithms.updates.adam_state import AdamState
 from sb3_mujoco.algorithms.updates.compiled.engine.elementwise import elementwise
 from sb3_mujoco.algorithms.updates.compiled.engine.kernel import kernel, vectors
@@ -109,5 +109,5 @@ def _adam(
         mean = means[0, j:] + (1 - beta1) * (gradient - means[0, j:])
         square = beta2 * squares[0, j:] + (1 - beta2) * gradient * gradient
         values[0, j:] = kept * value - step_size * mean / (sqrt(square) * correction + eps)
-        means[0, j:] = where(abs(mean) < FADED_MOMENT, 0, mean)
-        squares[0, j:] = where(square < FADED_MOMENT, 0, square)
+        means[0, j:] = where(abs(mean) < FADED, 0, mean)
+        squares[0, j:] = where(square < FADED, 0, square)

@@ -10,7 +10,12 @@ from sb3_mujoco.algorithms.updates.compiled.action_heads import CategoricalHead,
 from sb3_mujoco.algorithms.updates.compiled.engine.elementwise import elementwise
 from sb3_mujoco.algorithms.updates.compiled.engine.kernel import kernel
 from sb3_mujoco.algorithms.updates.compiled.engine.matrices import Integers, Matrix
-from sb3_mujoco.algorithms.updates.compiled.engine.program import Program, Workspace, empty, in_parallel
+from sb3_mujoco.algorithms.updates.compiled.engine.program import (
+    Program,
+    Workspace,
+    empty,
+    in_parallel,
+)
 from sb3_mujoco.algorithms.updates.compiled.engine.row_function import RowFunction
 from sb3_mujoco.algorithms.updates.compiled.engine.vectors import Vector, sqrt, where
 from sb3_mujoco.algorithms.updates.compiled.kernels.arithmetic import multiply
@@ -99,14 +104,18 @@ class PPOUpdate(RolloutUpdate):
             product(gradient, gradient.T, out=self._squared_norms[index])
 
         in_parallel(backward, (0, 1))
-        _log_and_advance(self.losses.numpy(), self._cursor, self._measured, self._settings.batch_size)
+        _log_and_advance(
+            self.losses.numpy(), self._cursor, self._measured, self._settings.batch_size
+        )
 
     def _step(self) -> None:
         self._adam.step(_clip_factor(*self._squared_norms, self._settings.max_grad_norm))
 
     def _take(self, size: int, *fields: Tensor) -> list[np.ndarray]:
         order = self.inputs.order.numpy()[None]
-        return [take_columns(empty(x.shape[1], size), x.numpy(), order, self._cursor) for x in fields]
+        return [
+            take_columns(empty(x.shape[1], size), x.numpy(), order, self._cursor) for x in fields
+        ]
 
     def _actor_backward(self, size: int) -> None:
         rollout = self.inputs.rollout
@@ -128,7 +137,9 @@ class PPOUpdate(RolloutUpdate):
 
     def _critic_backward(self, size: int) -> None:
         rollout, settings = self.inputs.rollout, self._settings
-        observations, *others = self._take(size, rollout.observations, rollout.values, rollout.returns)
+        observations, *others = self._take(
+            size, rollout.observations, rollout.values, rollout.returns
+        )
         trace = self._critic.forward(observations)
         limit = self._limits[2] if settings.clips_values else math.inf
         d_values, squares = _value_loss(trace[-1], *others, limit, settings.vf_coef / size)

@@ -12,7 +12,11 @@ from sb3_mujoco.algorithms.updates.compiled.kernels.activations import tanh
 from sb3_mujoco.algorithms.updates.compiled.kernels.arithmetic import add, exp, multiply
 from sb3_mujoco.algorithms.updates.compiled.kernels.copies import copy, stack
 from sb3_mujoco.algorithms.updates.compiled.kernels.losses import squared_error
-from sb3_mujoco.algorithms.updates.compiled.kernels.reductions import column_means, lowest, row_means
+from sb3_mujoco.algorithms.updates.compiled.kernels.reductions import (
+    column_means,
+    lowest,
+    row_means,
+)
 from sb3_mujoco.algorithms.updates.compiled.parameters import Adam, Parameters
 from sb3_mujoco.algorithms.updates.compiled.squashed_gaussian import SquashedSample
 from sb3_mujoco.algorithms.updates.interface import Phase
