@@ -81,7 +81,8 @@ def test_the_noise_falls_over_its_timesteps_and_is_not_clipped_in_acting():
     model = filled(sm.DrQv2, stddev_start=0.5, stddev_end=0.25, stddev_timesteps=20)
     images = np.zeros((2000, 9, 20, 24), np.uint8)
     noise = model.predict(images)[0] - model.predict(images, deterministic=True)[0]
-    assert (noise.std(), abs(noise).max() > 0.5) == (pytest.approx(0.25, abs=0.02), True)
+    assert noise.std() == pytest.approx(0.25, abs=0.02)
+    assert abs(noise).max() > 0.5
 
 
 def test_sac_aes_step_takes_the_papers_gradients():
@@ -225,5 +226,4 @@ def test_the_buffer_has_the_models_returns_when_it_is_named_and_after_loading():
     ],
 )
 def test_bad_input_is_named(words, message, cli):
-    outcome = cli("train", words, status=2)
-    assert (outcome.status, message in outcome.err) == (2, True), outcome.err
+    assert message in cli("train", words, status=2).err
