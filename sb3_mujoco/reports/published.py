@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from sb3_mujoco.runs.tables import read_table
+from sb3_mujoco.runs.csv_files import read_table
 
 
 class Source(NamedTuple):

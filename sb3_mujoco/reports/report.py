@@ -18,8 +18,8 @@ from sb3_mujoco.reports.output import Output
 from sb3_mujoco.reports.published import Source, published_curves
 from sb3_mujoco.reports.reading import read_records
 from sb3_mujoco.reports.videos import Clip, record_best
+from sb3_mujoco.runs.csv_files import to_csv
 from sb3_mujoco.runs.folder import folder_name
-from sb3_mujoco.runs.tables import to_csv
 
 logger = logging.getLogger(__name__)
 

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 
 from sb3_mujoco.errors import RunError
 from sb3_mujoco.runs.algorithm_names import algorithm_folder
+from sb3_mujoco.runs.csv_files import read_table
 from sb3_mujoco.runs.files import (
     draft_beside,
     numbered_folders,
@@ -19,7 +20,6 @@ from sb3_mujoco.runs.files import (
 )
 from sb3_mujoco.runs.lock import acquire_lock, is_locked
 from sb3_mujoco.runs.migrations import RUN_FORMAT
-from sb3_mujoco.runs.tables import read_table
 
 METADATA_FILE = "run.json"
 _CONFIG = "config.yml"

@@ -12,8 +12,8 @@ from stable_baselines3.common.logger import (
 )
 from torch.utils.tensorboard import SummaryWriter
 
+from sb3_mujoco.runs.csv_files import Table
 from sb3_mujoco.runs.files import writing
-from sb3_mujoco.runs.tables import Table
 
 _CLOCKS = ("timesteps", "frames", "wall_seconds")
 _COLUMNS = {

@@ -10,7 +10,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepR
 
 from sb3_mujoco.envs.adapters.divergence import DIVERGED
 from sb3_mujoco.errors import DivergedError
-from sb3_mujoco.runs.tables import Table
+from sb3_mujoco.runs.csv_files import Table
 from sb3_mujoco.training.progress import ProgressDisplay
 
 logger = logging.getLogger(__name__)

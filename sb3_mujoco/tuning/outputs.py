@@ -11,8 +11,8 @@ from optuna.trial import FrozenTrial, TrialState
 
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.yaml_file import dump_yaml
+from sb3_mujoco.runs.csv_files import to_csv
 from sb3_mujoco.runs.files import write_file
-from sb3_mujoco.runs.tables import to_csv
 from sb3_mujoco.tuning.confirmation import Candidate
 from sb3_mujoco.tuning.study import Study
 

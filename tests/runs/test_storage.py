@@ -8,7 +8,7 @@ import pytest
 
 import sb3_mujoco as sm
 from sb3_mujoco.errors import RunError, StorageError
-from sb3_mujoco.runs.tables import Table, read_table
+from sb3_mujoco.runs.csv_files import Table, read_table
 from sb3_mujoco.training import session
 from tests.support import assert_same_run, tiny
 from tests.user_code import HOOK
