@@ -49,7 +49,7 @@ class FastOffPolicy(FastPath[ReplayUpdate], ReplayLearner):
         if (update := self._fast_update()) is None:
             super().train(gradient_steps, batch_size)
             return
-        optimizers, sampler = self._optimizers(), self._current_sampler()
+        optimizers, sampler = self._optimizers(), self._current_sampler(update)
         self._update_learning_rate(optimizers)
         update.set_learning_rates(optimizers)
         sampler.catch_up(self.num_timesteps)
@@ -72,11 +72,16 @@ class FastOffPolicy(FastPath[ReplayUpdate], ReplayLearner):
             self._unlogged.update(self._update.read_losses())
         super()._read_latest_losses()
 
-    def _current_sampler(self) -> Sampler:
+    def _current_sampler(self, update: ReplayUpdate) -> Sampler:
         assert self.replay_buffer is not None
         if self._sampler is None or self._sampler.buffer is not self.replay_buffer:
-            self._sampler = Sampler(self.replay_buffer, on_device=self.device.type != "cpu")
+            self._sampler = update.sampler(self.replay_buffer)
         return self._sampler
+
+    def _drop_update(self) -> None:
+        super()._drop_update()
+        if self.device.type == "cpu":  # A GPU's sampler keeps its copy of the buffer.
+            self._sampler = None
 
     def _excluded_save_params(self) -> list[str]:
         return [*super()._excluded_save_params(), "_sampler", "_update_batch_size"]

@@ -142,6 +142,7 @@ class FastPath(BaseAlgorithm, Generic[_Update]):
         if obstacle := self._why_not_these_optimizers():
             self._hand_over(obstacle)
             return None
+        self._drop_update()
         problem = self._problem()
         self.active_update = choose_update(self.update_kind, problem)
         self.active_precision = self._fast_precision
@@ -159,8 +160,12 @@ class FastPath(BaseAlgorithm, Generic[_Update]):
         """Whether there is an update, and it still works on the model's own tensors."""
         return self._update is not None and changes.storage() == self._storage
 
+    def _drop_update(self) -> None:
+        self._update = None
+
     def _hand_over(self, obstacle: str) -> None:
-        self._update, self.active_update, self.active_precision = None, "sb3", "fp32"
+        self._drop_update()
+        self.active_update, self.active_precision = "sb3", "fp32"
         self._mode_setter.skips_repeats = False
         if not self._has_warned:
             self._has_warned = True

@@ -52,11 +52,10 @@ class Sampler:
 
     def sample(self, batch_size: int, gamma: float, normalizer: VecNormalize | None) -> Batch:
         buffer = self.buffer
-        if not self._is_plain or vars(buffer).keys() & {"sample", "_get_samples"}:
+        if not self._reads_arrays():
             return _sample_through_buffer(buffer, batch_size, gamma, normalizer)
-        first = draw_envs(buffer, np.random.randint(0, buffer.size(), size=batch_size))
-        n_steps, gamma = getattr(buffer, "n_steps", 1), getattr(buffer, "gamma", gamma)
-        window = look_ahead(buffer, first, n_steps, gamma, normalizer)
+        first = self._draw(batch_size)
+        window = look_ahead(buffer, first, *self._horizon(gamma), normalizer)
         columns = (window.rewards[:, None], (window.discounts * ~window.terminated)[:, None])
         if self._rows is not None:
             rows = self._rows.take(first, window.last, normalizer)
@@ -75,6 +74,17 @@ class Sampler:
             *columns,
         )
         return Batch(*(torch.from_numpy(array).float() for array in arrays))
+
+    def _reads_arrays(self) -> bool:
+        """False for a buffer that may sample in a way of its own."""
+        return self._is_plain and vars(self.buffer).keys().isdisjoint(("sample", "_get_samples"))
+
+    def _draw(self, size: int) -> np.ndarray:
+        return draw_envs(self.buffer, np.random.randint(0, self.buffer.size(), size=size))
+
+    def _horizon(self, gamma: float) -> tuple[int, float]:
+        """The number of steps and the discount. An n-step buffer has its own."""
+        return getattr(self.buffer, "n_steps", 1), getattr(self.buffer, "gamma", gamma)
 
 
 def _sample_through_buffer(

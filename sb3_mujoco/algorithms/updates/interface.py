@@ -15,10 +15,11 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from stable_baselines3.common.buffers import ReplayBuffer
 from torch import Tensor
 
 from sb3_mujoco.algorithms.replay.device_rows import upload
-from sb3_mujoco.algorithms.replay.sampler import Batch
+from sb3_mujoco.algorithms.replay.sampler import Batch, Sampler
 from sb3_mujoco.algorithms.updates.problems import PPOProblem, Problem, ReplayProblem
 
 #: The most gradient steps that one call of `ReplayUpdate.step` takes.
@@ -91,6 +92,10 @@ class ReplayUpdate(Update):
         self._names = REPLAY_LOSSES[: problem.n_losses]
         self._latest: Sequence[Phase] = ()
         self._latest_with_actor: Sequence[Phase] = ()
+
+    def sampler(self, buffer: ReplayBuffer) -> Sampler:
+        """What fills `inputs.batches` from `buffer`."""
+        return Sampler(buffer, on_device=not self.losses.is_cpu)
 
     def step(self, phases: Sequence[Phase]) -> None:
         """One gradient step for each phase. Step k reads row k of the inputs."""

@@ -9,8 +9,10 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from stable_baselines3.common.buffers import ReplayBuffer
 from torch import Tensor
 
+from sb3_mujoco.algorithms.replay.sampler import Sampler
 from sb3_mujoco.algorithms.updates.compiled.engine.program import (
     Program,
     Workspace,
@@ -23,6 +25,7 @@ from sb3_mujoco.algorithms.updates.compiled.kernels.copies import stack
 from sb3_mujoco.algorithms.updates.compiled.kernels.reductions import column_sums, row_sums
 from sb3_mujoco.algorithms.updates.compiled.network import Network
 from sb3_mujoco.algorithms.updates.compiled.parameters import Adam, Parameters
+from sb3_mujoco.algorithms.updates.compiled.sampler import CompiledSampler
 from sb3_mujoco.algorithms.updates.interface import Phase, ReplayUpdate
 from sb3_mujoco.algorithms.updates.problems import Layers, ReplayProblem, ensemble_parameters
 
@@ -76,6 +79,9 @@ class ActorCriticUpdate(ReplayUpdate):
         if noise is None:
             return self._likeliest(observations)
         return self._drawn(observations, noise.numpy())
+
+    def sampler(self, buffer: ReplayBuffer) -> Sampler:
+        return CompiledSampler(buffer, self._workspace, self._parts)
 
     def _run(self, phases: Sequence[Phase]) -> None:
         def take_steps() -> None:

@@ -214,6 +214,19 @@ def load_like(_: object, like: VectorType, matrix: MatrixType, i: object, j: obj
 
 
 @intrinsic
+def prefetch_row(_: object, matrix: MatrixType, i: object) -> Intrinsic:
+    """Start to bring both ends of a row into the cache. The CPU fetches the rest by itself."""
+
+    def emit(_: BaseContext, builder: ir.IRBuilder, __: Signature, values: Values) -> None:
+        one = values[1].type(1)
+        for column in (one.type(0), builder.sub(builder.extract_value(values[0], 2), one)):
+            address = builder.bitcast(Place(builder, *values, column).number(), cgutils.voidptr_t)
+            call_llvm(builder, "prefetch.p0", ir.VoidType(), address, WORD(0), WORD(3), WORD(1))
+
+    return types.none(matrix, types.int64), emit
+
+
+@intrinsic
 def transpose_block(
     _: object, out: MatrixType, matrix: MatrixType, i: object, j: object
 ) -> Intrinsic:
