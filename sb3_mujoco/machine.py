@@ -13,6 +13,7 @@ _LIBRARIES = (
     "sb3-contrib",
     "torch",
     "numpy",
+    "numba",
     "gymnasium",
     "mujoco",
     "dm-control",

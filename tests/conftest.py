@@ -50,9 +50,13 @@ def cli(capsys):
 
 @pytest.fixture
 def messages(caplog):
-    """A function that gives all that the package has logged."""
+    """A function that gives all that the package has logged, but that it compiles."""
     caplog.set_level(logging.INFO, logger="sb3_mujoco")
-    return lambda: [r.getMessage() for r in caplog.records if r.name.startswith("sb3_mujoco")]
+    return lambda: [
+        record.getMessage()
+        for record in caplog.records
+        if record.name.startswith("sb3_mujoco") and not record.msg.startswith("Compiling")
+    ]
 
 
 @pytest.fixture

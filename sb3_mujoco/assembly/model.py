@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import torch
 from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.noise import (
@@ -16,7 +15,6 @@ from stable_baselines3.common.noise import (
 )
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.preprocessing import is_image_space
-from stable_baselines3.common.utils import get_device
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3_mujoco.algorithms.replay.choice import frame_buffer_for
@@ -25,6 +23,7 @@ from sb3_mujoco.algorithms.table import ALGORITHMS
 from sb3_mujoco.assembly.algorithm_keys import algorithm_kwargs, policy_class
 from sb3_mujoco.assembly.algorithms import algorithm_of
 from sb3_mujoco.assembly.envs import build_training_env, with_one_env
+from sb3_mujoco.assembly.hardware import device_of
 from sb3_mujoco.config.arguments import defaults, parameters
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.values import to_frozen, to_mutable
@@ -46,7 +45,7 @@ def build_model(config: Config, env: VecEnv) -> BaseAlgorithm:
     if "replay_buffer_class" in accepted:
         kwargs.update(_n_step_buffer(algorithm, kwargs, env.observation_space))
     policy = policy_class(config, config.policy or _default_policy(config, env.observation_space))
-    device = _device(config.device)
+    device = device_of(config, env.observation_space)
     try:
         return _construct(algorithm, policy, env, seed=config.seed, device=device, **kwargs)
     except Error:
@@ -144,14 +143,3 @@ def _n_step_buffer(algorithm: type, kwargs: dict[str, Any], space: spaces.Space)
         "replay_buffer_class": buffer,
         "replay_buffer_kwargs": {**own, **(kwargs.get("replay_buffer_kwargs") or {})},
     }
-
-
-def _device(name: str) -> torch.device:
-    """SB3 would quietly use the CPU in place of a GPU that is not there."""
-    if name == "auto":
-        return get_device(name)
-    try:
-        return torch.empty(0, device=name).device
-    except (RuntimeError, AssertionError, ImportError) as error:
-        reason = str(error).splitlines()[0].rstrip(".")[:120]
-        raise ConfigError(f"Cannot use the device '{name}' ({reason}). Try --device cpu.") from None

@@ -166,8 +166,8 @@ class RunOptions(Section):
         Fact.STORED_WITH_TRIAL,
         Flag(
             Group.HARDWARE,
-            "the number of threads that torch uses",
-            default="chosen by the networks' width",
+            "the number of threads for the networks",
+            default="chosen by the update and the networks",
             unset=Unset.IF_NEGATIVE,
         ),
     ] = None

@@ -13,6 +13,7 @@ from typing import Any
 #: - Format 2 adds replay segments that hold each image once. Those of format 1 need no change.
 #: - Format 3 names the layers of an env by their `snapshot_name`, and no longer by their class.
 #:   What only some algorithms need for a resume moves from state.npz to the checkpoint.
+#:   run.json names the kind of `update`.
 RUN_FORMAT = 3
 #: The version of the attributes that a study keeps in its storage.
 STUDY_FORMAT = 1
@@ -77,6 +78,11 @@ def recurrent_state_of_format_2(pairs: list[list[object]] | None) -> dict[str, A
         tuple({"__kind__": "tensor", "array": x, "is_cpu": True} for x in pair) for pair in pairs
     ]
     return {"_last_lstm_states": tuple(tensors)}
+
+
+def update_of(metadata: dict[str, Any]) -> str:
+    """The kind of update that a run used. Before format 3, `eager` was the one fast kind."""
+    return str(metadata.get("update", "eager"))
 
 
 def with_present_class_paths(value: object) -> Any:

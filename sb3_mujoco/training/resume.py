@@ -1,8 +1,12 @@
 """Continuing a run from its newest resume point."""
 
 import logging
+from collections.abc import Mapping
 from typing import Any
 
+from torch import cuda
+
+from sb3_mujoco.algorithms.base.fast_path import FastPath
 from sb3_mujoco.assembly.learner import build_learner
 from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.config.imports import refuse_training_on_import
@@ -17,7 +21,7 @@ from sb3_mujoco.runs.algorithm_names import is_same_algorithm
 from sb3_mujoco.runs.files import write_file
 from sb3_mujoco.runs.folder import Run, runs_of, update_metadata
 from sb3_mujoco.runs.lock import acquire_lock
-from sb3_mujoco.runs.migrations import RUN_FORMAT, with_present_class_paths
+from sb3_mujoco.runs.migrations import RUN_FORMAT, update_of, with_present_class_paths
 from sb3_mujoco.runs.resume_points import discard_after, newest_resume_point, replay_folder
 from sb3_mujoco.training.fine_tuning import load_trained_agent
 from sb3_mujoco.training.replay_capacity import reserve_replay_capacity
@@ -27,7 +31,7 @@ from sb3_mujoco.training.start import describe, identity
 
 logger = logging.getLogger(__name__)
 
-_AFFECT_ROUNDING = ("num_threads", "device", "precision", "versions")
+_AFFECT_ROUNDING = ("num_threads", "device", "update", "precision", "versions")
 
 
 def find_run_of(config: Config) -> Run | None:
@@ -93,15 +97,13 @@ def resume_as(run: Run, config: Config, observer: Observer | None = None) -> Run
         point = newest_resume_point(run)
         timesteps = point.checkpoint.timesteps if point else 0
         with build_learner(config) as learner, torch_threads(config.num_threads or 1):
+            if isinstance(learner.model, FastPath):
+                learner.model._prefer_update(update_of(run.metadata))
             reserve_replay_capacity(learner, replay_folder(run))
             if point is None:
                 load_trained_agent(learner)
-            before, now = run.metadata, describe(learner)
-            if differing := [key for key in _AFFECT_ROUNDING if before.get(key) != now[key]]:
-                logger.warning(
-                    "The run's %s changed, so its rounding may differ from here on.",
-                    ", ".join(differing),
-                )
+            now = describe(learner)
+            _warn_of_other_rounding(run.metadata, now)
             discard_after(run, timesteps)
             update_metadata(
                 run,
@@ -123,6 +125,17 @@ def resume_as(run: Run, config: Config, observer: Observer | None = None) -> Run
     return run
 
 
+def _warn_of_other_rounding(before: Mapping[str, object], now: Mapping[str, object]) -> None:
+    before = {"update": now["update"], **before}
+    differing = [key for key in _AFFECT_ROUNDING if before.get(key) != now[key]]
+    if now["update"] == "compiled" and "num_threads" in differing:
+        differing.remove("num_threads")
+    if differing:
+        logger.warning(
+            "The run's %s changed, so its rounding may differ from here on.", ", ".join(differing)
+        )
+
+
 def with_stored_options(run: Run, config: Config) -> Config:
     """`config`, with the run's own options in place of those that it does not set."""
     stored = stored_options(run)
@@ -133,8 +146,9 @@ def with_stored_options(run: Run, config: Config) -> Config:
         if key not in config.model_fields_set or getattr(config, key) in (None, "auto")
     ]
     kept = {key: stored[key] for key in open_keys}
-    if config.device == "auto" and run.metadata.get("device") == "cpu":
-        kept["device"] = "cpu"
+    device = run.metadata.get("device")
+    if config.device == "auto" and (device == "cpu" or (device == "cuda" and cuda.is_available())):
+        kept["device"] = device
     return config.model_copy(update=kept)
 
 

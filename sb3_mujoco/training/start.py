@@ -5,13 +5,14 @@ import secrets
 import shlex
 import sys
 import uuid
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
 from sb3_mujoco.assembly.algorithms import algorithm_of
 from sb3_mujoco.assembly.declared_state import declared_state_to_bytes
+from sb3_mujoco.assembly.hardware import default_threads
 from sb3_mujoco.assembly.learner import Learner, build_learner
-from sb3_mujoco.assembly.threads import default_threads
 from sb3_mujoco.config.imports import refuse_training_on_import
 from sb3_mujoco.config.passwords import without_passwords
 from sb3_mujoco.config.schema import Config
@@ -39,13 +40,15 @@ def start(config: Config, observer: Observer | None = None) -> Run:
     config_yaml = config.to_yaml()
     _announce_presets(config)
     decided = with_choices_made(config)
-    with stop_on_signals() as stop, build_learner(decided) as learner:
+    with stop_on_signals() as stop, build_learner(decided) as built:
+        threads = config.num_threads or default_threads(config, built.model)
+        learner = replace(built, config=built.config.model_copy(update={"num_threads": threads}))
         _prepare(learner)
         metadata = {**identity(config), **describe(learner), "status": "running", "timesteps": 0}
         metadata["hyperparameters"] = config.hyperparameters()
         suffix = f"_{uuid.uuid4()}" if config.uuid else ""
         run, lock = create_run(config.log_folder, config_yaml, metadata, suffix)
-        with lock, torch_threads(decided.num_threads or 1):
+        with lock, torch_threads(threads):
             _announce(run, learner, metadata)
             run_session(run, learner, None, stop, observer)
     return run
@@ -97,6 +100,7 @@ def describe(learner: Learner) -> dict[str, object]:
     return {
         **{key: to_plain(getattr(learner.config, key)) for key in STORED_OPTIONS},
         "device": str(learner.model.device),
+        "update": getattr(learner.model, "active_update", None),
         "precision": getattr(learner.model, "active_precision", "fp32"),
         "versions": versions(),
     }

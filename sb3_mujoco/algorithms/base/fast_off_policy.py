@@ -83,5 +83,8 @@ class FastOffPolicy(FastPath[ReplayUpdate], ReplayLearner):
         if self.device.type == "cpu":  # A GPU's sampler keeps its copy of the buffer.
             self._sampler = None
 
+    def __getstate__(self) -> dict[str, object]:
+        return {**super().__getstate__(), "_sampler": None}
+
     def _excluded_save_params(self) -> list[str]:
         return [*super()._excluded_save_params(), "_sampler", "_update_batch_size"]

@@ -46,6 +46,7 @@ class FastPath(BaseAlgorithm, Generic[_Update]):
 
     #: The one policy whose networks the updates know.
     _plain_policy: ClassVar[type[BasePolicy]]
+    _preferred_update: str | None = None
 
     def __init__(
         self,
@@ -99,6 +100,12 @@ class FastPath(BaseAlgorithm, Generic[_Update]):
             self._fast_precision = self._resolve_precision()
             self._fast_update()
 
+    def _prefer_update(self, kind: str) -> None:
+        """Let `auto` stand for `kind` wherever that can serve."""
+        self._preferred_update = kind
+        self._drop_update()
+        self._fast_update()
+
     def _resolve_precision(self) -> str:
         return resolve_precision(self.precision, self.device)
 
@@ -144,7 +151,7 @@ class FastPath(BaseAlgorithm, Generic[_Update]):
             return None
         self._drop_update()
         problem = self._problem()
-        self.active_update = choose_update(self.update_kind, problem)
+        self.active_update = choose_update(self.update_kind, problem, self._preferred_update)
         self.active_precision = self._fast_precision
         with torch.inference_mode(False):
             update = UPDATES[self.active_update].build(problem, self.active_precision)
@@ -203,9 +210,13 @@ class FastPath(BaseAlgorithm, Generic[_Update]):
         )
         return actions.squeeze(0) if given == shape else actions, state
 
+    def __getstate__(self) -> dict[str, object]:
+        """A copy builds an update of its own. This one points into the original's memory."""
+        return {**vars(self), "_update": None}
+
     def _excluded_save_params(self) -> list[str]:
         own = """
             active_precision active_update _update _changes _constants _storage _fast_precision
-            _parts _has_warned _mode_setter
+            _parts _has_warned _mode_setter _preferred_update
         """
         return [*super()._excluded_save_params(), *own.split()]

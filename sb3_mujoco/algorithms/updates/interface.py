@@ -10,7 +10,7 @@ one seed. Shapes: K gradient steps, B transitions, N rows, F features, A actions
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +34,8 @@ ROLLOUT_LOSSES = (
 )
 #: SB3's PPO stops at this multiple of `target_kl`.
 KL_MARGIN = 1.5
+#: Carries out a function that works on an update's own memory. Equal keys mean equal work.
+Launch = Callable[[Hashable, Callable[[], object]], object]
 
 
 class Update(ABC):

@@ -11,13 +11,14 @@ from sb3_mujoco.algorithms.replay.sampler import Batch
 from sb3_mujoco.algorithms.updates.eager.adam import FlatAdam
 from sb3_mujoco.algorithms.updates.eager.matmul import Matmul
 from sb3_mujoco.algorithms.updates.eager.mlp import EnsembleMLP
-from sb3_mujoco.algorithms.updates.interface import Phase, ReplayUpdate
+from sb3_mujoco.algorithms.updates.interface import Launch, Phase, ReplayUpdate
 from sb3_mujoco.algorithms.updates.problems import ReplayProblem
 
 
 class ActorCriticUpdate(ReplayUpdate):
-    def __init__(self, problem: ReplayProblem, matmul: Matmul) -> None:
+    def __init__(self, problem: ReplayProblem, matmul: Matmul, launch: Launch) -> None:
         super().__init__(problem)
+        self._launch = launch
         self._device, self._tau = problem.device, problem.settings.tau
         self._actor = EnsembleMLP(problem.actor, 1, problem.activation, matmul)
         self._critics, self._target_critics = (
@@ -39,8 +40,11 @@ class ActorCriticUpdate(ReplayUpdate):
         head = self._actor.act(torch.from_numpy(observations).to(self._device))
         return self._actions(head, noise).cpu().numpy()
 
-    @torch.inference_mode()
     def _run(self, phases: Sequence[Phase]) -> None:
+        self._launch(tuple(phases), lambda: self._take_steps(phases))
+
+    @torch.inference_mode()
+    def _take_steps(self, phases: Sequence[Phase]) -> None:
         for phase, (batch, noise, row) in zip(phases, self._slots, strict=False):
             losses = self._step(batch, noise, phase)
             torch.stack(losses, out=row[: len(losses)])

@@ -9,13 +9,14 @@ from sb3_mujoco.algorithms.updates.eager.action_heads import CategoricalHead, Ga
 from sb3_mujoco.algorithms.updates.eager.adam import FlatAdam
 from sb3_mujoco.algorithms.updates.eager.matmul import Matmul
 from sb3_mujoco.algorithms.updates.eager.mlp import EnsembleMLP
-from sb3_mujoco.algorithms.updates.interface import KL_MARGIN, Rollout, RolloutUpdate
+from sb3_mujoco.algorithms.updates.interface import KL_MARGIN, Launch, Rollout, RolloutUpdate
 from sb3_mujoco.algorithms.updates.problems import PPOProblem, ensemble_parameters
 
 
 class PPOUpdate(RolloutUpdate):
-    def __init__(self, problem: PPOProblem, matmul: Matmul) -> None:
+    def __init__(self, problem: PPOProblem, matmul: Matmul, launch: Launch) -> None:
         super().__init__(problem)
+        self._launch, self._n_taken = launch, 0
         self._settings, self._device = problem.settings, problem.device
         own = [] if problem.log_std is None else [problem.log_std]
         weights = ensemble_parameters([*problem.actor, *problem.critics])
@@ -46,14 +47,18 @@ class PPOUpdate(RolloutUpdate):
         head = self._actor.forward(self._tensor(observations)).output[0]
         return self._head.evaluate(head, self._tensor(actions)).log_prob.cpu().numpy().ravel()
 
-    @torch.inference_mode()
     def _run(self) -> int:
+        self._launch("epoch", self._take_steps)
+        return self._n_taken
+
+    @torch.inference_mode()
+    def _take_steps(self) -> None:
         size, target_kl = self._settings.batch_size, self._settings.target_kl
         shuffled = Rollout(*(field[self.inputs.order] for field in self.inputs.rollout))
         if self._settings.normalize_advantage:
             _normalize_each(shuffled.advantages, size)
         seen: list[tuple[Tensor, ...]] = []
-        n_taken = 0
+        self._n_taken = 0
         for fields in zip(*(field.split(size) for field in shuffled), strict=True):
             seen.append(self._gradients(Rollout(*fields)))
             if target_kl is not None and _kl(seen[-1][0]).mean() > KL_MARGIN * target_kl:
@@ -61,9 +66,8 @@ class PPOUpdate(RolloutUpdate):
             norm = torch.linalg.vector_norm(self._flat.gradients).add_(1e-6)
             self._flat.gradients.div_(norm.div_(self._settings.max_grad_norm).clamp_(min=1))
             self._adam.step()
-            n_taken += 1
+            self._n_taken += 1
         self._write_losses(seen)
-        return n_taken
 
     def _gradients(self, batch: Rollout) -> tuple[Tensor, ...]:
         """Returns log(r), the gain and the value's error for each row, and the mean entropy.

@@ -16,15 +16,17 @@ from sb3_mujoco.algorithms.updates.eager.squashed_gaussian import (
     squashed_actions,
     squashed_sample,
 )
-from sb3_mujoco.algorithms.updates.interface import Phase
+from sb3_mujoco.algorithms.updates.interface import Launch, Phase
 from sb3_mujoco.algorithms.updates.problems import SoftProblem
 
 
 class SACUpdate(ActorCriticUpdate):
     """With `uses_mean`, the mean of the critics serves in place of the lowest."""
 
-    def __init__(self, problem: SoftProblem, matmul: Matmul, *, uses_mean: bool) -> None:
-        super().__init__(problem, matmul)
+    def __init__(
+        self, problem: SoftProblem, matmul: Matmul, launch: Launch, *, uses_mean: bool
+    ) -> None:
+        super().__init__(problem, matmul, launch)
         self._uses_mean, self._target_entropy = uses_mean, problem.settings.target_entropy
         self._temperature = FlatParameters([problem.temperature])
         self._temperature_adam = None

@@ -8,13 +8,13 @@ from sb3_mujoco.algorithms.updates.eager.actor_critic import ActorCriticUpdate
 from sb3_mujoco.algorithms.updates.eager.losses import squared_error
 from sb3_mujoco.algorithms.updates.eager.matmul import Matmul
 from sb3_mujoco.algorithms.updates.eager.mlp import EnsembleMLP
-from sb3_mujoco.algorithms.updates.interface import Phase
+from sb3_mujoco.algorithms.updates.interface import Launch, Phase
 from sb3_mujoco.algorithms.updates.problems import TD3Problem
 
 
 class TD3Update(ActorCriticUpdate):
-    def __init__(self, problem: TD3Problem, matmul: Matmul) -> None:
-        super().__init__(problem, matmul)
+    def __init__(self, problem: TD3Problem, matmul: Matmul, launch: Launch) -> None:
+        super().__init__(problem, matmul, launch)
         self._target_actor = EnsembleMLP(problem.target_actor, 1, problem.activation, matmul)
         self._first_critic = self._critics.first_alone()
 

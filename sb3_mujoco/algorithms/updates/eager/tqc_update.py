@@ -7,14 +7,15 @@ from torch import Tensor
 from sb3_mujoco.algorithms.updates.eager.losses import quantile_huber
 from sb3_mujoco.algorithms.updates.eager.matmul import Matmul
 from sb3_mujoco.algorithms.updates.eager.sac_update import SACUpdate
+from sb3_mujoco.algorithms.updates.interface import Launch
 from sb3_mujoco.algorithms.updates.problems import TQCProblem
 
 
 class TQCUpdate(SACUpdate):
     """The critics' outputs have the shape [E critics, B transitions, Q quantiles]."""
 
-    def __init__(self, problem: TQCProblem, matmul: Matmul) -> None:
-        super().__init__(problem, matmul, uses_mean=True)
+    def __init__(self, problem: TQCProblem, matmul: Matmul, launch: Launch) -> None:
+        super().__init__(problem, matmul, launch, uses_mean=True)
         self._dropped_per_critic = problem.settings.top_quantiles_to_drop_per_net
 
     def _next_values(self, outputs: Tensor) -> Tensor:

@@ -6,6 +6,7 @@
 As in a CUDA graph, each run works on the same memory, and Python's numbers are constants.
 """
 
+import functools
 import threading
 import weakref
 from collections import defaultdict
@@ -19,6 +20,7 @@ import torch
 
 from sb3_mujoco.algorithms.updates.compiled.engine import interpreter
 from sb3_mujoco.algorithms.updates.compiled.engine.kernel import Call, recorder
+from sb3_mujoco.machine import usable_cores
 
 _Part = TypeVar("_Part")
 _LINE = 16  # the float32 numbers in a line of the CPU's cache
@@ -100,10 +102,14 @@ class Workspace:
 
     def call_helper(self) -> None:
         """Only if torch may use a second thread. The results are the same without it."""
-        if torch.get_num_threads() > 1 and not self._helper.is_alive():
+        if torch.get_num_threads() > 1 and not self._helper.is_alive() and self._has_cores:
             self._helper = threading.Thread(target=self._serve, name="sb3_mujoco update")
             self._serving = interpreter.serve.bind(self.mailbox.ctypes.data, interpreter.GIVE_WAY)
             self._helper.start()
+
+    @functools.cached_property
+    def _has_cores(self) -> bool:
+        return usable_cores() > 1
 
     def _serve(self) -> None:
         self._serving.run()

@@ -1,0 +1,50 @@
+"""The device and the threads of a run. Rules decide and never timings, as both affect rounding."""
+
+from collections.abc import Mapping
+
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.preprocessing import is_image_space
+from stable_baselines3.common.utils import get_device
+
+from sb3_mujoco.assembly.algorithms import algorithm_of
+from sb3_mujoco.config.schema import Config
+from sb3_mujoco.errors import ConfigError
+from sb3_mujoco.machine import usable_cores
+
+_MAX_THREADS = 4
+#: Below it, torch gains little from a second thread, and a GPU is slower than the CPU.
+_WIDTH_THAT_PAYS = 256
+
+
+def default_threads(config: Config, model: BaseAlgorithm | None = None) -> int:
+    """One thread for small networks, and the usable cores, up to four, for wide ones.
+
+    The compiled update of a built `model` has work for two at any width.
+    """
+    if getattr(model, "active_update", None) == "compiled":
+        return min(usable_cores(), 2)
+    return min(usable_cores(), _MAX_THREADS) if _is_wide(config) else 1
+
+
+def device_of(config: Config, observations: spaces.Space) -> torch.device:
+    """`auto` takes a GPU for wide networks and for images. One that is named must be there."""
+    name = config.device
+    if name == "auto":
+        parts = observations.values() if isinstance(observations, spaces.Dict) else [observations]
+        return get_device(name if _is_wide(config) or any(map(is_image_space, parts)) else "cpu")
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        reason = str(error).splitlines()[0].rstrip(".")[:120]
+        raise ConfigError(f"Cannot use the device '{name}' ({reason}). Try --device cpu.") from None
+
+
+def _is_wide(config: Config) -> bool:
+    architecture = (config.algo_kwargs.get("policy_kwargs") or {}).get("net_arch")
+    rule = algorithm_of(config).row.threads
+    if rule == "always" or architecture is None:
+        return rule != "narrow by default"
+    networks = architecture.values() if isinstance(architecture, Mapping) else [architecture]
+    return any(width >= _WIDTH_THAT_PAYS for widths in networks for width in widths)
