@@ -17,6 +17,7 @@ from torch import Tensor
 
 from sb3_mujoco.algorithms.base.changes import ChangeDetector
 from sb3_mujoco.algorithms.base.fast_path import FastPath
+from sb3_mujoco.algorithms.nn.threads import torch_threads
 from sb3_mujoco.algorithms.replay.advantages import estimate_advantages
 from sb3_mujoco.algorithms.replay.device_rows import upload
 from sb3_mujoco.algorithms.updates.interface import Rollout, RolloutUpdate
@@ -29,6 +30,11 @@ class PPO(FastPath[RolloutUpdate], sb3.PPO):
     """SB3's PPO, with all its arguments, `precision` and `fast`. Its models load in stock SB3."""
 
     _plain_policy = ActorCriticPolicy
+
+    def _setup_model(self) -> None:
+        """The first weights come from a QR decomposition, which rounds otherwise on two threads."""
+        with torch_threads(1 if self.fast else torch.get_num_threads()):
+            super()._setup_model()
 
     def _optimizers(self) -> list[torch.optim.Optimizer]:
         return [self.policy.optimizer]

@@ -10,6 +10,7 @@ import numpy as np
 from stable_baselines3.common.utils import set_random_seed
 from stable_baselines3.common.vec_env import VecEnv
 
+from sb3_mujoco.algorithms.nn.threads import torch_threads
 from sb3_mujoco.config.env_options import Pixels
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.schema import Hyperparameters, Seed
@@ -20,7 +21,7 @@ from sb3_mujoco.envs.tasks import find_spec
 from sb3_mujoco.envs.vec_env import build_vec_env
 from sb3_mujoco.errors import InputError
 from sb3_mujoco.evaluation.agent import Agent
-from sb3_mujoco.evaluation.isolation import preserved_random_state, torch_threads
+from sb3_mujoco.evaluation.isolation import preserved_random_state
 from sb3_mujoco.evaluation.observations import Observation
 from sb3_mujoco.machine import available_bytes
 from sb3_mujoco.runs.files import atomically

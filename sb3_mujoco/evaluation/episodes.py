@@ -9,10 +9,11 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.utils import set_random_seed
 from stable_baselines3.common.vec_env import VecEnv
 
+from sb3_mujoco.algorithms.nn.threads import torch_threads
 from sb3_mujoco.config.schema import MAX_SEED
 from sb3_mujoco.envs.vec.frame_stack import rows_of
 from sb3_mujoco.errors import ConfigError, DivergedError
-from sb3_mujoco.evaluation.isolation import preserved_random_state, torch_threads
+from sb3_mujoco.evaluation.isolation import preserved_random_state
 from sb3_mujoco.evaluation.observations import RecurrentState
 
 _LONGEST_EPISODE = 200_000  # An env without a time limit would otherwise be played for ever.

@@ -1,4 +1,4 @@
-"""The process-wide state that results depend on: random streams and the number of threads."""
+"""The process-wide state that results depend on: the random streams."""
 
 import random
 from collections.abc import Iterator
@@ -37,13 +37,3 @@ def preserved_random_state() -> Iterator[None]:
         yield
     finally:
         set_random_state(state)
-
-
-@contextmanager
-def torch_threads(count: int) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)

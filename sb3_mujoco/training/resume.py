@@ -7,6 +7,7 @@ from typing import Any
 from torch import cuda
 
 from sb3_mujoco.algorithms.base.fast_path import FastPath
+from sb3_mujoco.algorithms.nn.threads import torch_threads
 from sb3_mujoco.assembly.learner import build_learner
 from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.config.imports import refuse_training_on_import
@@ -15,7 +16,6 @@ from sb3_mujoco.config.sections import Fact
 from sb3_mujoco.config.values import to_plain
 from sb3_mujoco.envs.back_ends import give_same_episodes
 from sb3_mujoco.errors import ConfigError, RunError
-from sb3_mujoco.evaluation.isolation import torch_threads
 from sb3_mujoco.loading.configs import stored_options
 from sb3_mujoco.runs.algorithm_names import is_same_algorithm
 from sb3_mujoco.runs.files import write_file

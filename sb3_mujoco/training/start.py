@@ -9,6 +9,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
+from sb3_mujoco.algorithms.nn.threads import torch_threads
 from sb3_mujoco.assembly.algorithms import algorithm_of
 from sb3_mujoco.assembly.declared_state import declared_state_to_bytes
 from sb3_mujoco.assembly.hardware import default_threads
@@ -20,7 +21,7 @@ from sb3_mujoco.config.sections import OVERRIDE
 from sb3_mujoco.config.values import to_plain
 from sb3_mujoco.envs.back_ends import REFERENCE, choose_back_end
 from sb3_mujoco.envs.tasks import find_spec
-from sb3_mujoco.evaluation.isolation import preserved_random_state, torch_threads
+from sb3_mujoco.evaluation.isolation import preserved_random_state
 from sb3_mujoco.evaluation.video import draw
 from sb3_mujoco.loading.configs import STORED_OPTIONS
 from sb3_mujoco.machine import versions

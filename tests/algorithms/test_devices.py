@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import stable_baselines3 as sb3
 import torch
+from gymnasium import spaces
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import sb3_mujoco as sm
@@ -14,6 +15,7 @@ from sb3_mujoco.algorithms.replay.sampler import Sampler
 from sb3_mujoco.algorithms.updates.adam_state import AdamState
 from sb3_mujoco.algorithms.updates.eager import adam
 from sb3_mujoco.algorithms.updates.interface import Phase
+from sb3_mujoco.assembly.hardware import device_of
 from tests.support import TINY, tiny
 
 
@@ -50,18 +52,22 @@ def test_batches_from_the_devices_rows_are_those_of_the_buffer():
         torch.testing.assert_close(*batches, atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize("algo", ["sac", "td3", "tqc"])
-def test_no_update_reads_a_number_back(algo, monkeypatch):
+@pytest.mark.parametrize("algo", ["sac", "td3", "tqc", "ppo"])
+def test_what_a_graph_records_reads_no_number_back_and_sizes_nothing_by_value(algo, monkeypatch):
     # Only CPUs clear moments, as the next test shows.
     monkeypatch.setattr(adam, "clear_faded_moments", lambda optimizer: None)
     model = getattr(sm, algo.upper())(
-        "MlpPolicy", "Hopper-v5", device="cpu", **deepcopy(TINY[algo])
+        "MlpPolicy", "Hopper-v5", device="cpu", update_kind="eager", **deepcopy(TINY[algo])
     ).learn(41)
-    sampler, update = Sampler(model.replay_buffer, on_device=True), model._update
+    update = model._update
     with Waits() as waits, torch.no_grad():
-        sampler.catch_up(41)
-        sampler.fill(update.inputs.batches, 2, 0.99, None)
-        update.step([Phase(False, False), Phase(True, True)])
+        if algo == "ppo":
+            update.step()
+        else:
+            sampler = Sampler(model.replay_buffer, on_device=True)
+            sampler.catch_up(41)
+            sampler.fill(update.inputs.batches, 2, 0.99, None)
+            update.step([Phase(False, False), Phase(True, True)])
         assert waits.seen == []
         assert waits.count > 50
         update.losses[0, 0].item()
@@ -78,9 +84,25 @@ def test_adam_reads_its_step_count_on_a_cpu_alone(device, reads):
     assert len(waits.seen) == reads
 
 
+@pytest.mark.parametrize(
+    ("algo", "changes", "image", "device"),
+    [
+        ("sac", {"policy_kwargs": {"net_arch": [128, 128]}}, False, "cpu"),
+        ("sac", {"policy_kwargs": {"net_arch": {"pi": [64], "qf": [512]}}}, False, "cuda"),
+        ("ppo", {"policy_kwargs": {}}, False, "cpu"),
+        ("ppo", {"policy_kwargs": {}}, True, "cuda"),
+    ],
+)
+def test_auto_keeps_small_networks_on_the_cpu(algo, changes, image, device, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    space = spaces.Box(0, 255, (3, 48, 48), np.uint8) if image else spaces.Box(-1, 1, (5,))
+    assert device_of(tiny(algo, device="auto", **changes), space).type == device
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("algo", ["sac", "td3", "tqc", "ppo"])
 def test_a_gpu_trains_and_replays(algo):
     run = sm.train(tiny(algo, device="cuda", normalize=True))
+    assert run.metadata["update"] == "cuda_graph"
     scores = sm.load_agent(run, device="cuda").evaluate()
     assert scores.mean_return == pytest.approx(run.evaluations[-1]["mean_return"], rel=1e-3)

@@ -182,8 +182,9 @@ def test_sac_ae_shows_frames_above_their_reconstructions_in_tensorboard():
     assert (image.height, image.width) == (2 * 12, 6 * 16)
 
 
+@pytest.mark.gl
 def test_a_run_says_which_presets_it_uses_and_a_resume_tells_them_apart(cli, hook):
-    words = "train --algo DrQ-v2 --env cartpole-swingup --dry-run -params pixels:false"
+    words = "train --algo DrQ-v2 --env cartpole-swingup --dry-run"
     assert "`cpu` presets. --preset paper chooses" in cli(words).err
     assert "`paper` presets. --preset cpu chooses" in cli(words, "--preset paper").err
     configs = [

@@ -220,7 +220,9 @@ def prefetch_row(_: object, matrix: MatrixType, i: object) -> Intrinsic:
     def emit(_: BaseContext, builder: ir.IRBuilder, __: Signature, values: Values) -> None:
         one = values[1].type(1)
         for column in (one.type(0), builder.sub(builder.extract_value(values[0], 2), one)):
-            address = builder.bitcast(Place(builder, *values, column).number(), cgutils.voidptr_t)
+            address = builder.bitcast(
+                Place(builder, values[0], values[1], column).number(), cgutils.voidptr_t
+            )
             call_llvm(builder, "prefetch.p0", ir.VoidType(), address, WORD(0), WORD(3), WORD(1))
 
     return types.none(matrix, types.int64), emit
