@@ -17,12 +17,12 @@ from race import Result, Workload, race
 from sb3_mujoco.algorithms.nn.precision import has_native_bf16
 from sb3_mujoco.machine import usable_cores
 from tables import hardware, print_table, ratio, spread
+from workloads import Setup
 
 Race = Callable[[Mapping[Any, Workload]], dict[Any, Result]]
-THREADS = sorted({1, min(usable_cores(), 4)})
+THREADS = sorted({1, min(usable_cores(), 2), min(usable_cores(), 4)})
 PRECISIONS = ["fp32", "bf16"] if has_native_bf16(torch.device("cpu")) else ["fp32"]
-# Passes of a batch of 256 through one 256x256 layer in an update. The other layers add a tenth.
-_PRODUCTS_PER_UPDATE = {"SAC": 16, "TQC": 16, "TD3": 11.5}
+TASKS = ("dmc-cheetah-run", "dmc-walker-walk", "HalfCheetah-v5")
 
 
 def fastest(results: dict[Any, Result], name: str) -> list[float]:
@@ -30,37 +30,55 @@ def fastest(results: dict[Any, Result], name: str) -> list[float]:
     return max((r.rates for key, r in results.items() if key[0] == name), key=statistics.median)
 
 
-def algorithms(run: Race, *algos: str) -> None:
-    def rows(algo: str) -> Iterator[list[str]]:
-        train = partial(partial, workloads.training)
-        entries: dict[Any, Workload] = {("sbx", 0): train("sbx", algo, 1)}
+def algorithms(run: Race, *setups: Setup) -> None:
+    """SB3 and SBX step their envs one by one. We do both that, and what `vec_env: auto` does."""
+
+    def rows(setup: Setup, env_id: str) -> Iterator[list[str]]:
+        train = partial(partial, workloads.training, setup, env_id)
+        precisions = PRECISIONS if setup.algo != "PPO" else ["fp32"]
+        entries: dict[Any, Workload] = {("sbx", 0): train("sbx", 1)}
         for threads in THREADS:
-            entries["sb3", threads] = train("sb3", algo, threads)
-            for precision in PRECISIONS if algo != "PPO" else ["fp32"]:
-                entries[precision, threads] = train("ours", algo, threads, precision=precision)
-                if algo != "PPO":
-                    entries[f"limit {precision}", threads] = partial(
-                        workloads.products, precision, threads
-                    )
-        if algo == "PPO":
-            entries["fp32, EnvPool", 1] = train("ours", algo, 1, "envpool")
+            entries["sb3", threads] = train("sb3", threads)
+            for precision in precisions:
+                entries[precision, threads] = train("ours", threads, "auto", precision=precision)
+        for precision in precisions:
+            entries[f"{precision} dummy", 0] = train("ours", THREADS[-1], precision=precision)
         results = run(entries)
         sb3, sbx = fastest(results, "sb3"), fastest(results, "sbx")
-        for variant in dict.fromkeys(name for name, _ in entries if name[:4] in PRECISIONS):
-            ours, share = fastest(results, variant), ""
-            if algo != "PPO":
-                flops = statistics.median(ours) * _PRODUCTS_PER_UPDATE[algo] * 2 * 256**3
-                share = f"{flops / statistics.median(fastest(results, f'limit {variant}')):.0%}"
+        for precision in precisions:
+            ours = fastest(results, precision)
             yield [
-                f"{algo}, {variant}",
+                f"{setup}, {precision}",
+                env_id,
                 *map(spread, (ours, sb3, sbx)),
                 ratio(ours, sb3),
                 ratio(ours, sbx),
-                share,
+                ratio(results[precision, 1].rates, sb3),
+                ratio(fastest(results, f"{precision} dummy"), sb3),
             ]
 
-    header = ["timesteps/s", "ours", "SB3", "SBX", "to SB3", "to SBX", "of the product limit"]
-    print_table(header, itertools.chain.from_iterable(map(rows, algos)))
+    header = ["timesteps/s", "task", "ours", "SB3", "SBX", "to SB3", "to SBX"]
+    header += ["to SB3, on one thread", "to SB3, on `dummy`"]
+    pairs = itertools.product(setups, TASKS)
+    print_table(header, itertools.chain.from_iterable(itertools.starmap(rows, pairs)))
+
+
+def gpu(run: Race) -> None:
+    def row(setup: Setup) -> list[str]:
+        train = partial(partial, workloads.training, setup, "HalfCheetah-v5")
+        entries = {
+            "graph": train("ours", 1, device="cuda"),
+            "eager": train("ours", 1, device="cuda", update_kind="eager"),
+            "sb3": train("sb3", 1, device="cuda"),
+            "cpu": train("ours", 2),
+        }
+        graph, *others = (result.rates for result in run(entries).values())
+        return [str(setup), *map(spread, (graph, *others)), ratio(graph, others[1])]
+
+    setups = [Setup("SAC", width) for width in (64, 128, 256, 1024)]
+    setups += [Setup("TD3", 256), Setup("TQC", 256), Setup("PPO", 64), Setup("PPO", 256)]
+    header = ["timesteps/s", "`cuda_graph`", "`eager`", "SB3", "ours on the CPU", "to SB3"]
+    print_table(header, map(row, setups))
 
 
 def _stacks(run: Race, env_id: str, n_envs: int, *back_ends: str) -> list[Result]:
@@ -154,8 +172,10 @@ def adapters(run: Race) -> None:
 
 
 SECTIONS: dict[str, Callable[[Race], None]] = {
-    "off-policy": lambda run: algorithms(run, "SAC", "TD3", "TQC"),
-    "ppo": lambda run: algorithms(run, "PPO"),
+    "sac": lambda run: algorithms(run, Setup("SAC", 64), Setup("SAC", 256)),
+    "td3-tqc": lambda run: algorithms(run, Setup("TD3", 256), Setup("TQC", 256)),
+    "ppo": lambda run: algorithms(run, Setup("PPO", 64)),
+    **({"gpu": gpu} if torch.cuda.device_count() else {}),
     **{section.__name__: section for section in (shmem, envpool, scaling, adapters)},
 }
 

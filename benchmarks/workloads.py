@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
@@ -13,53 +13,45 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import SubprocVecEnv
 
 import sb3_mujoco as sm
-from sb3_mujoco.algorithms.updates.eager.matmul import choose_matmul
 from sb3_mujoco.envs.back_ends.envpool import envpool_id
 from sb3_mujoco.envs.families.dm_control_suite import DMC_TASKS
 from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.machine import usable_cores
 
 Work = Callable[[], int]
-CHEETAH = "dmc-cheetah-run"
 
 
-def training(library: str, algo: str, threads: int, vec_env: str = "dummy", **own: Any) -> Work:
-    """The whole `learn` loop. Every library gets the same env, which is ours, and settings."""
+class Setup(NamedTuple):
+    algo: str
+    width: int
+
+    def __str__(self) -> str:
+        return f"{self.algo} {self.width}x{self.width}"
+
+
+def training(
+    setup: Setup, env_id: str, library: str, threads: int, vec_env: str = "dummy", **own: Any
+) -> Work:
+    """The whole `learn` loop. Every library gets the same task, which is ours, and settings."""
     torch.set_num_threads(threads)
     if library == "sbx":
         import sbx as module
     else:
-        module = sm if library == "ours" else sb3_contrib if algo == "TQC" else sb3
-    if algo == "PPO":
-        n_envs, chunk, width = 8, 2048, 64
-        settings = {"n_steps": 256, "batch_size": 64, "n_epochs": 10}
+        module = sm if library == "ours" else sb3_contrib if setup.algo == "TQC" else sb3
+    if setup.algo == "PPO":
+        n_envs, chunk = 8, 2048
+        settings: dict[str, Any] = {"n_steps": 256, "batch_size": 64, "n_epochs": 10}
     else:
-        n_envs, chunk, width = 1, 50, 256
+        n_envs, chunk = 1, 50
         settings = {"batch_size": 256, "learning_starts": 40}
-    env = sm.make_vec_env(CHEETAH, n_envs, vec_env=vec_env)
-    model = getattr(module, algo)(
-        "MlpPolicy", env, seed=0, policy_kwargs={"net_arch": [width] * 2}, **settings, **own
-    )
+    settings |= {"device": "cpu", "policy_kwargs": {"net_arch": [setup.width] * 2}, **own}
+    env = sm.make_vec_env(env_id, n_envs, vec_env=vec_env)
+    model = getattr(module, setup.algo)("MlpPolicy", env, seed=0, **settings)
     model.set_logger(Logger(None, []))
 
     def work() -> int:
         model.learn(chunk, reset_num_timesteps=False)
         return chunk
-
-    return work
-
-
-def products(precision: str, threads: int) -> Work:
-    """Nothing but the critics' largest product. Its units are floating-point operations."""
-    torch.set_num_threads(threads)
-    library = choose_matmul(precision, torch.device("cpu"))
-    inputs, weight, bias = (
-        torch.randn(2, rows, 256, dtype=library.dtype) for rows in (256, 256, 1)
-    )
-
-    def work() -> int:
-        library.affine(inputs, weight, bias)
-        return 2 * 2 * 256**3
 
     return work
 

@@ -1,11 +1,8 @@
 """What the compiled update promises beyond the contract of every update."""
 
 import copy
-import os
 import platform
 import shutil
-import subprocess
-import sys
 import threading
 from pathlib import Path
 
@@ -19,7 +16,7 @@ import sb3_mujoco as sm
 from sb3_mujoco.algorithms.nn.threads import torch_threads
 from sb3_mujoco.algorithms.replay.sampler import Sampler
 from tests.algorithms.parity import assert_close_weights, assert_same_log, twins
-from tests.support import ROOT, tiny
+from tests.support import ROOT, python, start_python, tiny
 
 #: Large enough for two shards, and for bf16.
 WIDE = {"policy_kwargs": {"net_arch": [72, 65]}, "batch_size": 250}
@@ -114,11 +111,8 @@ def test_a_run_keeps_its_kind_of_update_and_says_if_that_is_gone(messages):
     assert any("update changed, so its rounding may differ" in text for text in messages())
 
 
-def python(*arguments, **variables):
-    environment = {**os.environ, "PYTHONPATH": str(ROOT), **variables}
-    return subprocess.Popen(
-        [sys.executable, *arguments], env=environment, stderr=subprocess.PIPE, text=True
-    )
+def multiply(cache):
+    return start_python("-c", A_PRODUCT, env={"NUMBA_CACHE_DIR": str(cache)})
 
 
 def logs_of(*processes):
@@ -129,11 +123,11 @@ def logs_of(*processes):
 
 @pytest.mark.slow
 def test_processes_that_start_at_once_share_one_cache(tmp_path):
-    logs = logs_of(*(python("-c", A_PRODUCT, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(3)))
+    logs = logs_of(*(multiply(tmp_path) for _ in range(3)))
     assert any("Compiling the update" in log for log in logs)
     (stored,) = tmp_path.rglob("*.nbc")
     written = stored.stat().st_mtime_ns
-    assert logs_of(python("-c", A_PRODUCT, NUMBA_CACHE_DIR=str(tmp_path))) == [""]
+    assert logs_of(multiply(tmp_path)) == [""]
     assert stored.stat().st_mtime_ns == written
     assert list((ROOT / "sb3_mujoco").rglob("*.nb[ci]")) == []  # So it may be read-only.
 
@@ -141,7 +135,7 @@ def test_processes_that_start_at_once_share_one_cache(tmp_path):
 @pytest.mark.slow
 def test_without_a_place_for_the_cache_it_compiles_and_says_what_to_do(tmp_path):
     (tmp_path / "a file").touch()
-    (log,) = logs_of(python("-c", A_PRODUCT, NUMBA_CACHE_DIR=str(tmp_path / "a file")))
+    (log,) = logs_of(multiply(tmp_path / "a file"))
     assert "Set NUMBA_CACHE_DIR" in log
 
 
@@ -154,4 +148,5 @@ def test_narrower_registers_give_the_same_results(cpu, features):
     """SSE2 has vectors of four numbers, as NEON does."""
     tests = ("-m", "pytest", "-q", Path(__file__).with_name("test_kernels.py"))
     chosen = ("-k", "product or beside or functions or reductions", "-p", "no:cacheprovider")
-    logs_of(python(*tests, *chosen, NUMBA_CPU_NAME=cpu, NUMBA_CPU_FEATURES=features))
+    out, _ = python(*tests, *chosen, env={"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features})
+    assert "49 passed" in out
