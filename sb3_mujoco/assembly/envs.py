@@ -9,7 +9,7 @@ from sb3_mujoco.config.arguments import defaults
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.values import FrozenDict
 from sb3_mujoco.envs.back_ends import REFERENCE, VecEnvRequest, evaluation_back_end
-from sb3_mujoco.envs.tasks import find_spec
+from sb3_mujoco.envs.lookup import find_spec
 from sb3_mujoco.envs.vec_env import build_vec_env
 from sb3_mujoco.errors import ConfigError
 from sb3_mujoco.runs.normalization import share_normalization

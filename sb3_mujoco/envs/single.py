@@ -15,8 +15,8 @@ from sb3_mujoco.config.components import Component
 from sb3_mujoco.config.env_options import Distractors, EnvOptions
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.envs.distractors.noise import NoiseDimensions
+from sb3_mujoco.envs.lookup import Task, build_task, find_spec
 from sb3_mujoco.envs.protocols import require_scene
-from sb3_mujoco.envs.tasks import Task, build_task, find_spec
 from sb3_mujoco.envs.vec.encode import FrameEncoder, build_encoder
 from sb3_mujoco.envs.wrappers.actions import ActionRepeat
 from sb3_mujoco.envs.wrappers.discretize import DiscretizeAction

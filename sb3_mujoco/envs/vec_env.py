@@ -16,8 +16,8 @@ from sb3_mujoco.config.env_options import Normalize, VecEnvOptions
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.schema import RunOptions
 from sb3_mujoco.envs.back_ends import BACK_ENDS, VecEnvRequest, choose_back_end
+from sb3_mujoco.envs.lookup import Task, find_spec
 from sb3_mujoco.envs.single import wrap
-from sb3_mujoco.envs.tasks import Task, find_spec
 from sb3_mujoco.envs.vec.encode import VecEncode, build_encoder
 from sb3_mujoco.envs.vec.frame_stack import FrameStack
 from sb3_mujoco.envs.vec.normalize import build_normalizer

@@ -15,8 +15,8 @@ from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.schema import Hyperparameters, Seed
 from sb3_mujoco.config.sections import PositiveInt, Section, nested
 from sb3_mujoco.envs.back_ends import REFERENCE
+from sb3_mujoco.envs.lookup import find_spec
 from sb3_mujoco.envs.protocols import find_scene
-from sb3_mujoco.envs.tasks import find_spec
 from sb3_mujoco.envs.vec_env import build_vec_env
 from sb3_mujoco.errors import InputError
 from sb3_mujoco.evaluation.agent import Agent

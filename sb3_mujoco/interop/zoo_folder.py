@@ -15,7 +15,7 @@ from sb3_mujoco.config.sections import Fact
 from sb3_mujoco.config.yaml_file import dump_yaml
 from sb3_mujoco.envs.env_ids import without_module
 from sb3_mujoco.envs.families import TaskFamily, family_of
-from sb3_mujoco.envs.tasks import find_spec
+from sb3_mujoco.envs.lookup import find_spec
 from sb3_mujoco.errors import InputError
 from sb3_mujoco.evaluation.agent import Agent
 from sb3_mujoco.evaluation.probes import compare, probes

@@ -14,8 +14,8 @@ from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.envs.back_ends import AUTO, BACK_ENDS, VecEnvRequest, preferred_back_end
 from sb3_mujoco.envs.env_ids import known_ids, resolve_env_id
+from sb3_mujoco.envs.lookup import find_spec
 from sb3_mujoco.envs.rendering.opengl import select_opengl
-from sb3_mujoco.envs.tasks import find_spec
 from sb3_mujoco.errors import ConfigError, InputError
 from sb3_mujoco.launch.display import JobsDisplay
 from sb3_mujoco.launch.jobs import Job, Outcome

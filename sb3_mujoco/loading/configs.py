@@ -12,8 +12,8 @@ from sb3_mujoco.config.layering import Layers
 from sb3_mujoco.config.schema import Config, RunOptions
 from sb3_mujoco.config.sections import Fact
 from sb3_mujoco.envs.env_ids import id_of_factory, resolve_env_id
+from sb3_mujoco.envs.lookup import find_spec
 from sb3_mujoco.envs.rendering.opengl import select_opengl
-from sb3_mujoco.envs.tasks import find_spec
 from sb3_mujoco.errors import ConfigError, UntrustedError
 from sb3_mujoco.interop.foreign_config import fine_tuning_config
 from sb3_mujoco.interop.foreign_files import is_foreign

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sb3_mujoco.envs.families import family_of
-from sb3_mujoco.envs.tasks import find_spec
+from sb3_mujoco.envs.lookup import find_spec
 from sb3_mujoco.evaluation.agent import Agent
 from sb3_mujoco.evaluation.video import timesteps_per_second
 from sb3_mujoco.loading.agents import load_agent

@@ -18,7 +18,7 @@ from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.sections import OVERRIDE
 from sb3_mujoco.config.values import to_plain
 from sb3_mujoco.envs.back_ends import REFERENCE, choose_back_end
-from sb3_mujoco.envs.tasks import find_spec
+from sb3_mujoco.envs.lookup import find_spec
 from sb3_mujoco.evaluation.isolation import preserved_random_state, torch_threads
 from sb3_mujoco.evaluation.video import draw
 from sb3_mujoco.loading.configs import STORED_OPTIONS

@@ -20,7 +20,7 @@ from sb3_mujoco.envs.back_ends import (
     evaluation_back_end,
     give_same_episodes,
 )
-from sb3_mujoco.envs.tasks import find_spec
+from sb3_mujoco.envs.lookup import find_spec
 from sb3_mujoco.errors import ConfigError
 from tests.support import assert_equal, needs, python, random_actions, rollout, tiny
 from tests.user_code import COUNTER, Counter

@@ -15,7 +15,7 @@ import sb3_mujoco as sm
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.envs.families import FAMILIES, family_of, resolve_spelling
 from sb3_mujoco.envs.families.dm_control_suite import DMC_TASKS
-from sb3_mujoco.envs.tasks import find_spec
+from sb3_mujoco.envs.lookup import find_spec
 from sb3_mujoco.errors import ConfigError
 from tests.support import assert_equal, needs, python, random_actions, rollout
 from tests.user_code import COUNTER, Counter

@@ -47,7 +47,7 @@ class EnvPool(BackEnd):
     def build(self, request: VecEnvRequest, importer: Importer) -> VecEnv:
         from sb3_mujoco.config.env_options import EnvOptions
         from sb3_mujoco.envs.adapters.envpool import EnvPoolBatch
-        from sb3_mujoco.envs.tasks import build_task
+        from sb3_mujoco.envs.lookup import build_task
         from sb3_mujoco.envs.vec.batched import BatchedVecEnv
 
         spec, options, n_envs = request.spec, request.options, request.options.n_envs
