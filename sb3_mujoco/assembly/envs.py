@@ -52,10 +52,10 @@ def build_evaluation_env(
     It has the config's `eval_env_kwargs`, and then `changes`.
     """
     changed = config.with_env_changes(config.eval_env_kwargs).with_env_changes(changes)
-    changed = with_one_env(changed).model_copy(update={"reward_scale": None})
-    if n_envs > 1:
-        changed = _with_equal_envs(changed, n_envs, config.vec_env, render_mode)
-    env = build_training_env(changed, render_mode)
+    changed = _with_equal_envs(changed, n_envs).model_copy(update={"reward_scale": None})
+    request = VecEnvRequest(find_spec(config.env, config.importer), changed, render_mode)
+    back_end = evaluation_back_end(config.vec_env, request)
+    env = build_training_env(changed.model_copy(update={"vec_env": back_end}), render_mode)
     for kind in ("observation_space", "action_space"):
         if (ours := getattr(env, kind)) != (trained := getattr(training_env, kind)):
             env.close()
@@ -66,11 +66,9 @@ def build_evaluation_env(
     return share_normalization(training_env, env) if config.normalize else env
 
 
-def _with_equal_envs(config: Config, n_envs: int, vec_env: str, render_mode: str | None) -> Config:
-    """Each is like the first, and they run in workers if the training's envs do."""
+def _with_equal_envs(config: Config, n_envs: int) -> Config:
+    """Each is like the first."""
     update: dict[str, object] = {"n_envs": n_envs}
-    request = VecEnvRequest(find_spec(config.env, config.importer), config, render_mode)
-    update["vec_env"] = evaluation_back_end(vec_env, request)
     if noise := config.distractors:
         update["distractors"] = noise.model_copy(update={"noise_scale": noise.noise_scale[:1]})
     return config.model_copy(update=update)

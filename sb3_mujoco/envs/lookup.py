@@ -15,10 +15,10 @@ from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.errors import ConfigError
 
 #: An id, or an env's class, or a function that returns an env.
-Task = str | Callable[..., gymnasium.Env]
+EnvSource = str | Callable[..., gymnasium.Env]
 
 
-def find_spec(env: Task, importer: Importer) -> EnvSpec:
+def find_spec(env: EnvSource, importer: Importer) -> EnvSpec:
     select_opengl()  # A package that registers envs may import mujoco.
     if callable(env):
         return _spec_of(env)

@@ -15,7 +15,7 @@ from sb3_mujoco.config.components import Component
 from sb3_mujoco.config.env_options import Distractors, EnvOptions
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.envs.distractors.noise import NoiseDimensions
-from sb3_mujoco.envs.lookup import Task, build_task, find_spec
+from sb3_mujoco.envs.lookup import EnvSource, build_task, find_spec
 from sb3_mujoco.envs.protocols import require_scene
 from sb3_mujoco.envs.vec.encode import FrameEncoder, build_encoder
 from sb3_mujoco.envs.wrappers.actions import ActionRepeat
@@ -31,7 +31,7 @@ _Wrapped = TypeVar("_Wrapped", gymnasium.Env, VecEnv)
 
 
 def make_env(
-    env: Task, *, seed: int | None = None, render_mode: str | None = None, **options: object
+    env: EnvSource, *, seed: int | None = None, render_mode: str | None = None, **options: object
 ) -> gymnasium.Env:
     """A Gymnasium env for any env id, env class or function that makes an env.
 

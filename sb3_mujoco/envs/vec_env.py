@@ -16,7 +16,7 @@ from sb3_mujoco.config.env_options import Normalize, VecEnvOptions
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.schema import RunOptions
 from sb3_mujoco.envs.back_ends import BACK_ENDS, VecEnvRequest, choose_back_end
-from sb3_mujoco.envs.lookup import Task, find_spec
+from sb3_mujoco.envs.lookup import EnvSource, find_spec
 from sb3_mujoco.envs.single import wrap
 from sb3_mujoco.envs.vec.encode import VecEncode, build_encoder
 from sb3_mujoco.envs.vec.frame_stack import FrameStack
@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 
 def make_vec_env(
-    env: Task,
+    env: EnvSource,
     n_envs: int = 1,
     *,
     seed: int | None = None,
@@ -38,7 +38,7 @@ def make_vec_env(
     """An SB3 VecEnv for any env id, env class or function that makes an env.
 
     :param seed: env `i` starts its first episode from `seed + i`.
-    :param vec_env: `auto`, or a back end such as `dummy` (in this process) or `shmem`.
+    :param vec_env: `auto`, or a back end such as `batch`, `dummy` or `shmem`.
     :param gamma: the agent's discount, which reward normalization needs.
     :param options: the env keys of a hyperparameter file, such as `normalize` and `frame_stack`.
     """

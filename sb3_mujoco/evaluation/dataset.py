@@ -10,6 +10,7 @@ import numpy as np
 from stable_baselines3.common.utils import set_random_seed
 from stable_baselines3.common.vec_env import VecEnv
 
+from sb3_mujoco.assembly.envs import build_evaluation_env, with_one_env
 from sb3_mujoco.config.env_options import Pixels
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.schema import Hyperparameters, Seed
@@ -42,7 +43,9 @@ def collect(
         action, state = agent.model.predict(observation, state, starts, deterministic)
         return action
 
-    return _record(agent.make_env(**env_changes), act, request)
+    # The recorder wraps a single env, which only the reference back end has.
+    env = build_evaluation_env(with_one_env(agent.config), agent._env, changes=env_changes)
+    return _record(env, act, request)
 
 
 def collect_at_random(

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, cast
 import gymnasium
 import numpy as np
 
+from sb3_mujoco.envs.adapters.simulator import SingleCallSimulator
 from sb3_mujoco.errors import SnapshotError
 
 if TYPE_CHECKING:
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 _NO_TIME_LIMIT = 2**31 - 1
 
 
-class EnvPoolBatch:
+class EnvPoolBatch(SingleCallSimulator):
     """EnvPool's task `name`, with the spaces of `reference`, which is our own copy of it."""
 
     def __init__(
@@ -73,9 +74,6 @@ class EnvPoolBatch:
 
     def get_snapshot(self) -> NoReturn:
         raise SnapshotError("EnvPool cannot be restored in mid-episode. --vec-env shmem can.")
-
-    def set_snapshot(self, snapshot: object) -> NoReturn:
-        self.get_snapshot()
 
     def close(self) -> None:
         if self._pool is not None:

@@ -15,6 +15,7 @@ import gymnasium
 import numpy as np
 
 from sb3_mujoco.envs.adapters.divergence import diverged_step
+from sb3_mujoco.envs.adapters.simulator import SingleCallSimulator
 from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.envs.snapshots.attributes import Attributes, get_attributes, set_attributes
 from sb3_mujoco.envs.step_types import Info, Step
@@ -41,7 +42,7 @@ class _BatchSnapshot(TypedDict):
     random: Attributes
 
 
-class PlaygroundBatch:
+class PlaygroundBatch(SingleCallSimulator):
     """`n_envs` copies of a task. Each new episode is drawn anew, and not copied from the first."""
 
     def __init__(self, name: str, n_envs: int, overrides: Mapping[str, object]) -> None:
@@ -115,9 +116,6 @@ class PlaygroundBatch:
         if snapshot["leaves"]:
             self._set_leaves(snapshot["leaves"])
         set_attributes(self, snapshot["random"])
-
-    def close(self) -> None:
-        pass
 
 
 class PlaygroundEnv(gymnasium.Env[np.ndarray, np.ndarray]):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from sb3_mujoco.config.extras import has_extra, require_extra
 from sb3_mujoco.envs.back_ends.back_end import BackEnd, PerEnvBackEnd, VecEnvRequest
+from sb3_mujoco.envs.back_ends.batch import Batch
 from sb3_mujoco.envs.back_ends.dummy import Dummy
 from sb3_mujoco.envs.back_ends.envpool import EnvPool
 from sb3_mujoco.envs.back_ends.playground import Playground
@@ -39,6 +40,7 @@ __all__ = [
 #: In the order in which `auto` tries them.
 BACK_ENDS: dict[str, BackEnd] = {
     "playground": Playground(),
+    "batch": Batch(),
     "envpool": EnvPool(),
     "shmem": Shmem(),
     "dummy": Dummy(),
@@ -87,10 +89,16 @@ def preferred_back_end(request: VecEnvRequest) -> str:
 
 
 def evaluation_back_end(training: str, request: VecEnvRequest) -> str:
-    """The training's back end if it gives the reference's scores, and else the reference."""
-    back_end = BACK_ENDS.get(training)
-    if back_end and back_end.same_episodes_as_dummy and not back_end.obstacle(request):
-        return training
+    """The training's back end if it gives the reference's scores, and else the first that does.
+
+    Workers are used only if the training has them, and never for one env.
+    """
+    candidates = [name for name, back_end in BACK_ENDS.items() if not back_end.has_workers]
+    if training in candidates or (training in BACK_ENDS and request.options.n_envs > 1):
+        candidates.insert(0, training)
+    for name in candidates:
+        if BACK_ENDS[name].same_episodes_as_dummy and not BACK_ENDS[name].obstacle(request):
+            return name
     return REFERENCE
 
 

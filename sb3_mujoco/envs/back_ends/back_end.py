@@ -43,6 +43,8 @@ class BackEnd(ABC):
     same_episodes_as_dummy = False
     #: Whether its envs can have a `render_mode`.
     can_draw = False
+    #: Whether its envs run in other processes.
+    has_workers = False
     #: The extra of pyproject.toml that it needs.
     extra: str | None = None
 

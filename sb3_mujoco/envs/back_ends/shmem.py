@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 
 class Shmem(PerEnvBackEnd):
+    has_workers = True
+
     def suits(self, request: VecEnvRequest) -> bool:
         spec, options = request.spec, request.options
         if request.render_mode == "human" or min(options.n_envs, usable_cores()) < 2:

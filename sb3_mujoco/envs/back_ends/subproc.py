@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 
 class Subproc(PerEnvBackEnd):
+    has_workers = True
+
     def vectorize(self, factories: list[Callable[[], gymnasium.Env]]) -> VecEnv:
         from sb3_mujoco.envs.vec.subproc import SubprocVecEnv
 

@@ -20,8 +20,8 @@ _DERIVED_FIELDS = """
     cinert cvel cacc cfrc_int cfrc_ext ten_length ten_velocity actuator_length actuator_velocity
     actuator_force qfrc_actuator qfrc_constraint
 """.split()
-# What tasks change at reset, and what domain randomization commonly does.
-_MODEL_FIELDS = """
+#: What tasks change at reset, and what domain randomization commonly does.
+MODEL_FIELDS = """
     body_pos body_quat body_mass body_inertia dof_damping geom_pos geom_size geom_friction geom_rgba
     site_pos site_size site_rgba light_pos mat_rgba wrap_prm hfield_data actuator_gear
 """.split()
@@ -38,7 +38,7 @@ def get_simulation(model: mujoco.MjModel, data: mujoco.MjData) -> Simulation:
     return {
         "time": data.time,
         "warnings": data.warning.number.copy(),
-        "model": _copy(model, _MODEL_FIELDS),
+        "model": _copy(model, MODEL_FIELDS),
         "data": _copy(data, _INTEGRATION_FIELDS + _DERIVED_FIELDS),
     }
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypedDict, TypeVar
 
 import gymnasium
@@ -66,7 +67,9 @@ def _snapshots_of(layer: gymnasium.Env | VecEnv) -> Snapshottable:
     if isinstance(layer, gymnasium.Wrapper | VecEnvWrapper):
         return _WrapperSnapshots(layer)
     if isinstance(layer, VecEnv):
-        return _VecEnvSnapshots(layer)
+        return VecEnvSnapshots(
+            layer, partial(_get_env_state, layer), partial(_set_env_state, layer)
+        )
     for family in FAMILIES.values():
         if snapshots := family.snapshots_of(layer):
             return snapshots
@@ -91,15 +94,17 @@ class _VecEnvSnapshot(TypedDict):
     pending: Attributes
 
 
-class _VecEnvSnapshots:
-    """Saves a VecEnv by the states of its envs, wherever the back end keeps them."""
+class VecEnvSnapshots:
+    """Saves a VecEnv by the states of its envs, which two functions get and set by index."""
 
-    def __init__(self, venv: VecEnv) -> None:
-        self._venv = venv
+    def __init__(
+        self, venv: VecEnv, get: Callable[[int], State], put: Callable[[int, State], None]
+    ) -> None:
+        self._venv, self._get, self._put = venv, get, put
 
     def get_snapshot(self) -> _VecEnvSnapshot:
         return {
-            "envs": [self._in_env(index, get_state) for index in range(self._venv.num_envs)],
+            "envs": [self._get(index) for index in range(self._venv.num_envs)],
             "pending": get_attributes(self._venv, ("_seeds", "_options")),
         }
 
@@ -108,20 +113,30 @@ class _VecEnvSnapshots:
         if len(states) != n_envs:
             raise SnapshotError(f"This state is of {len(states)} envs, not {n_envs}.")
         for index, state in enumerate(states):
-            self._in_env(index, set_state, state)
+            self._put(index, state)
         set_attributes(self._venv, snapshot["pending"])
 
-    def _in_env(self, index: int, function: Callable[..., Result], *arguments: object) -> Result:
-        """`function(env, *arguments)` for env `index`."""
-        venv = self._venv
-        if isinstance(venv, DummyVecEnv):
-            return function(venv.envs[index], *arguments)
-        if not has_workers(venv):
-            raise _unknown(venv)
-        result: Result | SnapshotError = venv.apply(index, _returning_errors, function, *arguments)
-        if isinstance(result, SnapshotError):
-            raise result
-        return result
+
+def _get_env_state(venv: VecEnv, index: int) -> State:
+    return _in_env(venv, index, get_state)
+
+
+def _set_env_state(venv: VecEnv, index: int, state: State) -> None:
+    _in_env(venv, index, set_state, state)
+
+
+def _in_env(
+    venv: VecEnv, index: int, function: Callable[..., Result], *arguments: object
+) -> Result:
+    """`function(env, *arguments)` for env `index`, wherever the back end keeps it."""
+    if isinstance(venv, DummyVecEnv):
+        return function(venv.envs[index], *arguments)
+    if not has_workers(venv):
+        raise _unknown(venv)
+    result: Result | SnapshotError = venv.apply(index, _returning_errors, function, *arguments)
+    if isinstance(result, SnapshotError):
+        raise result
+    return result
 
 
 def _returning_errors(

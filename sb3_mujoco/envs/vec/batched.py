@@ -3,39 +3,19 @@
 import math
 import secrets
 import time
-from typing import Any, NoReturn, Protocol
+from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 from sb3_mujoco.envs.adapters.divergence import DIVERGED, refuse_nan
-from sb3_mujoco.envs.protocols import Snapshottable
+from sb3_mujoco.envs.adapters.simulator import BatchSimulator, FrameOutcome
 from sb3_mujoco.envs.snapshots.attributes import Attributes, get_attributes, set_attributes
 from sb3_mujoco.envs.step_types import Info
 
 _EPISODE_ATTRIBUTES = ("_observations", "_frames", "_returns", "_seeds", "_is_seeded")
-
-
-class BatchSimulator(Snapshottable, Protocol):
-    """`n_envs` copies of one task. Each call returns new arrays, with one row per env."""
-
-    n_envs: int
-    episode_length: int
-    observation_space: spaces.Box
-    action_space: spaces.Box
-
-    def seed(self, seed: int) -> None: ...
-
-    def reset(self, indices: np.ndarray) -> np.ndarray:
-        """Start new episodes in these envs, and return their first observations."""
-
-    def step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """One frame: observations, rewards and terminations. It has no time limit of its own."""
-
-    def close(self) -> None: ...
 
 
 class BatchedVecEnv(VecEnv):
@@ -54,6 +34,8 @@ class BatchedVecEnv(VecEnv):
         self._observations = np.empty(0)
         self._frames = np.zeros(self.num_envs, dtype=np.int64)
         self._returns = np.zeros(self.num_envs)
+        # No time limit falls within so many frames. 0 is always safe.
+        self._frames_to_spare = 0
         self._is_seeded = False
         self._start_time = time.time()
 
@@ -62,46 +44,83 @@ class BatchedVecEnv(VecEnv):
             self.batch.seed(secrets.randbits(31) if self._seeds[0] is None else self._seeds[0])
         self._is_seeded = True
         self._reset_seeds()
-        self._frames[:] = self._returns[:] = 0
-        self._observations = self.batch.reset(np.arange(self.num_envs))
+        self._reset_options()
+        self._observations = self._start_episodes(np.arange(self.num_envs))
+        self._frames_to_spare = self._episode_length - 1
         return self._observations.copy()
 
+    def _start_episodes(self, indices: np.ndarray) -> np.ndarray:
+        observations = self.batch.reset(indices)
+        self._frames[indices] = self._returns[indices] = 0
+        for index in indices.tolist():
+            self.reset_infos[index] = self.batch.reset_info(index)
+        return observations
+
     def step_async(self, actions: np.ndarray) -> None:
+        if not len(self._observations):
+            raise RuntimeError("The envs have no episodes yet. Call reset() before step().")
         self._actions = np.minimum(np.maximum(actions, self._low), self._high)
 
     def step_wait(self) -> VecEnvStepReturn:
-        rewards = np.zeros(self.num_envs)
-        dones = np.zeros(self.num_envs, dtype=bool)
-        infos: list[Info] = [{"TimeLimit.truncated": False} for _ in range(self.num_envs)]
-        for _ in range(self._repeat):
-            # An env whose episode is over steps on with the others. Nothing that it gives is used.
-            observations, frame_rewards, terminated = self.batch.step(self._actions)
-            is_sound = np.isfinite(observations.sum(axis=1) + frame_rewards)
-            np.add(rewards, frame_rewards, out=rewards, where=is_sound & ~dones)
-            self._frames += 1
-            ended = terminated | ~is_sound | (self._frames >= self._episode_length)
-            for index in (ended & ~dones).nonzero()[0].tolist():
-                last = observations if is_sound[index] else self._observations
-                infos[index] = self._last_info(index, last[index], rewards[index])
-                infos[index]["TimeLimit.truncated"] = not (terminated[index] and is_sound[index])
-                if not is_sound[index]:
-                    refuse_nan(self._actions[index])
-                    infos[index][DIVERGED] = True
-            dones |= ended
-            self._observations = observations
+        """An env whose episode is over steps on with the others. Nothing that it gives is used."""
+        batch, repeat = self.batch, self._repeat
+        batch.act(self._actions)
+        rewards, dones = np.zeros(self.num_envs), np.zeros(self.num_envs, dtype=bool)
+        last_infos: dict[int, Info] = {}
+        for frame in range(1, repeat + 1):
+            outcome = frame_rewards, terminated, diverged = batch.advance()
+            if terminated is None and diverged is None and frame <= self._frames_to_spare:
+                np.add(rewards, frame_rewards, out=rewards, where=~dones if last_infos else True)
+            else:
+                last_infos |= self._end_episodes(outcome, frame, rewards, dones)
+            if frame == repeat or batch.observes_each_frame:
+                self._observations = batch.observe()
+        infos = batch.infos()
         self._returns += rewards
-        if len(indices := dones.nonzero()[0]):
-            self._observations[indices] = self.batch.reset(indices)
-            self._frames[indices] = self._returns[indices] = 0
+        self._frames += repeat
+        self._frames_to_spare -= repeat
+        if last_infos:
+            self._observations[dones] = self._start_episodes(dones.nonzero()[0])
+            infos = [last_infos.get(index, info) for index, info in enumerate(infos)]
+        if self._frames_to_spare <= 0:
+            self._frames_to_spare = self._episode_length - 1 - int(self._frames.max())
         return self._observations.copy(), rewards.astype(np.float32), dones, infos
 
-    def _last_info(self, index: int, observation: np.ndarray, reward: float) -> Info:
-        episode = {
-            "r": round(float(self._returns[index] + reward), 6),
-            "l": math.ceil(self._frames[index] / self._repeat),
-            "t": round(time.time() - self._start_time, 6),
-        }
-        return {"terminal_observation": observation.copy(), "episode": episode}
+    def _end_episodes(
+        self, outcome: FrameOutcome, frame: int, rewards: np.ndarray, dones: np.ndarray
+    ) -> dict[int, Info]:
+        """Add this frame to `rewards` and `dones`, and return the infos of the envs that it ends."""
+        frame_rewards, terminated, diverged = outcome
+        nowhere = np.zeros(self.num_envs, dtype=bool)
+        terminated = nowhere if terminated is None else terminated
+        diverged = nowhere if diverged is None else diverged
+        np.add(rewards, frame_rewards, out=rewards, where=~(dones | diverged))
+        ended = (terminated | diverged | (self._frames >= self._episode_length - frame)) & ~dones
+        if not np.count_nonzero(ended):
+            return {}
+        dones |= ended
+        observations, infos = self.batch.observe(), self.batch.infos()
+        last_infos = {}
+        for index in ended.nonzero()[0].tolist():
+            if diverged[index]:
+                refuse_nan(self._actions[index])
+                infos[index], last = {DIVERGED: True}, self._observations[index]
+            else:
+                last = observations[index]
+            length = math.ceil((self._frames[index] + frame) / self._repeat)
+            last_infos[index] = {
+                **infos[index],
+                "episode": self._summary(
+                    index, float(self._returns[index] + rewards[index]), length
+                ),
+                "TimeLimit.truncated": bool(diverged[index] or not terminated[index]),
+                "terminal_observation": last.copy(),
+            }
+        return last_infos
+
+    def _summary(self, index: int, total: float, length: int) -> dict[str, float]:
+        """Of the episode that has ended in env `index`, as Monitor gives it."""
+        return {"r": round(total, 6), "l": length, "t": round(time.time() - self._start_time, 6)}
 
     def get_snapshot(self) -> tuple[object, Attributes]:
         return self.batch.get_snapshot(), get_attributes(self, _EPISODE_ATTRIBUTES)
@@ -109,6 +128,7 @@ class BatchedVecEnv(VecEnv):
     def set_snapshot(self, snapshot: tuple[object, Attributes]) -> None:
         self.batch.set_snapshot(snapshot[0])
         set_attributes(self, snapshot[1])
+        self._frames_to_spare = 0
 
     def close(self) -> None:
         self.batch.close()
@@ -121,7 +141,7 @@ class BatchedVecEnv(VecEnv):
     def set_attr(self, attr_name: str, value: object, indices: VecEnvIndices = None) -> None:
         raise NotImplementedError(f"This back end has no single envs to set `{attr_name}` on.")
 
-    def env_method(self, method_name: str, *args: object, **kwargs: object) -> NoReturn:
+    def env_method(self, method_name: str, *args: Any, **kwargs: Any) -> list[Any]:
         raise NotImplementedError(f"This back end has no single envs to call `{method_name}` on.")
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:

@@ -5,13 +5,59 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.preprocessing import is_image_space
+from stable_baselines3.common.running_mean_std import RunningMeanStd
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 from sb3_mujoco.config.env_options import Normalize
 from sb3_mujoco.errors import ConfigError
 
+_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
-class ScaledVecNormalize(VecNormalize):
+
+class LeanVecNormalize(VecNormalize):
+    """VecNormalize's arithmetic, bit for bit, in fewer NumPy calls.
+
+    On a few short rows, `np.mean`, `np.var` and `np.clip` take longer than a step of the physics.
+    """
+
+    snapshot_name = "VecNormalize"
+
+    def step_wait(self) -> VecEnvStepReturn:
+        statistics = self.obs_rms if self.norm_obs else None
+        if not isinstance(statistics, RunningMeanStd):
+            return super().step_wait()
+        observations, rewards, dones, infos = self.venv.step_wait()
+        assert isinstance(observations, np.ndarray)
+        self.old_obs, self.old_reward = observations, rewards
+        if self.training:
+            _update(statistics, observations)
+            self.returns = self.returns * self.gamma + rewards
+            _update(self.ret_rms, self.returns)
+        scaled = (observations - statistics.mean) / np.sqrt(statistics.var + self.epsilon)
+        np.minimum(np.maximum(scaled, -self.clip_obs, out=scaled), self.clip_obs, out=scaled)
+        for index in dones.nonzero()[0].tolist():
+            self.returns[index] = 0
+            if (last := infos[index].get("terminal_observation")) is not None:
+                infos[index]["terminal_observation"] = self.normalize_obs(last)
+        return scaled.astype(np.float32), self.normalize_reward(rewards), dones, infos
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """It pickles as SB3's own class, so that the file loads without this package."""
+        cls = VecNormalize if type(self) is LeanVecNormalize else type(self)
+        return object.__new__, (cls,), self.__getstate__()
+
+
+def _update(statistics: RunningMeanStd, rows: np.ndarray) -> None:
+    if rows.dtype not in _FLOATS:  # NumPy averages the others in a wider type.
+        statistics.update(rows)
+        return
+    count = len(rows)
+    mean = np.add.reduce(rows) / count
+    statistics.update_from_moments(mean, np.add.reduce(np.square(rows - mean)) / count, count)
+
+
+class ScaledVecNormalize(LeanVecNormalize):
     """Multiplies rewards after normalizing them.
 
     Replay buffers store raw rewards and call `normalize_reward` on each sample, so a wrapper
@@ -50,5 +96,5 @@ def build_normalizer(
         "norm_obs_keys": keys if isinstance(space, spaces.Dict) else None,
     }
     if reward_scale is None:
-        return VecNormalize(venv, **settings)
+        return LeanVecNormalize(venv, **settings)
     return ScaledVecNormalize(venv, reward_scale, **settings)

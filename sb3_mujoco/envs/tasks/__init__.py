@@ -1,0 +1,1 @@
+"""Tasks that are written over all their simulations at once. `table.py` lists them."""

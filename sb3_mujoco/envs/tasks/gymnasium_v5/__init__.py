@@ -1,0 +1,1 @@
+"""Gymnasium's locomotion tasks, version 5, with their default arguments."""

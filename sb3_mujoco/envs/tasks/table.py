@@ -1,0 +1,56 @@
+"""The ids that have a `Task`."""
+
+from collections.abc import Callable, Mapping
+
+from sb3_mujoco.envs.tasks.gymnasium_v5 import planar, spatial
+from sb3_mujoco.envs.tasks.suite import (
+    acrobot,
+    ball_in_cup,
+    cartpole,
+    cheetah,
+    dog,
+    finger,
+    fish,
+    hopper,
+    humanoid,
+    manipulator,
+    pendulum,
+    point_mass,
+    quadruped,
+    reacher,
+    swimmer,
+    walker,
+)
+from sb3_mujoco.envs.tasks.task import Task
+
+_SUITE: dict[str, Mapping[str, Callable[[], Task]]] = {
+    "acrobot": acrobot.TASKS,
+    "ball_in_cup": ball_in_cup.TASKS,
+    "cartpole": cartpole.TASKS,
+    "cheetah": cheetah.TASKS,
+    "dog": dog.TASKS,
+    "finger": finger.TASKS,
+    "fish": fish.TASKS,
+    "hopper": hopper.TASKS,
+    "humanoid": humanoid.TASKS,
+    "manipulator": manipulator.TASKS,
+    "pendulum": pendulum.TASKS,
+    "point_mass": point_mass.TASKS,
+    "quadruped": quadruped.TASKS,
+    "reacher": reacher.TASKS,
+    "swimmer": swimmer.TASKS,
+    "walker": walker.TASKS,
+}
+
+BATCHED_TASKS: dict[str, Callable[[], Task]] = {
+    **{
+        f"dmc-{domain}-{name}": task
+        for domain, tasks in _SUITE.items()
+        for name, task in tasks.items()
+    },
+    "Ant-v5": spatial.Ant,
+    "HalfCheetah-v5": planar.HalfCheetah,
+    "Hopper-v5": planar.Hopper,
+    "Humanoid-v5": spatial.Humanoid,
+    "Walker2d-v5": planar.Walker2d,
+}
