@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -131,19 +132,25 @@ def stored(run, timesteps=None):
     return found
 
 
-def assert_equal(ours, theirs, where=""):
+def assert_equal(ours, theirs, where="", compare=np.testing.assert_array_equal):
     """Nested containers of arrays, tensors and numbers are equal, bit for bit."""
     if isinstance(ours, dict):
         assert ours.keys() == theirs.keys(), where
         for key in ours:
-            assert_equal(ours[key], theirs[key], f"{where}/{key}")
+            assert_equal(ours[key], theirs[key], f"{where}/{key}", compare)
     elif isinstance(ours, list | tuple):
         assert len(ours) == len(theirs), where
         for index, pair in enumerate(zip(ours, theirs, strict=True)):
-            assert_equal(*pair, f"{where}/{index}")
+            assert_equal(*pair, f"{where}/{index}", compare)
     else:
         with torch.no_grad():
-            np.testing.assert_array_equal(ours, theirs, err_msg=where)
+            compare(ours, theirs, err_msg=where)
+
+
+def assert_close(ours, theirs):
+    """The same, but for the last bit of a float32. The types are equal too."""
+    compare = partial(np.testing.assert_allclose, rtol=2e-7, atol=1e-12, strict=True)
+    assert_equal(ours, theirs, compare=compare)
 
 
 def assert_same_run(ours, theirs, logs=("evaluations", "episodes", "progress")):
@@ -162,6 +169,14 @@ def rollout(env, actions):
         steps.append(step)
         if len(step) == 4 and (step[2] or step[3]):
             steps.append(env.reset()[0])
+    return steps
+
+
+def whole_steps(venv, actions):
+    """All that each action gives and the infos of the latest resets, without the clock's time."""
+    steps = [(*venv.step(action), list(venv.unwrapped.reset_infos)) for action in actions]
+    for info in (info for step in steps for info in step[3]):
+        info.get("episode", {}).pop("t", None)
     return steps
 
 
