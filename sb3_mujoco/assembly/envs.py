@@ -8,13 +8,14 @@ from sb3_mujoco.assembly.algorithms import algorithm_of
 from sb3_mujoco.config.arguments import defaults
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.values import FrozenDict
-from sb3_mujoco.envs.back_ends import REFERENCE, VecEnvRequest, evaluation_back_end
+from sb3_mujoco.envs.back_ends import BACK_ENDS, REFERENCE, VecEnvRequest, evaluation_back_end
 from sb3_mujoco.envs.lookup import find_spec
 from sb3_mujoco.envs.vec_env import build_vec_env
 from sb3_mujoco.errors import ConfigError
 from sb3_mujoco.runs.normalization import share_normalization
 
 _SB3_DEFAULT_GAMMA = 0.99
+_MOST_EVALUATION_ENVS = 16
 
 
 def build_training_env(config: Config, render_mode: str | None = None) -> VecEnv:
@@ -51,11 +52,7 @@ def build_evaluation_env(
 
     It has the config's `eval_env_kwargs`, and then `changes`.
     """
-    changed = config.with_env_changes(config.eval_env_kwargs).with_env_changes(changes)
-    changed = _with_equal_envs(changed, n_envs).model_copy(update={"reward_scale": None})
-    request = VecEnvRequest(find_spec(config.env, config.importer), changed, render_mode)
-    back_end = evaluation_back_end(config.vec_env, request)
-    env = build_training_env(changed.model_copy(update={"vec_env": back_end}), render_mode)
+    env = build_training_env(_for_evaluation(config, render_mode, changes, n_envs), render_mode)
     for kind in ("observation_space", "action_space"):
         if (ours := getattr(env, kind)) != (trained := getattr(training_env, kind)):
             env.close()
@@ -64,6 +61,27 @@ def build_evaluation_env(
                 "Change only what keeps the spaces as they are."
             )
     return share_normalization(training_env, env) if config.normalize else env
+
+
+def default_evaluation_envs(config: Config) -> int:
+    """How many episodes a run's evaluations play at once. The scores are the same for any count."""
+    alone = _for_evaluation(config, None, FrozenDict(), 1)
+    request = VecEnvRequest(find_spec(config.env, config.importer), alone)
+    # A video would draw every env, and a user's wrapper might mix them.
+    needs_one = config.video_freq > 0 or alone.vec_env_wrapper
+    if needs_one or not BACK_ENDS[alone.vec_env].favours_parallel_episodes(request):
+        return 1
+    return max(n for n in range(1, _MOST_EVALUATION_ENVS + 1) if config.eval_episodes % n == 0)
+
+
+def _for_evaluation(
+    config: Config, render_mode: str | None, changes: Mapping[str, object], n_envs: int
+) -> Config:
+    changed = config.with_env_changes(config.eval_env_kwargs).with_env_changes(changes)
+    changed = _with_equal_envs(changed, n_envs)
+    request = VecEnvRequest(find_spec(config.env, config.importer), changed, render_mode)
+    back_end = evaluation_back_end(config.vec_env, request)
+    return changed.model_copy(update={"vec_env": back_end, "reward_scale": None})
 
 
 def _with_equal_envs(config: Config, n_envs: int) -> Config:

@@ -12,7 +12,11 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from sb3_mujoco.algorithms.description import Kind
 from sb3_mujoco.assembly.algorithms import algorithm_of
-from sb3_mujoco.assembly.envs import build_evaluation_env, build_training_env
+from sb3_mujoco.assembly.envs import (
+    build_evaluation_env,
+    build_training_env,
+    default_evaluation_envs,
+)
 from sb3_mujoco.assembly.model import build_model
 from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.config.schema import Config
@@ -42,7 +46,8 @@ def build_learner(config: Config) -> Iterator[Learner]:
     with ExitStack() as cleanup:
         env = cleanup.enter_context(closing(build_training_env(config)))
         render_mode = "rgb_array" if config.video_freq > 0 else None
-        evaluation_env = build_evaluation_env(config, env, render_mode, n_envs=config.n_eval_envs)
+        n_eval_envs = config.n_eval_envs or default_evaluation_envs(config)
+        evaluation_env = build_evaluation_env(config, env, render_mode, n_envs=n_eval_envs)
         cleanup.callback(evaluation_env.close)
         with error_prefix("callback"):
             callbacks = [item.build(BaseCallback, config.importer) for item in config.callback]

@@ -37,9 +37,12 @@ def parameters(cls: type) -> tuple[dict[str, object], bool]:
     """
     found = {name: _annotation(each, init) for name, (each, init) in _keywords(cls).items()}
     # Ours pass the rest on to their parent. What another class does with it is not known.
-    own = (init for init in _constructors(cls) if not init.__module__.startswith("sb3_mujoco."))
-    first = next(own, None)
-    return found, first is None or _takes_any_keyword(first)
+    for init in _constructors(cls):
+        if not _takes_any_keyword(init):
+            return found, False
+        if not init.__module__.startswith("sb3_mujoco."):
+            break
+    return found, True
 
 
 def defaults(cls: type) -> dict[str, object]:

@@ -126,8 +126,14 @@ class RunOptions(Section):
         Flag(Group.SAVING, "episodes per evaluation"),
     ] = 5
     n_eval_envs: Annotated[
-        PositiveInt, Fact.STORED, Flag(Group.SAVING, "evaluation episodes to play at once")
-    ] = 1
+        PositiveInt | None,
+        Fact.STORED,
+        Flag(
+            Group.SAVING,
+            "evaluation episodes to play at once",
+            default="several where that is faster",
+        ),
+    ] = None
     save_freq: Annotated[
         Int, Fact.STORED, Flag(Group.SAVING, "timesteps between extra checkpoints; 0 for none")
     ] = 0

@@ -86,16 +86,17 @@ def _play_together(
     for _ in range(_LONGEST_EPISODE):
         if len(ends) == count or not watch():
             return ends
-        actions = []
+        chosen = []
         for index in range(env.num_envs):  # One by one, since rounding differs with the batch size.
             row = slice(index, index + 1)
             action, states[index] = model.predict(
                 rows_of(observations, row), states[index], starts[row], deterministic
             )
-            if np.isnan(action).any():
-                raise DivergedError("The agent's action is not a number.")
-            actions.append(action)
-        observations, _, starts, infos = env.step(np.concatenate(actions))
+            chosen.append(action)
+        actions = np.concatenate(chosen)
+        if np.count_nonzero(np.isnan(actions)):
+            raise DivergedError("The agent's action is not a number.")
+        observations, _, starts, infos = env.step(actions)
         for index, info in enumerate(infos[:count]):
             if info.get("episode"):
                 ends.setdefault(index, info)

@@ -63,6 +63,10 @@ class BackEnd(ABC):
         """Whether `auto` should take it, for a request that meets no `obstacle`."""
         return False
 
+    def favours_parallel_episodes(self, request: VecEnvRequest) -> bool:
+        """Whether an evaluation is faster with an env for each episode than with one for all."""
+        return False
+
     def announce(self, request: VecEnvRequest) -> None:  # noqa: B027
         """Log what a user must know when `auto` has taken this back end."""
 

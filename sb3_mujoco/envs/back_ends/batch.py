@@ -45,6 +45,10 @@ class Batch(BackEnd):
     def suits(self, request: VecEnvRequest) -> bool:
         return True
 
+    def favours_parallel_episodes(self, request: VecEnvRequest) -> bool:
+        """Not where episodes can end early: their envs would step on until the last has ended."""
+        return not _tasks()[request.spec.id]().can_terminate
+
     def build(self, request: VecEnvRequest, importer: Importer) -> VecEnv:
         from sb3_mujoco.envs.adapters.mujoco_batch import MujocoBatch
         from sb3_mujoco.envs.adapters.original import GymnasiumOriginal, SuiteOriginal

@@ -40,6 +40,10 @@ class Task(ABC):
         """None for a task that only the time limit ends."""
         return None
 
+    @property
+    def can_terminate(self) -> bool:
+        return type(self).terminated is not Task.terminated
+
     def info(self, sim: Simulations) -> Mapping[str, np.ndarray]:
         return {}
 

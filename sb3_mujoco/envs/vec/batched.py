@@ -59,7 +59,8 @@ class BatchedVecEnv(VecEnv):
     def step_async(self, actions: np.ndarray) -> None:
         if not len(self._observations):
             raise RuntimeError("The envs have no episodes yet. Call reset() before step().")
-        self._actions = np.minimum(np.maximum(actions, self._low), self._high)
+        rows = np.asarray(actions).reshape(self.num_envs, -1)
+        self._actions = np.minimum(np.maximum(rows, self._low), self._high)
 
     def step_wait(self) -> VecEnvStepReturn:
         """An env whose episode is over steps on with the others. Nothing that it gives is used."""

@@ -1,5 +1,6 @@
 """The VecEnv of the `batch` back end, which can stand wherever a DummyVecEnv stood."""
 
+import copy
 import logging
 import math
 import time
@@ -13,12 +14,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 from sb3_mujoco.envs.adapters.mujoco_batch import MujocoBatch
-from sb3_mujoco.envs.snapshots.state import (
-    State,
-    VecEnvSnapshots,
-    get_state,
-    set_state,
-)
+from sb3_mujoco.envs.snapshots.state import State, VecEnvSnapshots, get_state, set_state
 from sb3_mujoco.envs.vec.batched import BatchedVecEnv
 
 logger = logging.getLogger(__name__)
@@ -166,9 +162,15 @@ class TaskVecEnv(BatchedVecEnv):
                 "vec_env `dummy` or `shmem` has single envs from the start.",
                 wanted,
             )
-            singles = cast("DummyVecEnv", self._build_singles())
-            for index, env in enumerate(singles.envs):
-                set_state(env, self._get_state(index))
-            singles.reset_infos = self.reset_infos
-            self._singles = singles
+            self._singles = self._copy_to_singles()
+            self._singles.reset_infos = self.reset_infos
         return self._singles
+
+    def _copy_to_singles(self) -> DummyVecEnv:
+        singles = cast("DummyVecEnv", self._build_singles())
+        set_state(singles, get_state(self))
+        return singles
+
+    def __deepcopy__(self, memo: dict[int, object]) -> DummyVecEnv:
+        """A `mujoco.batch.Batch` cannot be copied, so the copy has single envs."""
+        return copy.deepcopy(self._singles, memo) if self._singles else self._copy_to_singles()

@@ -98,7 +98,9 @@ def _entry(arguments: list[tuple[object, ...]]) -> None:
 def _pack(argument: Argument) -> tuple[str, bytes]:
     if isinstance(argument, np.ndarray):
         strides = (stride // argument.itemsize for stride in argument.strides)
-        return argument.dtype.str, struct.pack("5q", argument.ctypes.data, *argument.shape, *strides)
+        return argument.dtype.str, struct.pack(
+            "5q", argument.ctypes.data, *argument.shape, *strides
+        )
     if isinstance(argument, int):
         return "int", struct.pack("q", argument)
     return "float", struct.pack("d", argument)

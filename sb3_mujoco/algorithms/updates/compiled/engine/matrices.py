@@ -121,7 +121,9 @@ class _Place:
     def _is_whole(self) -> ir.Value:
         return self._builder.icmp_signed(">=", self._n_left, self._n_left.type(LANES))
 
-    def _masked(self, verb: str, result: ir.Type, before: Values = (), after: Values = ()) -> ir.Value:
+    def _masked(
+        self, verb: str, result: ir.Type, before: Values = (), after: Values = ()
+    ) -> ir.Value:
         builder = self._builder
         n_left = broadcast(builder, builder.trunc(self._n_left, WORD))
         mask = builder.icmp_signed("<", WORDS(list(range(LANES))), n_left)

@@ -63,7 +63,14 @@ def _finish(
 def _product_kernel(name: str, add: Callable[..., Vector]) -> Kernel:
     @inlined
     def strip(
-        out: Matrix, a: Matrix, b: Matrix, bias: Matrix, floor: float, gate: Matrix, j: int, zero: Vector
+        out: Matrix,
+        a: Matrix,
+        b: Matrix,
+        bias: Matrix,
+        floor: float,
+        gate: Matrix,
+        j: int,
+        zero: Vector,
     ) -> None:
         """As many columns from j on as `zero` has lanes."""
         i, last = 0, a.rows - 1
