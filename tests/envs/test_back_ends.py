@@ -22,12 +22,12 @@ from sb3_mujoco.envs.back_ends import (
 )
 from sb3_mujoco.envs.lookup import find_spec
 from sb3_mujoco.errors import ConfigError
-from tests.support import assert_equal, needs, python, random_actions, rollout, tiny
+from tests.support import assert_equal, needs, python, random_actions, rollout, tiny, whole_steps
 from tests.user_code import COUNTER, Counter
 
 #: For each back end, a cart that swings a pole up.
 TASKS = {
-    **dict.fromkeys(("dummy", "subproc", "shmem", "envpool"), "dmc-cartpole-swingup"),
+    **dict.fromkeys(("batch", "dummy", "subproc", "shmem", "envpool"), "dmc-cartpole-swingup"),
     "playground": "playground-CartpoleSwingup",
 }
 #: A value other than the default for each key that a back end may be unable to honour.
@@ -126,7 +126,9 @@ def test_a_seed_gives_dummys_episodes_exactly_where_that_is_declared(name, venv)
     assert BACK_ENDS[name].same_episodes_as_dummy == is_same
     assert give_same_episodes(name, "dummy") == is_same
     assert give_same_episodes(name, name)
-    assert evaluation_back_end(name, request_for(TASKS[name])) == (name if is_same else "dummy")
+    evaluating = evaluation_back_end(name, request_for(TASKS[name], n_envs=2))
+    assert (evaluating == name) == is_same
+    assert give_same_episodes(evaluating, "dummy")
 
 
 def test_arrays_have_the_declared_shapes_and_types_and_are_never_reused(venv):
@@ -186,10 +188,7 @@ def test_no_stored_transition_spans_two_episodes(venv):
 def test_shared_memory_gives_what_dummy_gives_infos_included(env_id, options):
     def play(back_end):
         with closing(sm.make_vec_env(env_id, 5, seed=0, vec_env=back_end, **options)) as env:
-            first, steps = env.reset(), [env.step(action) for action in random_actions(env, 30)]
-            for info in (info for step in steps for info in step[3]):
-                info.get("episode", {}).pop("t", None)
-            return first, steps, env.reset_infos
+            return env.reset(), whole_steps(env, random_actions(env, 30))
 
     assert_equal(play("shmem"), play("dummy"))
 
@@ -211,16 +210,29 @@ def chosen(env_id, vec_env="auto", **options):
     return choose_back_end(vec_env, find_spec(env_id, Importer()), VecEnvOptions.parse(options))
 
 
+def test_auto_takes_batch_wherever_it_can_serve_and_so_do_evaluations(messages):
+    for n_envs in (1, 64):
+        assert chosen("dmc-dog-run", n_envs=n_envs, **SHORT_EPISODES) == "batch"
+        assert chosen("Ant-v5", n_envs=n_envs, normalize=True, frame_stack=2) == "batch"
+    assert chosen("Ant-v4") == chosen("dmc-stacker-stack_2") == "dummy"
+    assert chosen("Ant-v5", env_kwargs={"ctrl_cost_weight": 0}) == "dummy"
+    assert messages() == []
+    for training in ("batch", "envpool", "shmem"):
+        assert evaluation_back_end(training, request_for("Ant-v5", "rgb_array")) == "batch"
+        assert evaluation_back_end(training, request_for("Ant-v5", "human")) == "dummy"
+        assert evaluation_back_end(training, request_for("Ant-v5", delay_reward=2)) == "dummy"
+
+
 def test_auto_picks_by_rule_and_says_how_to_turn_envpool_off(messages):
     needs("envpool")
     workers = "shmem" if len(os.sched_getaffinity(0)) > 1 else "dummy"
-    assert chosen("dmc-humanoid-run", n_envs=7) == workers
+    assert chosen("dmc-humanoid_CMU-run", n_envs=7) == workers
     assert chosen("dmc-humanoid-run", n_envs=8, delay_reward=2) == workers
     assert chosen("dmc-cartpole-balance", n_envs=2, pixels=True) == workers
-    assert chosen("dmc-cartpole-balance", n_envs=7) == chosen("dmc-dog-run") == "dummy"
+    assert chosen("Reacher-v5", n_envs=7) == chosen("dmc-humanoid_CMU-run") == "dummy"
     assert chosen(COUNTER, n_envs=64) == "dummy"
     assert messages() == []
-    assert chosen("Ant-v5", n_envs=8, normalize=True, frame_stack=2, reward_scale=2) == "envpool"
+    assert chosen("Ant-v4", n_envs=8, normalize=True, frame_stack=2, reward_scale=2) == "envpool"
     assert "--vec-env shmem" in messages()[0]
 
 
@@ -235,7 +247,7 @@ def test_one_usable_core_gets_no_workers():
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, [min(cores)])
     try:
-        assert chosen("dmc-humanoid-run", n_envs=7) == "dummy"
+        assert chosen("dmc-humanoid_CMU-run", n_envs=7) == "dummy"
     finally:
         os.sched_setaffinity(0, cores)
 
@@ -248,9 +260,10 @@ def test_one_usable_core_gets_no_workers():
         ("Pendulum-v1", {}, "does not have the task"),
     ],
 )
-def test_a_named_back_end_that_cannot_honour_the_config_says_why(env_id, options, cause):
-    with pytest.raises(ConfigError, match=cause):
-        chosen(env_id, "envpool", **options)
+@pytest.mark.parametrize("back_end", ["batch", "envpool"])
+def test_a_named_back_end_that_cannot_honour_the_config_says_why(back_end, env_id, options, cause):
+    with pytest.raises(ConfigError, match=f"The {back_end} back end {cause}.* Use --vec-env auto"):
+        chosen(env_id, back_end, **options)
 
 
 def test_a_misspelt_back_end_is_refused_with_the_names():

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import sb3_mujoco as sm
+from sb3_mujoco.envs.back_ends import BACK_ENDS
 from sb3_mujoco.envs.families.dm_control_suite import DMC_TASKS
 from sb3_mujoco.runs.pretrained import ROOT, read_summary
-from tests.envs.test_back_ends import chosen
+from tests.envs.test_back_ends import request_for
 from tests.envs.test_contract import V5_TASKS
 from tests.evaluation.test_pretrained import TASKS
 from tests.support import needs, python, random_actions, tiny
@@ -19,6 +20,11 @@ from tests.user_code import HOOK
 @pytest.fixture(autouse=True)
 def _needs_envpool():
     needs("envpool")
+
+
+def is_suited(env_id):
+    """Whether `auto` would take EnvPool, were there no `batch` back end before it."""
+    return BACK_ENDS["envpool"].suits(request_for(env_id, n_envs=8))
 
 
 @pytest.mark.parametrize("env_id", [*DMC_TASKS, *V5_TASKS, "Ant-v4", "Humanoid-v4"])
@@ -62,7 +68,7 @@ def test_auto_picks_it_only_where_a_trained_agent_keeps_its_score(task):
             observations, rewards, dones, _ = env.step(agent.predict(observations)[0])
             total += rewards.mean()
     is_kept = total > 0.7 * read_summary(ROOT / f"sac/dmc-{task}")["mean_return"]
-    assert (chosen(f"dmc-{task}", n_envs=8) == "envpool") == is_kept
+    assert is_suited(f"dmc-{task}") == is_kept
 
 
 @pytest.mark.parametrize("task", ["swingup", "two_poles", "three_poles"])
@@ -73,7 +79,7 @@ def test_a_task_that_starts_otherwise_runs_there_only_when_asked_and_with_a_warn
 
     differs = spread("dummy") > 3 * spread("envpool")
     assert any("not the task that agents are scored on" in text for text in messages()) == differs
-    assert (chosen(f"dmc-cartpole-{task}", n_envs=8) != "envpool") == differs
+    assert is_suited(f"dmc-cartpole-{task}") != differs
 
 
 def test_a_fall_within_a_repeat_terminates_and_pays_only_its_own_frames():
@@ -91,7 +97,7 @@ def test_a_fall_within_a_repeat_terminates_and_pays_only_its_own_frames():
 
 
 def test_a_run_records_envpool_resumes_on_it_and_replays_without_it(hook, messages):
-    run = interrupt(tiny("ppo", n_envs=8, n_timesteps=768, callback=HOOK), hook, 200)
+    run = interrupt(tiny("ppo", "Reacher-v5", n_envs=8, n_timesteps=768, callback=HOOK), hook, 200)
     sm.resume(run, trust=True)
     assert run.metadata["vec_env"] == "envpool"
     assert run.checkpoints[-1] == 768

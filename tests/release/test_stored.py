@@ -43,8 +43,9 @@ def test_a_stored_run_replays_its_score_and_resumes_in_mid_episode(name, message
     scores = sm.load_agent(run, trust=True).evaluate()
     assert scores.mean_return == pytest.approx(logged[-1]["mean_return"], rel=1e-3)
 
-    budget = run.checkpoints[-1] + 64
+    budget, back_end = run.checkpoints[-1] + 64, run.metadata["vec_env"]
     sm.resume(run, trust=True, n_timesteps=budget)
+    assert run.metadata["vec_env"] == back_end
     assert (run.status, run.checkpoints[-1]) == ("finished", budget)
     assert run.evaluations[:-1] == logged
     assert [text for text in messages() if "not exact" in text or "Falling back" in text] == []

@@ -90,7 +90,7 @@ class BatchedVecEnv(VecEnv):
     def _end_episodes(
         self, outcome: FrameOutcome, frame: int, rewards: np.ndarray, dones: np.ndarray
     ) -> dict[int, Info]:
-        """Add this frame to `rewards` and `dones`, and return the infos of the envs that it ends."""
+        """Add this frame to `rewards` and `dones`, and return the infos of envs that it ends."""
         frame_rewards, terminated, diverged = outcome
         nowhere = np.zeros(self.num_envs, dtype=bool)
         terminated = nowhere if terminated is None else terminated

@@ -79,7 +79,7 @@ class TaskVecEnv(BatchedVecEnv):
         monitor.needs_reset = not len(self._observations)
         if not monitor.needs_reset:
             self._original.set_progress(frames, self._observations[index].copy())
-        # Only the number and the sum of the episode's rewards are known, and a Monitor needs no more.
+        # Only the number and the sum of the rewards are known, and a Monitor needs no more.
         timesteps = math.ceil(frames / self._repeat)
         monitor.rewards = [float(self._returns[index]), *[0.0] * timesteps][:timesteps]
         finished = self._finished[index]
