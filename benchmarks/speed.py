@@ -67,6 +67,28 @@ def _stacks(run: Race, env_id: str, n_envs: int, *back_ends: str) -> list[Result
     return list(run({b: partial(workloads.stack, env_id, n_envs, b) for b in back_ends}).values())
 
 
+def batch(run: Race) -> None:
+    cores = usable_cores()
+    entries = [("batch", 1), ("dummy", 1), ("batch", cores), ("envpool", cores)]
+
+    def row(env_id: str) -> list[str]:
+        stacks = [partial(workloads.stack, env_id, 8, *entry) for entry in entries]
+        one, dummy, many, pool = (r.rates for r in run(dict(enumerate(stacks))).values())
+        return [
+            env_id,
+            *(spread(one), spread(dummy), ratio(one, dummy)),
+            *(spread(many), spread(pool), ratio(many, pool)),
+        ]
+
+    header = [
+        "frames/s, 8 envs",
+        *("batch, 1 core", "dummy", "to dummy"),
+        *(f"batch, {cores} cores", f"EnvPool, {cores} cores", "to EnvPool"),
+    ]
+    tasks = ("dmc-cheetah-run", "dmc-walker-walk", "dmc-humanoid-run", "HalfCheetah-v5", "Ant-v5")
+    print_table(header, map(row, tasks))
+
+
 def shmem(run: Race) -> None:
     def row(env_id: str) -> list[str]:
         ours, dummy, subproc = (
@@ -104,7 +126,7 @@ def envpool(run: Race) -> None:
 
 
 def scaling(run: Race) -> None:
-    back_ends = ("dummy", "shmem", "envpool")
+    back_ends = ("dummy", "batch", "shmem", "envpool")
 
     def row(n_envs: int) -> list[str]:
         results = _stacks(run, "dmc-walker-walk", n_envs, *back_ends)
@@ -156,7 +178,7 @@ def adapters(run: Race) -> None:
 SECTIONS: dict[str, Callable[[Race], None]] = {
     "off-policy": lambda run: algorithms(run, "SAC", "TD3", "TQC"),
     "ppo": lambda run: algorithms(run, "PPO"),
-    **{section.__name__: section for section in (shmem, envpool, scaling, adapters)},
+    **{section.__name__: section for section in (batch, shmem, envpool, scaling, adapters)},
 }
 
 if __name__ == "__main__":

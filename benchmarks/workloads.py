@@ -1,6 +1,7 @@
 """What speed.py times. Each function sets up, and returns a function that works for a moment."""
 
 import itertools
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -17,7 +18,7 @@ from sb3_mujoco.algorithms.updates.eager.matmul import choose_matmul
 from sb3_mujoco.envs.back_ends.envpool import envpool_id
 from sb3_mujoco.envs.families.dm_control_suite import DMC_TASKS
 from sb3_mujoco.envs.rendering.opengl import select_opengl
-from sb3_mujoco.machine import usable_cores
+from sb3_mujoco.machine import CORES_VARIABLE, usable_cores
 
 Work = Callable[[], int]
 CHEETAH = "dmc-cheetah-run"
@@ -70,8 +71,10 @@ def _actions(space: Any, *batch: int) -> "itertools.cycle[np.ndarray]":
     )
 
 
-def stack(env_id: str, n_envs: int, back_end: str) -> Work:
+def stack(env_id: str, n_envs: int, back_end: str, cores: int | None = None) -> Work:
     """Random actions. `sb3-subproc` is SB3's own SubprocVecEnv."""
+    if cores:
+        os.environ[CORES_VARIABLE] = str(cores)
     env: Any
     if back_end == "sb3-subproc":
         env = SubprocVecEnv([lambda: sm.make_env(env_id)] * n_envs, start_method="fork")

@@ -2,7 +2,6 @@
 
 # The dm_control suite, tuned for wall-clock time on one core. docs/results.md has the reasons, and
 # the tasks on which each family was measured. It was not measured on the others.
-# Fewer than 8 envs stay off EnvPool, and so resume exactly whether or not it is installed.
 dmc-*: &suite
   n_timesteps: 2.5e5
   action_repeat: 2

@@ -153,7 +153,7 @@ def test_what_describes_the_envs_needs_no_single_envs(make, messages):
         facts = venv.has_attr("model"), venv.env_is_wrapped(TimeLimit, 1), venv.metadata
         return [venv.get_attr(name, [0, 2]) for name in names], facts
 
-    assert describe(make("Hopper-v5", normalize=True)) == describe(make("Hopper-v5", "dummy"))
+    assert describe(make("Hopper-v5")) == describe(make("Hopper-v5", "dummy"))
     assert messages() == []
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import sb3_mujoco as sm
-from tests.support import ROOT, needs, table
+from tests.support import ROOT, assert_same_run, needs, table
 
 DATA = ROOT / "tests/data"
 PICKLES = DATA / "format_2/pickles"
@@ -52,6 +52,15 @@ def test_a_stored_run_replays_its_score_and_resumes_in_mid_episode(name, message
     if expected := LATER_EPISODES.get(Path(name).name):  # Other CPUs round otherwise.
         later = [[row["timesteps"], row["return"]] for row in table(run, "episodes")[n_episodes:]]
         np.testing.assert_allclose(np.array(later, float), expected, rtol=1e-2, atol=2e-6)
+
+
+def test_a_stored_run_can_move_to_the_batch_back_end(messages):
+    moved, stayed = (sm.Run(shutil.copytree(DATA / "format_2/tqc", Path(name))) for name in "ab")
+    sm.resume(moved, trust=True, n_timesteps=128, vec_env="batch")
+    sm.resume(stayed, trust=True, n_timesteps=128)
+    assert (moved.metadata["vec_env"], stayed.metadata["vec_env"]) == ("batch", "dummy")
+    assert [text for text in messages() if "not exact" in text] == []
+    assert_same_run(moved, stayed)
 
 
 @pytest.mark.parametrize(
