@@ -85,6 +85,28 @@ def _stacks(run: Race, env_id: str, n_envs: int, *back_ends: str) -> list[Result
     return list(run({b: partial(workloads.stack, env_id, n_envs, b) for b in back_ends}).values())
 
 
+def batch(run: Race) -> None:
+    cores = usable_cores()
+    entries = [("batch", 1), ("dummy", 1), ("batch", cores), ("envpool", cores)]
+
+    def row(env_id: str) -> list[str]:
+        stacks = [partial(workloads.stack, env_id, 8, *entry) for entry in entries]
+        one, dummy, many, pool = (r.rates for r in run(dict(enumerate(stacks))).values())
+        return [
+            env_id,
+            *(spread(one), spread(dummy), ratio(one, dummy)),
+            *(spread(many), spread(pool), ratio(many, pool)),
+        ]
+
+    header = [
+        "frames/s, 8 envs",
+        *("batch, 1 core", "dummy", "to dummy"),
+        *(f"batch, {cores} cores", f"EnvPool, {cores} cores", "to EnvPool"),
+    ]
+    tasks = ("dmc-cheetah-run", "dmc-walker-walk", "dmc-humanoid-run", "HalfCheetah-v5", "Ant-v5")
+    print_table(header, map(row, tasks))
+
+
 def shmem(run: Race) -> None:
     def row(env_id: str) -> list[str]:
         ours, dummy, subproc = (
@@ -122,7 +144,7 @@ def envpool(run: Race) -> None:
 
 
 def scaling(run: Race) -> None:
-    back_ends = ("dummy", "shmem", "envpool")
+    back_ends = ("dummy", "batch", "shmem", "envpool")
 
     def row(n_envs: int) -> list[str]:
         results = _stacks(run, "dmc-walker-walk", n_envs, *back_ends)
@@ -176,7 +198,7 @@ SECTIONS: dict[str, Callable[[Race], None]] = {
     "td3-tqc": lambda run: algorithms(run, Setup("TD3", 256), Setup("TQC", 256)),
     "ppo": lambda run: algorithms(run, Setup("PPO", 64)),
     **({"gpu": gpu} if torch.cuda.device_count() else {}),
-    **{section.__name__: section for section in (shmem, envpool, scaling, adapters)},
+    **{section.__name__: section for section in (batch, shmem, envpool, scaling, adapters)},
 }
 
 if __name__ == "__main__":

@@ -11,13 +11,14 @@ from stable_baselines3.common.utils import set_random_seed
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3_mujoco.algorithms.nn.threads import torch_threads
+from sb3_mujoco.assembly.envs import build_evaluation_env, with_one_env
 from sb3_mujoco.config.env_options import Pixels
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.schema import Hyperparameters, Seed
 from sb3_mujoco.config.sections import PositiveInt, Section, nested
 from sb3_mujoco.envs.back_ends import REFERENCE
+from sb3_mujoco.envs.lookup import find_spec
 from sb3_mujoco.envs.protocols import find_scene
-from sb3_mujoco.envs.tasks import find_spec
 from sb3_mujoco.envs.vec_env import build_vec_env
 from sb3_mujoco.errors import InputError
 from sb3_mujoco.evaluation.agent import Agent
@@ -43,7 +44,9 @@ def collect(
         action, state = agent.model.predict(observation, state, starts, deterministic)
         return action
 
-    return _record(agent.make_env(**env_changes), act, request)
+    # The recorder wraps a single env, which only the reference back end has.
+    env = build_evaluation_env(with_one_env(agent.config), agent._env, changes=env_changes)
+    return _record(env, act, request)
 
 
 def collect_at_random(

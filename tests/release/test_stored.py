@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import sb3_mujoco as sm
-from tests.support import ROOT, needs, table
+from tests.support import ROOT, assert_same_run, needs, table
 
 DATA = ROOT / "tests/data"
 PICKLES = DATA / "format_2/pickles"
@@ -43,14 +43,24 @@ def test_a_stored_run_replays_its_score_and_resumes_in_mid_episode(name, message
     scores = sm.load_agent(run, trust=True).evaluate()
     assert scores.mean_return == pytest.approx(logged[-1]["mean_return"], rel=1e-3)
 
-    budget = run.checkpoints[-1] + 64
+    budget, back_end = run.checkpoints[-1] + 64, run.metadata["vec_env"]
     sm.resume(run, trust=True, n_timesteps=budget)
+    assert run.metadata["vec_env"] == back_end
     assert (run.status, run.checkpoints[-1]) == ("finished", budget)
     assert run.evaluations[:-1] == logged
     assert [text for text in messages() if "not exact" in text or "Falling back" in text] == []
     if expected := LATER_EPISODES.get(Path(name).name):  # Other CPUs round otherwise.
         later = [[row["timesteps"], row["return"]] for row in table(run, "episodes")[n_episodes:]]
         np.testing.assert_allclose(np.array(later, float), expected, rtol=1e-2, atol=2e-6)
+
+
+def test_a_stored_run_can_move_to_the_batch_back_end(messages):
+    moved, stayed = (sm.Run(shutil.copytree(DATA / "format_2/tqc", Path(name))) for name in "ab")
+    sm.resume(moved, trust=True, n_timesteps=128, vec_env="batch")
+    sm.resume(stayed, trust=True, n_timesteps=128)
+    assert (moved.metadata["vec_env"], stayed.metadata["vec_env"]) == ("batch", "dummy")
+    assert [text for text in messages() if "not exact" in text] == []
+    assert_same_run(moved, stayed)
 
 
 @pytest.mark.parametrize(

@@ -43,6 +43,8 @@ class BackEnd(ABC):
     same_episodes_as_dummy = False
     #: Whether its envs can have a `render_mode`.
     can_draw = False
+    #: Whether its envs run in other processes.
+    has_workers = False
     #: The extra of pyproject.toml that it needs.
     extra: str | None = None
 
@@ -59,6 +61,10 @@ class BackEnd(ABC):
 
     def suits(self, request: VecEnvRequest) -> bool:
         """Whether `auto` should take it, for a request that meets no `obstacle`."""
+        return False
+
+    def favours_parallel_episodes(self, request: VecEnvRequest) -> bool:
+        """Whether an evaluation is faster with an env for each episode than with one for all."""
         return False
 
     def announce(self, request: VecEnvRequest) -> None:  # noqa: B027
