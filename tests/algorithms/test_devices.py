@@ -102,7 +102,7 @@ def test_auto_keeps_small_networks_on_the_cpu(algo, changes, image, device, monk
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("algo", ["sac", "td3", "tqc", "ppo"])
 def test_a_gpu_trains_and_replays(algo):
-    run = sm.train(tiny(algo, device="cuda", normalize=True))
+    run = sm.train(tiny(algo, "Hopper-v5", device="cuda", normalize=True))
     assert run.metadata["update"] == "cuda_graph"
     scores = sm.load_agent(run, device="cuda").evaluate()
     assert scores.mean_return == pytest.approx(run.evaluations[-1]["mean_return"], rel=1e-3)
