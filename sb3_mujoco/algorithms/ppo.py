@@ -1,5 +1,6 @@
 """Proximal Policy Optimization: SB3's mathematics with far less overhead."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable
 
@@ -99,7 +100,7 @@ class PPO(FastPath[RolloutUpdate], sb3.PPO):
         if choices := self._choices():
             parts = (torch.empty(n_rows, count, device=self.device) for count in choices)
             return torch.cat([part.exponential_() for part in parts], dim=1)
-        return torch.randn(n_rows, get_action_dim(self.action_space), device=self.device)
+        return torch.randn(n_rows, math.prod(self.action_space.shape or ()), device=self.device)
 
     def _clip(self, actions: np.ndarray) -> np.ndarray:
         if isinstance(space := self.action_space, spaces.Box):

@@ -1,5 +1,6 @@
 """What SAC and TQC share: a squashed Gaussian actor, and a temperature."""
 
+import math
 from collections.abc import Sequence
 from typing import TypedDict
 
@@ -62,4 +63,4 @@ class FastSoftActorCritic(FastOffPolicy):
             noise[k, 1].normal_()
 
     def _acting_noise(self, n_rows: int) -> Tensor:
-        return torch.randn(n_rows, get_action_dim(self.action_space), device=self.device)
+        return torch.randn(n_rows, math.prod(self.action_space.shape or ()), device=self.device)

@@ -18,6 +18,7 @@ from sb3_mujoco.algorithms.updates.compiled.engine.cpu import LANES, has
 
 WORD = ir.IntType(32)
 FLOATS, WORDS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(WORD, LANES)
+_HALVES = ir.VectorType(ir.IntType(16), 2 * LANES)
 _FRACTION_BITS, _EXPONENT_BIAS = 23, 127
 
 
@@ -69,7 +70,7 @@ def broadcast(builder: ir.IRBuilder, number: ir.Value) -> ir.Value:
 
 def shuffle(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, lanes: Sequence[int]) -> ir.Value:
     """The given `lanes` of `a` and `b` laid end to end."""
-    return builder.shuffle_vector(a, b, WORDS(list(lanes)))
+    return builder.shuffle_vector(a, b, ir.VectorType(WORD, len(lanes))(list(lanes)))
 
 
 def call_llvm(builder: ir.IRBuilder, name: str, result: ir.Type, *values: ir.Value) -> ir.Value:
@@ -170,27 +171,30 @@ def lane_sum(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     return x
 
 
-@_operation
-def even_lanes(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
-    return shuffle(builder, a, b, range(0, 2 * LANES, 2))
-
-
-@_operation
-def odd_lanes(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
-    return shuffle(builder, a, b, range(1, 2 * LANES, 2))
-
-
-@_operation
-def bf16_pairs(builder: ir.IRBuilder, low: ir.Value, high: ir.Value) -> ir.Value:
-    """In each lane two numbers, each rounded to its upper 16 bits. Ties go to the even one."""
+def _as_bf16(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
+    """The numbers of `a` and then `b`, rounded to their upper 16 bits. Ties go to the even one."""
+    if has("avx512bf16"):
+        return call_llvm(builder, "x86.avx512bf16.cvtne2ps2bf16.512", _HALVES, b, a)
 
     def rounded(x: ir.Value) -> ir.Value:
         bits = builder.bitcast(x, WORDS)
         is_odd = builder.and_(builder.lshr(bits, WORDS(16)), WORDS(1))
-        return builder.lshr(builder.add(builder.add(bits, WORDS(0x7FFF)), is_odd), WORDS(16))
+        return builder.bitcast(builder.add(builder.add(bits, WORDS(0x7FFF)), is_odd), _HALVES)
 
-    pairs = builder.or_(rounded(low), builder.shl(rounded(high), WORDS(16)))
-    return builder.bitcast(pairs, FLOATS)
+    return shuffle(builder, rounded(a), rounded(b), range(1, 4 * LANES, 2))
+
+
+@_operation
+def bf16_pairs(builder: ir.IRBuilder, low: ir.Value, high: ir.Value) -> ir.Value:
+    """In each lane its numbers of `low` and of `high`, in bf16."""
+    halves, lanes = _as_bf16(builder, low, high), [i // 2 + i % 2 * LANES for i in range(2 * LANES)]
+    return builder.bitcast(shuffle(builder, halves, halves, lanes), FLOATS)
+
+
+@_operation
+def bf16_neighbours(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
+    """In each lane the next two of the numbers of `a` and then `b`, in bf16."""
+    return builder.bitcast(_as_bf16(builder, a, b), FLOATS)
 
 
 @_operation

@@ -12,10 +12,9 @@ from sb3_mujoco.algorithms.updates.compiled.engine.vectors import (
     Vector,
     add_pair_products,
     add_product,
+    bf16_neighbours,
     bf16_pairs,
-    even_lanes,
     lane_sum,
-    odd_lanes,
     where,
 )
 from sb3_mujoco.algorithms.updates.compiled.kernels.copies import contiguous, has_contiguous_rows
@@ -147,5 +146,4 @@ def _pair_rows(out: Matrix, x: Matrix) -> None:
 def _pair_columns(out: Matrix, x: Matrix) -> None:
     for i in range(out.rows):
         for j in vectors(out):
-            first, second = x[i, 2 * j :], x[i, 2 * j + LANES :]
-            out[i, j:] = bf16_pairs(even_lanes(first, second), odd_lanes(first, second))
+            out[i, j:] = bf16_neighbours(x[i, 2 * j :], x[i, 2 * j + LANES :])
