@@ -63,7 +63,7 @@ def test_its_videos_and_datasets_are_dummys(cli, messages):
         run = sm.train(tiny("sac", "dmc-reacher-easy", vec_env=back_end, **changes))
         sm.load_agent(run).evaluate(video="replay.gif")
         assert (run.path / "videos/64.gif").read_bytes() == Path("replay.gif").read_bytes()
-        cli("collect -n 30 --seed 7 -o data.npz", run.path)
+        cli("collect -n 30 --seed 7 -o data.npz --overwrite", run.path)
         return np.fromfile("replay.gif", np.uint8), dict(np.load("data.npz"))
 
     assert_equal(products("batch"), products("dummy"))
