@@ -1,5 +1,6 @@
-"""The vector registers of the CPU that Numba compiles for."""
+"""The registers of the CPU that Numba compiles for."""
 
+import torch
 from numba.core import codegen, config
 
 #: As LLVM lists them: "+avx2,-avx512f,...". NUMBA_CPU_FEATURES can name a lesser CPU's.
@@ -13,3 +14,5 @@ def has(feature: str) -> bool:
 #: The float32 numbers in one register.
 LANES = 16 if has("avx512f") else 8 if has("avx") else 4
 REGISTERS = 16 if has("sse2") and not has("avx512f") else 32
+#: Linux lets only those processes use AMX that have asked for it.
+HAS_TILES = has("amx-bf16") and torch.cpu._init_amx()

@@ -4,10 +4,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sb3_mujoco.algorithms.updates.compiled.engine.cpu import LANES, REGISTERS
+from sb3_mujoco.algorithms.updates.compiled.engine.cpu import HAS_TILES, LANES, REGISTERS
 from sb3_mujoco.algorithms.updates.compiled.engine.kernel import Kernel, inlined, kernel, vectors
 from sb3_mujoco.algorithms.updates.compiled.engine.matrices import Matrix, load_like, zeros
 from sb3_mujoco.algorithms.updates.compiled.engine.program import empty
+from sb3_mujoco.algorithms.updates.compiled.engine.tiles import (
+    BLOCK,
+    TILE,
+    claim_tiles,
+    multiply_block,
+    release_tiles,
+)
 from sb3_mujoco.algorithms.updates.compiled.engine.vectors import (
     Vector,
     add_pair_products,
@@ -48,10 +55,13 @@ def product(
     is_bare = not (bias.size or relu or gate.size or bf16)
     if is_bare and min(out.shape) < _FEW and has_contiguous_rows(a) and has_contiguous_rows(b.T):
         return _dot_rows(out, a, b.T)
-    if bf16:
-        a, b = _paired(a.T).T, _paired(b)
-    multiply = _bf16_product if bf16 else _fp32_product
-    return multiply(out, a, contiguous(b), bias, 0.0 if relu else -np.inf, gate)
+    last_steps = bias, 0.0 if relu else -np.inf, gate
+    if not bf16:
+        return _fp32_product(out, a, contiguous(b), *last_steps)
+    a, b = _paired(a.T).T, contiguous(_paired(b))
+    if HAS_TILES:
+        return _amx_product(out, contiguous(a), b, *last_steps, empty(BLOCK, BLOCK))
+    return _bf16_product(out, a, b, *last_steps)
 
 
 @inlined
@@ -117,6 +127,20 @@ _bf16_product = _product_kernel("bf16_product", add_pair_products)
 
 
 @kernel
+def _amx_product(
+    out: Matrix, a: Matrix, b: Matrix, bias: Matrix, floor: float, gate: Matrix, block: Matrix
+) -> None:
+    claim_tiles()
+    for j in range(0, out.columns, BLOCK):
+        for i in range(0, out.rows, BLOCK):
+            multiply_block(block, a, b, i, j)
+            for row in range(i, min(i + BLOCK, out.rows)):
+                for column in range(j, min(j + BLOCK, out.columns), LANES):
+                    _finish(out, row, column, block[row - i, column - j :], bias, floor, gate)
+    release_tiles()
+
+
+@kernel
 def _dot_rows(out: Matrix, a: Matrix, b: Matrix) -> None:
     for i in range(a.rows):
         for j in range(b.rows):
@@ -127,23 +151,29 @@ def _dot_rows(out: Matrix, a: Matrix, b: Matrix) -> None:
 
 
 def _paired(matrix: np.ndarray) -> np.ndarray:
-    """Every two rows as one row of `bf16_pairs`."""
+    """Every two rows as one row of `bf16_pairs`. For AMX, zeros fill up its last tiles."""
     half, columns = -(-len(matrix) // 2), matrix.shape[1]
+    if HAS_TILES:
+        half, columns = half + -half % TILE, columns + -columns % BLOCK
     if has_contiguous_rows(matrix):
         return _pair_rows(empty(half, columns), matrix)
     return _pair_columns(empty(columns, half), matrix.T).T
+
+
+@inlined
+def _or_zeros(x: Matrix, i: int, j: int) -> Vector:
+    return x[i, j:] if i < x.rows else zeros(1)
 
 
 @kernel
 def _pair_rows(out: Matrix, x: Matrix) -> None:
     for i in range(out.rows):
         for j in vectors(out):
-            second = x[2 * i + 1, j:] if 2 * i + 1 < x.rows else zeros(1)
-            out[i, j:] = bf16_pairs(x[2 * i, j:], second)
+            out[i, j:] = bf16_pairs(_or_zeros(x, 2 * i, j), _or_zeros(x, 2 * i + 1, j))
 
 
 @kernel
 def _pair_columns(out: Matrix, x: Matrix) -> None:
     for i in range(out.rows):
         for j in vectors(out):
-            out[i, j:] = bf16_neighbours(x[i, 2 * j :], x[i, 2 * j + LANES :])
+            out[i, j:] = bf16_neighbours(_or_zeros(x, i, 2 * j), _or_zeros(x, i, 2 * j + LANES))
