@@ -149,4 +149,4 @@ def test_narrower_registers_give_the_same_results(cpu, features):
     tests = ("-m", "pytest", "-q", Path(__file__).with_name("test_kernels.py"))
     chosen = ("-k", "product or beside or functions or reductions", "-p", "no:cacheprovider")
     out, _ = python(*tests, *chosen, env={"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features})
-    assert "49 passed" in out
+    assert "51 passed" in out

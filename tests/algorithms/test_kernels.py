@@ -60,6 +60,15 @@ def test_the_product_of_any_two_layouts(sizes, bf16):
         assert_close(product(*factors, gate=array(gate), bf16=bf16), truth * (gate > 0))
 
 
+@pytest.mark.parametrize("bf16", [False, True])
+def test_a_product_that_is_taken_in_bands(bf16):
+    torch.manual_seed(0)
+    a, b, bias, gate = random(301, 700), random(700, 37), random(301, 1), random(301, 37)
+    truth = a.bfloat16().float() @ b.bfloat16().float() if bf16 else a @ b
+    ours = product(array(a), array(b), bias=array(bias), gate=array(gate), bf16=bf16)
+    assert_close(ours, (truth + bias) * (gate > 0))
+
+
 def test_a_kernel_writes_nothing_beside_its_result(sizes):
     rows, inner, columns, _ = sizes
     a, b, x = map(array, (random(rows, inner), random(inner, columns), random(columns, rows)))

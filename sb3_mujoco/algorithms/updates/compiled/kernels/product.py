@@ -1,5 +1,6 @@
 """The matrix product, which is most of an update's work."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -30,6 +31,8 @@ from sb3_mujoco.algorithms.updates.compiled.kernels.copies import contiguous, ha
 _TILE_ROWS = 6
 _TILE_REGISTERS = REGISTERS // 8
 _TILE_COLUMNS = _TILE_REGISTERS * LANES
+#: A large first factor is taken in bands of about so many numbers, which stay in the cache.
+_BAND, _WHOLE_TILES = 80_000, math.lcm(_TILE_ROWS, BLOCK)
 #: With fewer rows or columns in the result than this, transposing a factor does not pay.
 _FEW = 3
 _NONE = np.empty((0, 0), np.float32)
@@ -55,13 +58,15 @@ def product(
     is_bare = not (bias.size or relu or gate.size or bf16)
     if is_bare and min(out.shape) < _FEW and has_contiguous_rows(a) and has_contiguous_rows(b.T):
         return _dot_rows(out, a, b.T)
-    last_steps = bias, 0.0 if relu else -np.inf, gate
-    if not bf16:
-        return _fp32_product(out, a, contiguous(b), *last_steps)
-    a, b = _paired(a.T).T, contiguous(_paired(b))
-    if HAS_TILES:
-        return _amx_product(out, contiguous(a), b, *last_steps, empty(BLOCK, BLOCK))
-    return _bf16_product(out, a, b, *last_steps)
+    b, floor = contiguous(_paired(b) if bf16 else b), 0.0 if relu else -np.inf
+    height = max(_BAND // a.shape[1] // _WHOLE_TILES, 1) * _WHOLE_TILES
+    for rows in (slice(top, top + height) for top in range(0, len(a), height)):
+        band, rest = _paired(a[rows].T).T if bf16 else a[rows], (b, bias[rows], floor, gate[rows])
+        if bf16 and HAS_TILES:
+            _amx_product(out[rows], contiguous(band), *rest, empty(BLOCK, BLOCK))
+        else:
+            (_bf16_product if bf16 else _fp32_product)(out[rows], band, *rest)
+    return out
 
 
 @inlined

@@ -1,0 +1,72 @@
+"""Whole commands by the clock, from the start of Python to its exit. Run it on an idle machine."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from tables import hardware, print_table
+
+ROOT = Path(__file__).resolve().parents[1]
+#: Version 0.3.0, whose update is torch's and whose envs step one by one.
+RELEASE = "148d3a8"
+
+
+def seconds(checkout: Path, *flags: str, at_once: int = 1, **variables: str) -> float:
+    with tempfile.TemporaryDirectory() as logs:
+        command = [sys.executable, "train.py", "--env", "dmc-cheetah-run", "-f", logs, *flags]
+        environment = {**os.environ, "PYTHONPATH": str(checkout), **variables}
+        start = time.perf_counter()
+        processes = [
+            subprocess.Popen(command, cwd=checkout, env=environment, stdout=subprocess.DEVNULL)
+            for _ in range(at_once)
+        ]
+        if any(statuses := [process.wait() for process in processes]):
+            raise SystemExit(f"{' '.join(command)} ended with {statuses}.")
+        return time.perf_counter() - start
+
+
+def start() -> None:
+    """What compiling, and loading what was compiled, add to a run of a few gradient steps."""
+
+    def row(algo: str, *flags: str) -> list[str]:
+        flags = "--algo", algo, "--eval-freq", "-1", *flags
+        with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryDirectory() as shared:
+            cold, *warm = (seconds(ROOT, *flags, NUMBA_CACHE_DIR=cache) for _ in range(4))
+            eight = seconds(ROOT, *flags, at_once=8, NUMBA_CACHE_DIR=shared)
+        eager = min(seconds(ROOT, *flags, "--hyperparams", "update_kind:eager") for _ in range(3))
+        return [algo, *(f"{x:.1f}" for x in (eager, cold - eager, min(warm) - eager, eight))]
+
+    header = ["seconds", "with `eager`", "more at first", "more later", "eight first runs at once"]
+    print_table(header, [row("sac", "-n", "5100"), row("ppo", "-n", "1")])
+
+
+def release() -> None:
+    """The default command, whose hyperparameters are the same in both versions."""
+    flags, cores = ("--algo", "sac", "--seed", "11"), sorted(os.sched_getaffinity(0))
+
+    def row(count: int) -> list[str]:
+        os.sched_setaffinity(0, cores[:count])
+        now, before = seconds(ROOT, *flags), seconds(Path(old), *flags)
+        return [f"{count} core(s)", f"{now:.0f}", f"{before:.0f}", f"{before / now:.2f}x"]
+
+    with tempfile.TemporaryDirectory() as old:
+        archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
+        subprocess.run(["tar", "-x"], input=archive, cwd=old, check=True)
+        seconds(ROOT, *flags, "-n", "5100")  # compiles
+        print_table(["seconds", "this version", "0.3.0", "ratio"], map(row, (2, 1)))
+    os.sched_setaffinity(0, cores)
+
+
+SECTIONS: dict[str, Callable[[], None]] = {f.__name__: f for f in (start, release)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", default=[*SECTIONS], help=", ".join(SECTIONS))
+    print(hardware())
+    for section in parser.parse_args().sections:
+        SECTIONS[section]()
