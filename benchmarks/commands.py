@@ -34,7 +34,7 @@ def start() -> None:
     """What compiling, and loading what was compiled, add to a run of a few gradient steps."""
 
     def row(algo: str, *flags: str) -> list[str]:
-        flags = "--algo", algo, "--eval-freq", "-1", *flags
+        flags = "--algo", algo, "--eval-freq", "0", *flags
         with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryDirectory() as shared:
             cold, *warm = (seconds(ROOT, *flags, NUMBA_CACHE_DIR=cache) for _ in range(4))
             eight = seconds(ROOT, *flags, at_once=8, NUMBA_CACHE_DIR=shared)

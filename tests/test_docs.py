@@ -48,7 +48,7 @@ def test_the_page_on_own_algorithms_works_as_it_is_typed(cli, own_modules):
 def test_the_examples_for_contributors_run():
     """In a process of their own, since each adds a row to a table."""
     examples = blocks(ROOT / "CONTRIBUTING.md", "python")
-    assert len(examples) == 3
+    assert len(examples) == 4
     python("-c", "\n".join(examples))
 
 
