@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from sb3_mujoco import dmc2gym
     from sb3_mujoco.algorithms.base.autograd import AutogradAlgorithm
     from sb3_mujoco.algorithms.drqv2 import DrQv2
+    from sb3_mujoco.algorithms.flashsac import FlashSAC
     from sb3_mujoco.algorithms.nn.autograd_policy import AutogradPolicy
     from sb3_mujoco.algorithms.nn.images import random_shift
     from sb3_mujoco.algorithms.nn.training import frozen_copy, minimize, polyak_update
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from sb3_mujoco.algorithms.sac_ae import SACAE
     from sb3_mujoco.algorithms.td3 import DDPG, TD3
     from sb3_mujoco.algorithms.tqc import TQC
+    from sb3_mujoco.algorithms.xqc import XQC
     from sb3_mujoco.config.schema import Config
     from sb3_mujoco.envs.single import make_env
     from sb3_mujoco.envs.snapshots.state import freeze, get_state, set_state
@@ -52,11 +54,13 @@ __all__ = [
     "SACAE",
     "TD3",
     "TQC",
+    "XQC",
     "Agent",
     "AutogradAlgorithm",
     "AutogradPolicy",
     "Config",
     "DrQv2",
+    "FlashSAC",
     "FrameReplayBuffer",
     "Run",
     "Scores",
@@ -94,6 +98,8 @@ _NAMES_BY_MODULE = {
     "algorithms.replay.transitions": ("Transitions",),
     "algorithms.replay.frame_buffer": ("FrameReplayBuffer",),
     "algorithms.ppo": ("PPO",),
+    "algorithms.flashsac": ("FlashSAC",),
+    "algorithms.xqc": ("XQC",),
     "algorithms.sac": ("SAC",),
     "algorithms.sac_ae": ("SACAE",),
     "algorithms.td3": ("DDPG", "TD3"),

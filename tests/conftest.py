@@ -55,7 +55,7 @@ def messages(caplog):
     return lambda: [
         record.getMessage()
         for record in caplog.records
-        if record.name.startswith("sb3_mujoco") and not record.msg.startswith("Compiling")
+        if record.name.startswith("sb3_mujoco") and not record.msg.startswith("Compiling the update")
     ]
 
 

@@ -36,6 +36,8 @@ TINY = {
     "td3": _OFF_POLICY,
     "ddpg": _OFF_POLICY,
     "tqc": _OFF_POLICY,
+    "xqc": _OFF_POLICY,
+    "flashsac": _OFF_POLICY,
     "drqv2": _PIXELS,
     "sac_ae": _PIXELS,
     "crossq": _OFF_POLICY,

@@ -2,10 +2,15 @@
 
 from collections.abc import Callable, Mapping
 
-from sb3_mujoco.algorithms.description import COUNT, NOT_NEGATIVE, SHARE, Algorithm, Kind
+from sb3_mujoco.algorithms.description import COUNT, NOT_NEGATIVE, SHARE, Algorithm, Kind, Range
 
 _Attributes = Mapping[str, object]
 _PIXEL_RANGES = {"channels": COUNT, "features_dim": COUNT, "strides": COUNT, "shift": NOT_NEGATIVE}
+_CATEGORICAL_RANGES = {
+    **dict.fromkeys(("batch_size", "n_atoms"), Range(2)),
+    **dict.fromkeys(("actor_momentum", "critic_momentum"), SHARE),
+    "hold_noise": Range(1, 10_000),
+}
 _EXPLORATION = ("_n_calls", "exploration_rate")
 
 
@@ -19,9 +24,15 @@ def _is_ddpg(found: _Attributes) -> bool:
     return has_one_critic and found.get("target_noise_clip") == 0
 
 
-def _is_recurrent(found: _Attributes) -> bool:
-    policy = found["policy_class"]
-    return isinstance(policy, type) and any("Recurrent" in cls.__name__ for cls in policy.__mro__)
+def _has_policy(word: str) -> Callable[[_Attributes], bool]:
+    def has(found: _Attributes) -> bool:
+        policy = found["policy_class"]
+        return isinstance(policy, type) and any(word in cls.__name__ for cls in policy.__mro__)
+
+    return has
+
+
+_is_recurrent = _has_policy("Recurrent")
 
 
 ALGORITHMS = {
@@ -58,6 +69,24 @@ ALGORITHMS = {
         threads="wide by default",
         stock_class_path="sb3_contrib.TQC",
         recognizes=_has("top_quantiles_to_drop_per_net"),
+    ),
+    "xqc": Algorithm(
+        "sb3_mujoco.algorithms.xqc.XQC",
+        "SAC with categorical critics and BatchNorm, for hard tasks (fast)",
+        Kind.OFF_POLICY,
+        preset_sets=("cpu", "paper"),
+        threads="wide by default",
+        ranges=_CATEGORICAL_RANGES,
+        recognizes=_has_policy("XQCPolicy"),
+    ),
+    "flashsac": Algorithm(
+        "sb3_mujoco.algorithms.flashsac.FlashSAC",
+        "the same, with residual networks (fast)",
+        Kind.OFF_POLICY,
+        preset_sets=("cpu", "paper"),
+        threads="wide by default",
+        ranges=_CATEGORICAL_RANGES,
+        recognizes=_has_policy("FlashSACPolicy"),
     ),
     "drqv2": Algorithm(
         "sb3_mujoco.algorithms.drqv2.DrQv2",

@@ -83,7 +83,8 @@ class AutogradAlgorithm(ReplayLearner):
             sde_support=False,
             supported_action_spaces=(spaces.Box,),
         )
-        self.precision = precision
+        #: A class with a fast path has taken it by now.
+        self.precision: Precision = vars(self).get("precision", precision)
         if _init_setup_model:
             self._setup_model()
 

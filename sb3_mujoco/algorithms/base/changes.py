@@ -22,11 +22,11 @@ _TENSOR_HOOKS = [operator.attrgetter(n) for n in ("_backward_hooks", "_post_accu
 _REQUIRES_GRAD = operator.attrgetter("requires_grad")
 
 
-def why_not_plain(policy: nn.Module, activation: type[nn.Module]) -> str | None:
+def why_not_plain(policy: nn.Module, known: Sequence[type[nn.Module]]) -> str | None:
     """A layer that SB3 did not put there, which a subclass may add while SB3 builds."""
     for module in policy.modules():
         is_sb3s = type(module).__module__.startswith(("stable_baselines3.", "sb3_contrib."))
-        if not is_sb3s and type(module) not in (*_PLAIN_LAYERS, activation):
+        if not is_sb3s and type(module) not in (*_PLAIN_LAYERS, *known):
             return f"the layer {type(module).__name__}"
     return None
 
@@ -40,8 +40,9 @@ class ChangeDetector:
     def __init__(self, policy: nn.Module, optimizers: Sequence[torch.optim.Optimizer]) -> None:
         self._modules, self._optimizers = list(policy.modules()), list(optimizers)
         self._trained = self._optimized()
-        self._tensors = list(dict.fromkeys([*policy.parameters(), *self._trained]))
+        self._tensors = [*dict.fromkeys([*policy.parameters(), *self._trained]), *policy.buffers()]
         self._members = [vars(m)[n] for m in self._modules for n in ("_modules", "_parameters")]
+        self._members += [module._buffers for module in self._modules if module._buffers]
         self._owners, self._names = zip(
             *(
                 (module, name)

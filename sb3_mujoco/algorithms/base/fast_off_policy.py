@@ -10,7 +10,7 @@ from torch import Tensor
 
 from sb3_mujoco.algorithms.base.fast_path import FastPath
 from sb3_mujoco.algorithms.base.replay_learner import ReplayLearner
-from sb3_mujoco.algorithms.replay.sampler import Sampler
+from sb3_mujoco.algorithms.replay.sampler import Batch, Sampler
 from sb3_mujoco.algorithms.updates.interface import STEPS_PER_CALL, Phase, ReplayUpdate
 
 
@@ -28,6 +28,9 @@ class FastOffPolicy(FastPath[ReplayUpdate], ReplayLearner):
 
     def _acting_noise(self, n_rows: int) -> Tensor | None:
         return None
+
+    def _scale_rewards(self, batches: Batch, count: int) -> None:
+        """Of the first `count` batches, which have just been drawn."""
 
     def _setup_model(self) -> None:
         self._sampler: Sampler | None = None
@@ -60,6 +63,7 @@ class FastOffPolicy(FastPath[ReplayUpdate], ReplayLearner):
                 self._n_updates += 1
                 phases.append(self._phase(index))
             sampler.fill(update.inputs.batches, len(phases), self.gamma, self._vec_normalize_env)
+            self._scale_rewards(update.inputs.batches, len(phases))
             self._draw_noise(update.inputs.noise, phases)
             update.step(phases)
             if self.device.type == "cpu":  # Reading a GPU's numbers would wait for it.

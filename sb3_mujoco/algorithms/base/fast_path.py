@@ -46,6 +46,10 @@ class FastPath(BaseAlgorithm, Generic[_Update]):
 
     #: The one policy whose networks the updates know.
     _plain_policy: ClassVar[type[BasePolicy]]
+    #: Those that the updates know, beside the layers of SB3's networks.
+    _own_layers: ClassVar[tuple[type[torch.nn.Module], ...]] = ()
+    #: What trains the model off the fast path: `sb3` or `autograd`.
+    _own_update: ClassVar[str] = "sb3"
     _preferred_update: str | None = None
 
     def __init__(
@@ -82,7 +86,7 @@ class FastPath(BaseAlgorithm, Generic[_Update]):
         #: The format that the updates really use: `fp32` or `bf16`.
         self.active_precision = "fp32"
         #: The kind of update that is really used, or else `sb3` or `autograd`.
-        self.active_update = "sb3"
+        self.active_update = self._own_update
         self._update = self._changes = None
         self._has_warned = False
         self._mode_setter = ModeSetter(self.policy)
@@ -123,7 +127,8 @@ class FastPath(BaseAlgorithm, Generic[_Update]):
             return f"the policy {type(policy).__name__}"
         if (activation := vars(policy)["activation_fn"]) not in ACTIVATIONS:
             return f"the activation {getattr(activation, '__name__', 'given')}"
-        return why_not_plain(policy, activation) or self._why_not_these_optimizers()
+        known = type(policy), activation, *self._own_layers
+        return why_not_plain(policy, known) or self._why_not_these_optimizers()
 
     def _why_not_these_optimizers(self) -> str | None:
         return next(filter(None, map(why_not_flat, self._optimizers())), None)
@@ -172,12 +177,12 @@ class FastPath(BaseAlgorithm, Generic[_Update]):
 
     def _hand_over(self, obstacle: str) -> None:
         self._drop_update()
-        self.active_update, self.active_precision = "sb3", "fp32"
+        self.active_update, self.active_precision = self._own_update, "fp32"
         self._mode_setter.skips_repeats = False
         if not self._has_warned:
             self._has_warned = True
-            name = type(self).__name__
-            logger.warning("The fast %s update does not cover %s: using SB3's own.", name, obstacle)
+            name, own = type(self).__name__, self._own_update.replace("sb3", "SB3's own")
+            logger.warning("The fast %s update does not cover %s: using %s.", name, obstacle, own)
             self._note_hand_over()
 
     def _note_hand_over(self) -> None:

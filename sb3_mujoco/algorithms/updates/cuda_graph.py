@@ -15,7 +15,7 @@ class CudaGraph(Eager):
             return "needs an NVIDIA GPU"
         if isinstance(problem, PPOProblem) and problem.settings.target_kl is not None:
             return "cannot stop an epoch at target_kl"
-        return None
+        return super().why_not(problem)
 
     def build(self, problem: Problem, precision: str) -> Update:
         return self._build(problem, precision, _Graphs(problem.device))

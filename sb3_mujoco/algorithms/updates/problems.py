@@ -10,6 +10,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from sb3_mujoco.algorithms.nn.categorical_policy import CategoricalPolicy
+
 #: Networks of one shape, as their linear layers at each depth. Two critics have two at each. One
 #: network can have several too, whose outputs are laid end to end: an actor's means and log-stds.
 Layers = Sequence[Sequence[nn.Linear]]
@@ -115,6 +117,14 @@ class SACProblem(SoftProblem):
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TQCProblem(SoftProblem):
     settings: TQCSettings
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CategoricalProblem(SoftProblem):
+    """The `policy` has the networks whole, with the layers between their linear ones."""
+
+    settings: SACSettings
+    policy: CategoricalPolicy
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -3,6 +3,7 @@
 from sb3_mujoco.algorithms.updates.interface import Update
 from sb3_mujoco.algorithms.updates.kind import UpdateKind
 from sb3_mujoco.algorithms.updates.problems import (
+    CategoricalProblem,
     PPOProblem,
     Problem,
     SACProblem,
@@ -18,6 +19,7 @@ class Compiled(UpdateKind):
     def build(self, problem: Problem, precision: str) -> Update:
         # Here, since Numba takes long to import, and not every program needs it.
         from sb3_mujoco.algorithms.updates.compiled import (
+            categorical_update,
             ppo_update,
             sac_update,
             td3_update,
@@ -34,6 +36,8 @@ class Compiled(UpdateKind):
                 return tqc_update.TQCUpdate(problem, bf16=bf16)
             case TD3Problem():
                 return td3_update.TD3Update(problem, bf16=bf16)
+            case CategoricalProblem():
+                return categorical_update.CategoricalUpdate(problem, bf16=bf16)
             case PPOProblem():
                 return ppo_update.PPOUpdate(problem, bf16=bf16)
         raise NotImplementedError(type(problem))

@@ -16,7 +16,7 @@ from sb3_mujoco.algorithms.updates.compiled.parameters import Parameters
 from sb3_mujoco.algorithms.updates.problems import Layers
 
 #: In a narrower layer, rounding the factors takes longer than bf16 saves.
-_BF16_WIDTH = 64
+BF16_WIDTH = 64
 #: What a forward pass leaves: the input of each layer, and then the output.
 Trace = list[np.ndarray]
 
@@ -38,7 +38,7 @@ class Network:
         def as_layer(modules: Sequence[nn.Linear], *, is_hidden: bool) -> _Layer:
             weights = parameters.views([m.weight for m in modules], modules[0].in_features)
             biases = parameters.views([m.bias for m in modules], 1)
-            is_wide = min(weights[0].shape) >= _BF16_WIDTH
+            is_wide = min(weights[0].shape) >= BF16_WIDTH
             return _Layer(*weights, *biases, bf16 and is_hidden and is_wide)
 
         self._hidden = [as_layer(modules, is_hidden=True) for modules in layers[:-1]]

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from sb3_mujoco.algorithms.updates.compiled.actor_critic import ActorCriticUpdate, Shard
+from sb3_mujoco.algorithms.updates.compiled.actor_critic import ActorCriticUpdate
 from sb3_mujoco.algorithms.updates.compiled.engine.elementwise import elementwise
 from sb3_mujoco.algorithms.updates.compiled.engine.program import empty
 from sb3_mujoco.algorithms.updates.compiled.engine.vectors import Vector
@@ -18,6 +18,7 @@ from sb3_mujoco.algorithms.updates.compiled.kernels.reductions import (
     row_means,
 )
 from sb3_mujoco.algorithms.updates.compiled.parameters import Adam, Parameters
+from sb3_mujoco.algorithms.updates.compiled.recorded import Shard
 from sb3_mujoco.algorithms.updates.compiled.squashed_gaussian import SquashedSample
 from sb3_mujoco.algorithms.updates.interface import Phase
 from sb3_mujoco.algorithms.updates.problems import SoftProblem
@@ -37,7 +38,7 @@ class SACUpdate(ActorCriticUpdate):
             self._temperature_adam = Adam(problem.optimizers[2], self._temperature, rate)
         self._log_probs = empty(1, self._size)
 
-    def _actions(self, head: np.ndarray, noise: np.ndarray | None) -> np.ndarray:
+    def _choose(self, head: np.ndarray, noise: np.ndarray | None) -> np.ndarray:
         if noise is None:
             return tanh(np.split(head, 2)[0])
         return SquashedSample.draw(head, noise).actions

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sb3_mujoco.algorithms.updates.compiled.actor_critic import ActorCriticUpdate, Shard
+from sb3_mujoco.algorithms.updates.compiled.actor_critic import ActorCriticUpdate
 from sb3_mujoco.algorithms.updates.compiled.engine.elementwise import elementwise
 from sb3_mujoco.algorithms.updates.compiled.engine.vectors import Vector
 from sb3_mujoco.algorithms.updates.compiled.kernels.activations import tanh, tanh_backward
@@ -11,6 +11,7 @@ from sb3_mujoco.algorithms.updates.compiled.kernels.copies import contiguous, st
 from sb3_mujoco.algorithms.updates.compiled.kernels.functions import clamp
 from sb3_mujoco.algorithms.updates.compiled.kernels.losses import squared_error
 from sb3_mujoco.algorithms.updates.compiled.kernels.reductions import lowest
+from sb3_mujoco.algorithms.updates.compiled.recorded import Shard
 from sb3_mujoco.algorithms.updates.interface import Phase
 from sb3_mujoco.algorithms.updates.problems import TD3Problem
 
@@ -20,7 +21,7 @@ class TD3Update(ActorCriticUpdate):
         super().__init__(problem, bf16=bf16)
         (self._target_actor,), self._target_actor_weights = self._networks(problem.target_actor)
 
-    def _actions(self, head: np.ndarray, noise: np.ndarray | None) -> np.ndarray:
+    def _choose(self, head: np.ndarray, noise: np.ndarray | None) -> np.ndarray:
         return tanh(head)
 
     def _step(self, shards: list[Shard], phase: Phase, losses: np.ndarray) -> None:

@@ -8,6 +8,7 @@ from sb3_mujoco.algorithms.updates.eager.tqc_update import TQCUpdate
 from sb3_mujoco.algorithms.updates.interface import Launch, Update
 from sb3_mujoco.algorithms.updates.kind import UpdateKind
 from sb3_mujoco.algorithms.updates.problems import (
+    CategoricalProblem,
     PPOProblem,
     Problem,
     SACProblem,
@@ -17,6 +18,9 @@ from sb3_mujoco.algorithms.updates.problems import (
 
 
 class Eager(UpdateKind):
+    def why_not(self, problem: Problem) -> str | None:
+        return "has no categorical critics" if isinstance(problem, CategoricalProblem) else None
+
     def build(self, problem: Problem, precision: str) -> Update:
         return self._build(problem, precision, lambda key, function: function())
 

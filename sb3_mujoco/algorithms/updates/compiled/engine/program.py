@@ -22,7 +22,7 @@ from sb3_mujoco.algorithms.updates.compiled.engine import interpreter
 from sb3_mujoco.algorithms.updates.compiled.engine.kernel import Call, recorder
 from sb3_mujoco.machine import usable_cores
 
-_Part = TypeVar("_Part")
+_Part, _Result = TypeVar("_Part"), TypeVar("_Result")
 _LINE = 16  # the float32 numbers in a line of the CPU's cache
 
 
@@ -142,13 +142,13 @@ def empty_like(matrix: np.ndarray) -> np.ndarray:
     return empty(*matrix.shape)
 
 
-def in_parallel(function: Callable[[_Part], object], parts: Sequence[_Part]) -> None:
-    """Call `function` for one or two `parts`, of which neither reads what the other writes."""
-    if len(parts) == 2 and (program := _program.get()) is not None:
-        program._split(lambda: function(parts[0]), lambda: function(parts[1]))
-    else:
-        for part in parts:
-            function(part)
+def in_parallel(function: Callable[[_Part], _Result], parts: Sequence[_Part]) -> list[_Result]:
+    """`function` of each part. None may read what another writes: two get a thread each."""
+    if len(parts) != 2 or (program := _program.get()) is None:
+        return [function(part) for part in parts]
+    results: list[_Result] = []
+    program._split(*(lambda part=part: results.append(function(part)) for part in parts))
+    return results
 
 
 def halves(size: int, *, if_worth: bool) -> list[slice]:

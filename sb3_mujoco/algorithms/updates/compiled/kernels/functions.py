@@ -26,10 +26,16 @@ def clamp(x: Vector, low: Operand, high: Operand) -> Vector:
 
 
 @inlined
+def nearest(x: Vector) -> Vector:
+    """The nearest whole number, or of two the even one."""
+    return x + _ROUNDER - _ROUNDER
+
+
+@inlined
 def _exp_parts(x: Vector) -> tuple[Vector, Vector]:
     """(2^n, exp(r) - 1) with x = n log 2 + r. The second is its Taylor series."""
     x = clamp(x, -_LARGEST_POWER, _LARGEST_POWER)
-    n = x * (1 / _LOG_2) + _ROUNDER - _ROUNDER
+    n = nearest(x * (1 / _LOG_2))
     r = x - n * _LOG_2_COARSE - n * (_LOG_2 - _LOG_2_COARSE)
     series = 1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720 + r * (1 / 5040)))))
     return two_to_the(n), r + r * r * series

@@ -35,7 +35,7 @@ _TILE_COLUMNS = _TILE_REGISTERS * LANES
 _BAND, _WHOLE_TILES = 80_000, math.lcm(_TILE_ROWS, BLOCK)
 #: With fewer rows or columns in the result than this, transposing a factor does not pay.
 _FEW = 3
-_NONE = np.empty((0, 0), np.float32)
+NOTHING = np.empty((0, 0), np.float32)
 
 
 def product(
@@ -43,9 +43,9 @@ def product(
     b: np.ndarray,
     *,
     out: np.ndarray | None = None,
-    bias: np.ndarray = _NONE,
+    bias: np.ndarray = NOTHING,
     relu: bool = False,
-    gate: np.ndarray = _NONE,
+    gate: np.ndarray = NOTHING,
     bf16: bool = False,
 ) -> np.ndarray:
     """a @ b + bias, where `bias` is a column. Either factor may be a transposed view.

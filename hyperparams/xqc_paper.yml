@@ -1,0 +1,15 @@
+# XQC: the `paper` presets (arXiv 2509.25174), for 1,000,000 frames. xqc.yml has the `cpu` presets.
+# What is not set is the class's default, and also the paper's.
+
+default: &default
+  n_timesteps: 1e6
+  learning_rate: lin_3e-4_3e-5
+  gamma: 0.995
+  # The authors move the actor's statistics by 0.01 at every gradient step. We do so at every third.
+  policy_kwargs: {net_arch: {pi: [256, 256, 256, 256], qf: [512, 512, 512, 512]}, actor_momentum: 0.03}
+
+dmc-*:
+  <<: *default
+  n_timesteps: 5e5
+  action_repeat: 2
+  gamma: 0.99

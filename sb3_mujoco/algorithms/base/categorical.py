@@ -1,0 +1,156 @@
+"""The core of XQC and FlashSAC: SAC, with critics that learn a distribution of returns.
+
+Four things keep it stable where SAC is not: a cross-entropy loss, rewards that are scaled to the
+critics' atoms, BatchNorm, and weights that keep their length.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3.common.buffers import ReplayBuffer
+from stable_baselines3.common.noise import ActionNoise
+from stable_baselines3.common.utils import polyak_update
+from torch import Tensor, nn
+
+from sb3_mujoco.algorithms.base.autograd import AutogradAlgorithm
+from sb3_mujoco.algorithms.base.held_noise import HeldNoise
+from sb3_mujoco.algorithms.base.return_scale import ReturnScale
+from sb3_mujoco.algorithms.nn.categorical_policy import VALUE_LIMIT, CategoricalPolicy
+from sb3_mujoco.algorithms.nn.normalized_layers import project_weights, with_batch_statistics
+from sb3_mujoco.algorithms.nn.training import minimize
+from sb3_mujoco.algorithms.replay.transitions import Transitions
+
+
+class CategoricalSAC(AutogradAlgorithm):
+    """Shapes: E critics, B transitions, A actions, Z atoms.
+
+    :param policy_delay: gradient steps for each step of the actor and the temperature.
+    :param target_entropy_per_action: the temperature moves until the actor has this entropy.
+    :param hold_noise: the most timesteps for which an env keeps its exploration noise.
+    :param fit_returns: scale rewards further down if the largest return would pass the last atom.
+    :param ent_coef_start: the temperature's first value.
+    """
+
+    resume_attributes = (
+        *("_returns.sums", "_returns.statistics", "_returns.largest"),
+        *("_exploration.noise", "_exploration.steps_left"),
+    )
+    policy: CategoricalPolicy
+
+    def __init__(
+        self,
+        *args: Any,
+        policy_delay: int,
+        target_entropy_per_action: float,
+        hold_noise: int,
+        fit_returns: bool,
+        ent_coef_start: float = 0.01,
+        **kwargs: Any,
+    ) -> None:
+        if ent_coef_start <= 0:
+            raise ValueError(f"ent_coef_start must be above 0, got {ent_coef_start}.")
+        self.policy_delay, self.target_entropy_per_action = policy_delay, target_entropy_per_action
+        self.hold_noise, self.fit_returns = hold_noise, fit_returns
+        self.ent_coef_start = ent_coef_start
+        self._returns, self._exploration = ReturnScale(), HeldNoise()
+        super().__init__(*args, **kwargs)
+
+    def gradient_step(self, batch: Transitions) -> dict[str, Tensor]:
+        policy = self.policy
+        batch = batch._replace(
+            observations=policy.as_rows(batch.observations),
+            rewards=batch.rewards / self._reward_divisor(),
+            next_observations=policy.as_rows(batch.next_observations),
+        )
+        log = {"critic_loss": self.critic_loss(batch)}
+        minimize((log["critic_loss"], policy.critic_optimizer))
+        project_weights(policy.critics)
+        polyak_update(policy.critics.parameters(), policy.target_critics.parameters(), self.tau)
+        if self._is_actor_due():
+            head = with_batch_statistics(policy.actor, batch.observations)
+            actions, log_prob = policy.sample(head, torch.randn_like(batch.actions))
+            log["actor_loss"] = self.actor_loss(batch, actions, log_prob)
+            minimize((log["actor_loss"], policy.actor_optimizer))
+            project_weights(policy.actor)
+
+            surplus = -log_prob.detach().mean() - self._target_entropy()
+            log["ent_coef"] = policy.log_ent_coef.exp().sum()
+            log["ent_coef_loss"] = log["ent_coef"] * surplus
+            minimize((log["ent_coef_loss"], policy.ent_coef_optimizer))
+        return log
+
+    def critic_loss(self, batch: Transitions) -> Tensor:
+        """Each critic's cross-entropy against r + bootstrap (Z' - alpha log_prob')."""
+        policy, size = self.policy, len(batch.actions)
+        with torch.no_grad():
+            head = policy.actor(batch.next_observations)
+            next_actions, log_prob = policy.sample(head, torch.randn_like(batch.actions))
+            # As one batch, so that BatchNorm treats the old actions and the actor's alike.
+            now = torch.cat((batch.observations, batch.actions), 1)
+            both = torch.cat((now, torch.cat((batch.next_observations, next_actions), 1)))
+            later = _logits(policy.target_critics, both)[:, size:].softmax(2)
+            lowest = later.take_along_dim((later @ policy.atoms).argmin(0)[None, :, None], 0)[0]
+            soft_atoms = policy.atoms - policy.log_ent_coef.exp() * log_prob
+            targets = onto_atoms(lowest, batch.rewards + batch.bootstrap * soft_atoms)
+        return -(targets * _logits(policy.critics, both)[:, :size].log_softmax(2)).sum() / size
+
+    def actor_loss(self, batch: Transitions, actions: Tensor, log_prob: Tensor) -> Tensor:
+        """mean(alpha log_prob - Q), for the actor's `actions` [B, A] and `log_prob` [B, 1]."""
+        policy, x = self.policy, torch.cat((batch.observations, actions), 1)
+        values = torch.stack([critic(x).softmax(1) @ policy.atoms for critic in policy.critics])
+        return (policy.log_ent_coef.detach().exp() * log_prob[:, 0] - values.amin(0)).mean()
+
+    def _is_actor_due(self) -> bool:
+        return self._n_updates % self.policy_delay == 0
+
+    def _target_entropy(self) -> float:
+        return self.target_entropy_per_action * self.policy.n_actions
+
+    def _reward_divisor(self) -> float:
+        return self._returns.divisor(VALUE_LIMIT if self.fit_returns else math.inf)
+
+    def _setup_model(self) -> None:
+        super()._setup_model()
+        self.policy.log_ent_coef.data.fill_(math.log(self.ent_coef_start))
+
+    def _sample_action(
+        self, learning_starts: int, action_noise: ActionNoise | None = None, n_envs: int = 1
+    ) -> tuple[np.ndarray, np.ndarray]:
+        noise = self._exploration.step((n_envs, self.policy.n_actions), self.hold_noise)
+        self.policy._held_noise = torch.from_numpy(noise).to(self.device)
+        try:
+            return super()._sample_action(learning_starts, action_noise, n_envs)
+        finally:
+            self.policy._held_noise = None
+
+    def _store_transition(
+        self,
+        replay_buffer: ReplayBuffer,
+        buffer_action: np.ndarray,
+        new_obs: np.ndarray | dict[str, np.ndarray],
+        reward: np.ndarray,
+        dones: np.ndarray,
+        infos: list[dict[str, Any]],
+    ) -> None:
+        self._returns.observe(reward, dones, self.gamma)
+        super()._store_transition(replay_buffer, buffer_action, new_obs, reward, dones, infos)
+
+    def dump_logs(self) -> None:
+        self.logger.record("train/reward_divisor", self._reward_divisor())
+        super().dump_logs()
+
+
+def _logits(critics: nn.ModuleList, x: Tensor) -> Tensor:
+    return torch.stack([with_batch_statistics(critic, x) for critic in critics])
+
+
+def onto_atoms(probabilities: Tensor, returns: Tensor) -> Tensor:
+    """Both are [B, Z]. Each return's probability is shared between the two atoms next to it."""
+    last = probabilities.shape[1] - 1
+    place = ((returns / VALUE_LIMIT + 1) * (last / 2)).clamp(0, last)
+    below = place.nan_to_num().long().clamp(max=last - 1)
+    upper_share = probabilities * (place - below)
+    shared = torch.zeros_like(probabilities).scatter_add(1, below, probabilities - upper_share)
+    return shared.scatter_add(1, below + 1, upper_share)

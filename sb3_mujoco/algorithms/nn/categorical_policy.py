@@ -1,0 +1,119 @@
+"""The actor and the categorical critics of XQC and FlashSAC. Each of those brings its trunk."""
+
+import math
+from abc import abstractmethod
+from typing import Any, ClassVar
+
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.preprocessing import is_image_space
+from stable_baselines3.common.torch_layers import get_actor_critic_arch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sb3_mujoco.algorithms.nn.autograd_policy import AutogradPolicy
+from sb3_mujoco.algorithms.nn.normalized_layers import project_weights
+from sb3_mujoco.algorithms.nn.threads import torch_threads
+from sb3_mujoco.algorithms.nn.training import frozen_copy
+
+LOG_STD_MIN, LOG_STD_MAX = -10.0, 2.0
+#: The atoms lie evenly from minus this to this. Rewards are scaled so that returns fit.
+VALUE_LIMIT = 5.0
+
+
+class CategoricalPolicy(AutogradPolicy):
+    """A critic gives a logit for each of `n_atoms` possible returns.
+
+    :param actor_momentum: how far the running statistics of the actor's BatchNorms move in a step.
+    :param critic_momentum: likewise.
+    """
+
+    default_net_arch: ClassVar[dict[str, list[int]]]
+    #: Whether a tanh keeps the log-stds within their bounds, or they are clipped.
+    squashes_log_std: ClassVar[bool]
+
+    def __init__(
+        self,
+        *args: Any,
+        net_arch: list[int] | dict[str, list[int]] | None = None,
+        n_critics: int = 2,
+        n_atoms: int = 101,
+        actor_momentum: float = 0.01,
+        critic_momentum: float = 0.01,
+        **kwargs: Any,
+    ) -> None:
+        self.n_critics, self.n_atoms = n_critics, n_atoms
+        self.actor_momentum, self.critic_momentum = actor_momentum, critic_momentum
+        self._held_noise: Tensor | None = None
+        widths = self.default_net_arch if net_arch is None else net_arch
+        super().__init__(*args, net_arch=widths, **kwargs)  # type: ignore[misc]
+
+    @abstractmethod
+    def trunk(self, n_inputs: int, widths: list[int], momentum: float) -> list[nn.Module]:
+        """The layers of one network, up to its last features."""
+
+    def build(self) -> None:
+        actor_widths, critic_widths = get_actor_critic_arch(self.net_arch)
+        n_features = _count_features(self.observation_space)
+        critic = n_features + self.n_actions, critic_widths, self.n_atoms, self.critic_momentum
+        self.actor = self._network(
+            n_features, actor_widths, 2 * self.n_actions, self.actor_momentum
+        )
+        self.critics = nn.ModuleList(self._network(*critic) for _ in range(self.n_critics))
+        self.target_critics = frozen_copy(self.critics)
+        self.atoms = nn.Buffer(torch.linspace(-VALUE_LIMIT, VALUE_LIMIT, self.n_atoms))
+        self.log_ent_coef = nn.Parameter(torch.zeros(1))
+        self.actor_optimizer = self.new_optimizer(self.actor.parameters())
+        self.critic_optimizer = self.new_optimizer(self.critics.parameters())
+        self.ent_coef_optimizer = self.new_optimizer([self.log_ent_coef])
+        self.eval()
+
+    def _network(self, n_in: int, widths: list[int], n_out: int, momentum: float) -> nn.Sequential:
+        head = nn.Linear([n_in, *widths][-1], n_out)
+        network = nn.Sequential(*self.trunk(n_in, widths, momentum), head)
+        nn.init.zeros_(head.bias)
+        with torch_threads(1):  # The rounding of its QR decomposition depends on them.
+            for layer in network.modules():
+                if isinstance(layer, nn.Linear):
+                    nn.init.orthogonal_(layer.weight)
+        project_weights(network)
+        return network
+
+    def set_training_mode(self, mode: bool) -> None:
+        """It has none: a loss asks for a batch's statistics where it wants them."""
+        self.eval()
+
+    def as_rows(self, observations: Tensor | dict[str, Tensor]) -> Tensor:
+        if isinstance(observations, Tensor):
+            return observations.reshape(observations.shape[0], -1).float()
+        return torch.cat([self.as_rows(observations[key]) for key in sorted(observations)], 1)
+
+    def act(self, observations: Tensor, deterministic: bool) -> Tensor:
+        head = self.actor(self.as_rows(observations))
+        if deterministic:
+            return head[:, : self.n_actions].tanh()
+        return self.sample(head, self.acting_noise(len(head)))[0]
+
+    def acting_noise(self, n_rows: int) -> Tensor:
+        if self._held_noise is not None:
+            return self._held_noise
+        return torch.randn(n_rows, self.n_actions, device=self.atoms.device)
+
+    def sample(self, head: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        """From the actor's outputs: tanh(mean + std * noise), and its log-probability [B, 1]."""
+        mean, raw = head.chunk(2, 1)
+        if self.squashes_log_std:
+            log_std = LOG_STD_MIN + (LOG_STD_MAX - LOG_STD_MIN) * (1 + raw.tanh()) / 2
+        else:
+            log_std = raw.clamp(LOG_STD_MIN, LOG_STD_MAX)
+        unsquashed = mean + log_std.exp() * noise
+        log_slope = 2 * (math.log(2) - unsquashed - functional.softplus(-2 * unsquashed))
+        log_density = -(noise.square() + math.log(2 * math.pi)) / 2 - log_std - log_slope
+        return unsquashed.tanh(), log_density.sum(1, keepdim=True)
+
+
+def _count_features(space: spaces.Space) -> int:
+    parts = space.values() if isinstance(space, spaces.Dict) else [space]
+    if not all(isinstance(part, spaces.Box) and not is_image_space(part) for part in parts):
+        raise ValueError(f"it learns from vectors of numbers, not {space}. For images, use drqv2.")
+    return spaces.flatdim(space)
