@@ -55,7 +55,8 @@ def messages(caplog):
     return lambda: [
         record.getMessage()
         for record in caplog.records
-        if record.name.startswith("sb3_mujoco") and not record.msg.startswith("Compiling the update")
+        if record.name.startswith("sb3_mujoco")
+        and not record.msg.startswith("Compiling the update")
     ]
 
 

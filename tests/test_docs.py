@@ -19,6 +19,7 @@ def blocks(page, language):
     return re.findall(rf"(?s)```{language}\n(.*?)```", page.read_text())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["python.md", "migrating.md"])
 def test_the_python_examples_run(name):
     examples = blocks(ROOT / "docs" / name, "python")
@@ -26,6 +27,7 @@ def test_the_python_examples_run(name):
     python("-c", "\n".join(examples))
 
 
+@pytest.mark.slow
 def test_the_page_on_own_algorithms_works_as_it_is_typed(cli, own_modules):
     page = ROOT / "docs/own_algorithm.md"
     smooth, annealed, agent, script = blocks(page, "python")

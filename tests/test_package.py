@@ -3,6 +3,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
+
 import sb3_mujoco as sm
 from tests.support import ROOT, python, tiny_words
 
@@ -13,6 +15,7 @@ def test_every_public_name_exists():
     assert all(getattr(sm, name).__doc__ for name in sm.__all__)
 
 
+@pytest.mark.slow
 def test_the_wheel_that_pip_builds_from_git_trains_outside_the_checkout(tmp_path):
     for name in SOURCES:
         Path("repository").mkdir(exist_ok=True)

@@ -30,7 +30,7 @@ STYLE: dict[RcKeyType, object] = {
     "legend.frameon": False,
 }
 _SIZE_INCHES = (9, 3.4)
-_PUBLISHED_MARKERS = "os^Dv"
+_PUBLISHED_MARKERS = "os^DvPX"
 _LABEL_WIDTH = 44
 
 

@@ -25,6 +25,14 @@ SOURCES = {
         "SimbaV2",
         "Lee et al., arXiv 2502.15280, github.com/DAVIAN-Robotics/SimbaV2 (Apache-2.0 licence)",
     ),
+    "XQC": Source(
+        "XQC",
+        "Palenicek, Vogt, Watson, Posner and Peters, arXiv 2509.25174, "
+        "github.com/danielpalenicek/xqc (MIT licence)",
+    ),
+    "FlashSAC": Source(
+        "FlashSAC", "Kim et al., arXiv 2604.04539, github.com/Holiday-Robot/FlashSAC (MIT licence)"
+    ),
     "drqv2": Source(
         "DrQ-v2",
         "Yarats, Fergus, Lazaric and Pinto, github.com/facebookresearch/drqv2 (MIT licence)",

@@ -101,6 +101,7 @@ def changed_twins(algo, change, *, learn_first):
     return models
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", HAND_OVERS)
 @pytest.mark.parametrize(
     ("algo", "learn_first"), [("sac", True), ("tqc", False), ("td3", False), ("ppo", True)]

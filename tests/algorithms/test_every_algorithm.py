@@ -50,6 +50,7 @@ def test_a_subclass_inherits_its_presets_and_its_search_space(algo, subclass):
     assert sm.load_config(subclass.__base__, "cheetah-run").algo == algo
 
 
+@pytest.mark.slow
 def test_a_subclass_resumes_to_its_result_and_finds_no_unsaved_state(
     algo, subclass, hook, messages
 ):

@@ -104,6 +104,7 @@ def test_dicts_and_observations_that_are_no_stacks_come_back_unchanged(messages)
     assert sum("stores such stacks whole" in message for message in messages()) == 1
 
 
+@pytest.mark.slow
 def test_a_hundred_thousand_steps_of_84x84_take_under_2_3_gb():
     """Measured on a twentieth of them; benchmarks/pixels.py fills the whole."""
     script = f"""
@@ -117,6 +118,7 @@ _filled_buffer(5000, 84, False, pathlib.Path("bytes"))
     assert 100_000 * 3 * 84 * 84 < 20 * int(Path("bytes").read_text()) < 2.3e9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algo", ["sac", "td3", "tqc", "dqn"])
 def test_algorithms_use_it_unasked_and_learn_what_they_would_without(algo, hook):
     models, settings = [], {**ON_FLICKER, "n_envs": 2, "n_steps": 1, "buffer_size": 70}
@@ -151,6 +153,7 @@ def test_the_depth_is_found_from_the_env_and_the_saved_model_names_only_sb3(make
     assert type(sb3.SAC.load("model").replay_buffer) is ReplayBuffer
 
 
+@pytest.mark.slow
 def test_images_that_do_not_fit_in_memory_go_to_a_file_with_the_same_result(monkeypatch, messages):
     config = tiny("sac", FLICKER, **ON_FLICKER)
     in_memory = sm.train(config)

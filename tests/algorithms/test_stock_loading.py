@@ -13,6 +13,8 @@ WITHOUT_THE_PACKAGE = """
 import json, pydoc, sys
 sys.modules["sb3_mujoco"] = None  # Importing it now fails.
 import gymnasium, numpy as np
+
+pytestmark = pytest.mark.slow
 for name, path in json.loads(sys.argv[1]):
     model = pydoc.locate(name).load(path, gymnasium.make("InvertedPendulum-v5"))
     print(model.predict(np.full(4, 0.5), deterministic=True)[0].item())

@@ -20,6 +20,7 @@ def logs(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_the_newest_run_a_numbered_one_and_a_checkpoint_are_found(cli, logs):
     def play(*words):
         return json.loads(cli(SELECT, logs, *words).out)
@@ -55,6 +56,7 @@ def test_bad_input_exits_2_with_the_fix(words, message, cli, logs):
     assert message in err
 
 
+@pytest.mark.slow
 def test_a_headless_machine_gets_a_score_and_a_hint(logs):
     run, env = logs / "sac/dmc-cartpole-swingup_1", {"DISPLAY": None, "MUJOCO_GL": "off"}
     out, err = python(ROOT / "enjoy.py", run, env=env)

@@ -116,6 +116,7 @@ def test_it_draws_or_says_that_it_cannot(name):
             sm.make_vec_env(TASKS[name], **options)
 
 
+@pytest.mark.slow
 def test_a_seed_gives_dummys_episodes_exactly_where_that_is_declared(name, venv):
     def play(env):
         env.seed(4)
@@ -182,6 +183,7 @@ def test_no_stored_transition_spans_two_episodes(venv):
     assert_equal(buffer.timeouts[:12, 0], np.array([0, 0, 0, 1] * 3))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("env_id", "options"), [("Hopper-v5", {}), (COUNTER, {"env_kwargs": {"as_dict": True}})]
 )
@@ -193,6 +195,7 @@ def test_shared_memory_gives_what_dummy_gives_infos_included(env_id, options):
     assert_equal(play("shmem"), play("dummy"))
 
 
+@pytest.mark.slow
 def test_shared_memory_reaches_each_env_in_its_worker():
     with closing(
         sm.ShmemVecEnv([lambda n=n: Counter(length=n) for n in range(5)], n_workers=2)

@@ -43,6 +43,7 @@ def test_a_misspelt_id_gets_the_closest_one():
         resolve("dmc-cheeta-run")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("imports", ["sb3_mujoco, gymnasium", "gymnasium, sb3_mujoco"])
 def test_importing_the_package_registers_the_suite(imports):
     program = f"import {imports}; print(gymnasium.make('dmc-cheetah-run').reset()[0].shape)"

@@ -16,6 +16,8 @@ from tests.support import needs, python, random_actions, tiny
 from tests.training.test_resume import interrupt
 from tests.user_code import HOOK
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def _needs_envpool():

@@ -59,6 +59,7 @@ def test_gymnasium_robotics_trains_with_dict_observations_and_n_steps(cli):
     assert json.loads(played.out)["lengths"] == [25]
 
 
+@pytest.mark.slow
 def test_atari_trains_through_sb3s_wrapper():
     needs("ale_py")
     wrapper = "stable_baselines3.common.atari_wrappers.AtariWrapper"

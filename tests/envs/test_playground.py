@@ -10,6 +10,7 @@ from tests.support import assert_same_run, needs, tiny
 from tests.training.test_resume import interrupt
 from tests.user_code import HOOK
 
+pytestmark = pytest.mark.slow
 TASK = "playground-CartpoleSwingup"
 
 

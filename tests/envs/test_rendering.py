@@ -30,6 +30,7 @@ def test_a_headless_machine_gets_a_back_end_that_works_and_exits_quietly():
     assert err == ""
 
 
+@pytest.mark.slow
 def test_without_opengl_states_work_and_images_name_the_package():
     program = "import sb3_mujoco as sm; e = sm.make_env('quadruped-escape', seed=0); "
     program += "print(e.step(e.action_space.sample())[0].shape); e.render()"

@@ -13,6 +13,8 @@ from sb3_mujoco.errors import ConfigError
 from tests.support import assert_equal, python
 from tests.user_code import Counter
 
+pytestmark = pytest.mark.slow
+
 
 def counter_with(action_space):
     """A function that makes a Counter, which gives each action back in its info."""

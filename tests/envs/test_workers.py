@@ -12,7 +12,7 @@ from sb3_mujoco.errors import WorkerError
 from tests.support import is_alive, random_actions, start_python, wait_until
 from tests.user_code import COUNTER
 
-pytestmark = pytest.mark.parametrize("back_end", ["subproc", "shmem"])
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("back_end", ["subproc", "shmem"])]
 
 
 def test_a_worker_that_raises_is_named_with_its_traceback(back_end):

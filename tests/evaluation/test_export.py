@@ -34,6 +34,7 @@ def trained(algo, env, **changes):
     return sm.load_agent(sm.train(tiny(algo, env, n_timesteps=64, **changes)), trust=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", AGENTS)
 def test_onnxruntime_and_torch_give_the_actions_of_predict(kind):
     algo, env_id, changes = AGENTS[kind]
@@ -63,6 +64,7 @@ def test_onnxruntime_and_torch_give_the_actions_of_predict(kind):
         seen = env.step(expected)[0]
 
 
+@pytest.mark.slow
 def test_the_command_names_the_inputs_and_the_program_needs_only_torch(cli):
     run = sm.train(tiny(normalize=True, frame_stack=2, action_repeat=2))
     _, out, err = cli("export -o agent.pt2", run.path)
@@ -116,6 +118,7 @@ def test_stock_sb3_gives_the_same_actions_and_can_train_on():
     assert sm.load_config("sac", "Pendulum-v1", trained_agent=run, trust=True).normalize
 
 
+@pytest.mark.slow
 def test_zoos_enjoy_replays_the_folder_with_the_printed_command(cli):
     needs("rl_zoo3")
     stack = {"n": 2, "padding": "zeros"}

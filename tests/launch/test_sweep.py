@@ -80,6 +80,8 @@ TWO_NODES = """
 import os, sys
 os.environ["RAY_TMPDIR"] = sys.argv[1]  # Ray writes its address there, and not in the shared /tmp.
 from ray.cluster_utils import Cluster
+
+pytestmark = pytest.mark.slow
 node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 80_000_000}
 cluster = Cluster(initialize_head=True, head_node_args={**node, "include_dashboard": False})
 second = cluster.add_node(**node)

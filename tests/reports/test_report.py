@@ -69,6 +69,7 @@ def rows(name):
         return list(csv.DictReader(file))
 
 
+@pytest.mark.slow
 def test_a_report_has_scores_aggregates_published_curves_and_every_file(add, cli):
     for seed, (cheetah, walker) in enumerate([(100, 500), (200, 600), (900, 1000)]):
         add(CHEETAH, seed, [950, cheetah])
@@ -123,6 +124,7 @@ def test_live_unfinished_damaged_and_repeated_runs_are_named_and_do_not_count(ad
     ]
 
 
+@pytest.mark.slow
 def test_folders_are_methods_only_if_their_runs_are_rivals(add, cli):
     add(CHEETAH, 1, [1], logs="a")
     add(CHEETAH, 2, [1], logs="b")
@@ -238,6 +240,7 @@ def test_a_seed_that_was_killed_early_leaves_the_mean_of_the_others(add):
     assert [20, 200, 600] in [line.get_ydata().tolist() for line in lines]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["paper.html", "paper/report.md", f"paper/curves-{WALKER}.png"])
 def test_a_file_of_the_user_is_replaced_only_when_asked(add, cli, name):
     add(WALKER, 1, [1])
@@ -255,6 +258,7 @@ def test_a_file_of_the_user_is_replaced_only_when_asked(add, cli, name):
     assert "in the way" in err
 
 
+@pytest.mark.slow
 def test_a_report_deletes_only_the_figures_that_an_earlier_one_left_as_they_are(add, cli):
     add(CHEETAH, 1, [1])
     walker = add(WALKER, 1, [1])
@@ -271,6 +275,7 @@ def test_a_report_deletes_only_the_figures_that_an_earlier_one_left_as_they_are(
     assert curves == {*mine, f"curves-{CHEETAH}.png", f"curves-{CHEETAH}.pdf"}
 
 
+@pytest.mark.slow
 def test_a_report_without_checksums_is_replaced(add, cli):
     add(CHEETAH, 1, [1])
     cli("report --no-video")

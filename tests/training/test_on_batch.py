@@ -14,6 +14,7 @@ from tests.user_code import HOOK
 SETTINGS = {"n_envs": 3, "action_repeat": 2, "normalize": True, "eval_episodes": 4}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("env_id", ["dmc-cheetah-run", "Hopper-v5"])
 def test_it_can_move_between_batch_and_dummy_and_its_scores_replay(env_id, hook):
     settings = {**SETTINGS, "n_timesteps": 192, "callback": HOOK}

@@ -38,6 +38,7 @@ def small(cls, **changes):
     return tiny(cls, **{**TINY["sac"], "callback": HOOK, **changes})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cls", [Curious, TinyDDPG, OnStockSAC])
 def test_a_resume_is_exact_and_a_replay_gives_the_logged_score(cls, hook, messages):
     run = sm.resume(interrupt(small(cls), hook, 70), trust=True)

@@ -38,6 +38,8 @@ def test_a_second_signal_exits_at_once():
     program = """
 import os, signal, sb3_mujoco as sm
 from tests import support, user_code
+
+pytestmark = pytest.mark.slow
 user_code.Hook.action = lambda model: [os.kill(os.getpid(), signal.SIGINT) for _ in range(2)]
 sm.train(support.tiny(callback=user_code.HOOK))
 """

@@ -52,6 +52,7 @@ def test_a_resumed_run_equals_an_unbroken_one(algo, env, n_envs, hook):
     check_exact(hook, algo, env, n_envs=n_envs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("algo", "env", "n_envs"),
     [
@@ -70,6 +71,7 @@ def test_so_does_every_other_algorithm(algo, hook):
     check_exact(hook, algo, "dmc-finger-turn_easy")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("algo", "changes"),
     [
@@ -189,6 +191,7 @@ def test_so_is_an_edit_of_the_stored_config():
         sm.resume(run, n_timesteps=4)
 
 
+@pytest.mark.slow
 def test_a_bare_resume_finds_its_own_run_among_others(hook):
     configs = [tiny(callback=HOOK, **c) for c in ({}, {"seed": 4}, {"seed": None}, {"tau": 0.1})]
     runs = [interrupt(config, hook, 10) for config in configs]

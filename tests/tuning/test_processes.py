@@ -15,6 +15,7 @@ from tests.support import free_port, is_alive, missing, needs, start_python, wai
 from tests.tuning.studies import FOLDER, command, slow_worker, states, trials
 from tests.user_code import SCORED
 
+pytestmark = pytest.mark.slow
 PASSWORD = "s3cret@w0rd"
 
 

@@ -12,6 +12,8 @@ from tests.support import ROOT, TINY, needs, tiny_words
 from tests.tuning.studies import FOLDER, best, command, states, trials
 from tests.user_code import SCORED
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_study_finds_the_best_writes_its_files_and_continues(cli):
     words = (

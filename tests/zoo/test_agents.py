@@ -22,6 +22,7 @@ from sb3_mujoco.errors import InputError, RunError, UntrustedError
 from tests.support import assert_equal, python, stored
 from tests.zoo.replays import assert_same_actions, in_zoo
 
+pytestmark = pytest.mark.slow
 SHARED = "--env Pendulum-v1 -n 256 --seed 1 --eval-freq 128 --eval-episodes 1 --save-freq 100 "
 SHARED += "--env-kwargs g:5.0 max_episode_steps:20 -params normalize:True n_envs:1 "
 SHARED += "policy_kwargs:'dict(net_arch=[8],activation_fn=nn.ELU)'"

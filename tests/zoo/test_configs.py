@@ -36,6 +36,9 @@ print(json.dumps([resolved, sorted(built)]))
 PYTHON_CONFIG = """
 import gymnasium, torch
 
+pytestmark = pytest.mark.slow
+
+
 class Double(gymnasium.RewardWrapper):
     def reward(self, reward):
         return 2 * reward

@@ -19,6 +19,8 @@ from tests.support import ROOT, assert_same_run, needs, python, table, tiny, tin
 from tests.tuning.studies import command
 from tests.user_code import COUNTER
 
+pytestmark = pytest.mark.slow
+
 
 def flags_of(script):
     """Each spelling of each flag in Zoo's source, with every choice or a value of its type."""

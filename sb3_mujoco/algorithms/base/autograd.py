@@ -107,7 +107,7 @@ class AutogradAlgorithm(ReplayLearner):
         super()._setup_model()
         is_open = self.precision == "auto" and not self.supports_bf16
         #: The format that the updates really use: `fp32` or `bf16`.
-        self.active_precision = resolve_precision(
+        self.active_precision: str = resolve_precision(
             "fp32" if is_open else self.precision, self.device
         )
 

@@ -102,4 +102,4 @@ class GymnasiumOriginal(Original):
         return self._clock._elapsed_steps or 0, cast("np.ndarray", self._adapter._observation)
 
     def set_progress(self, frames: int, observation: np.ndarray) -> None:
-        self._clock._elapsed_steps, self._adapter._observation = frames, observation
+        vars(self._clock)["_elapsed_steps"], self._adapter._observation = frames, observation

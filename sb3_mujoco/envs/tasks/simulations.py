@@ -1,6 +1,7 @@
 """A `mujoco.batch.Batch` whose fields are cheap to look up in every frame."""
 
 from collections.abc import Callable
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -46,7 +47,7 @@ class Simulations(Batch):
         super().__init__(model, count, n_threads, persistent=True)
         self._forget_named()
 
-    def __getattr__(self, name: str) -> np.ndarray:
+    def __getattr__(self, name: str) -> Any:
         array = vars(self)[name] = super().__getattr__(name)
         return array
 

@@ -1,7 +1,5 @@
 """The ids that have a `Task`."""
 
-from collections.abc import Callable, Mapping
-
 from sb3_mujoco.envs.tasks.gymnasium_v5 import planar, spatial
 from sb3_mujoco.envs.tasks.suite import (
     acrobot,
@@ -21,9 +19,9 @@ from sb3_mujoco.envs.tasks.suite import (
     swimmer,
     walker,
 )
-from sb3_mujoco.envs.tasks.task import Task
+from sb3_mujoco.envs.tasks.task import Tasks
 
-_SUITE: dict[str, Mapping[str, Callable[[], Task]]] = {
+_SUITE: dict[str, Tasks] = {
     "acrobot": acrobot.TASKS,
     "ball_in_cup": ball_in_cup.TASKS,
     "cartpole": cartpole.TASKS,
@@ -42,7 +40,7 @@ _SUITE: dict[str, Mapping[str, Callable[[], Task]]] = {
     "walker": walker.TASKS,
 }
 
-BATCHED_TASKS: dict[str, Callable[[], Task]] = {
+BATCHED_TASKS: Tasks = {
     **{
         f"dmc-{domain}-{name}": task
         for domain, tasks in _SUITE.items()

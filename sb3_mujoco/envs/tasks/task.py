@@ -11,7 +11,7 @@
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import mujoco
 import numpy as np
@@ -58,3 +58,7 @@ class Task(ABC):
 
     def after_step(self, sim: Simulations) -> None:  # noqa: B027
         """Compute what several of the other methods need."""
+
+
+#: The tasks of one domain, by name.
+Tasks = Mapping[str, Callable[[], Task]]

@@ -35,7 +35,9 @@ class NormalizedNetwork:
     def __init__(
         self, layers: nn.Module, parameters: Parameters, *, bf16: bool, bf16_head: bool = False
     ) -> None:
-        *self._trunk, self._head = layers.children()
+        *self._trunk, head = layers.children()
+        assert isinstance(head, nn.Linear)
+        self._head = head
         self._parameters, self._bf16, self._bf16_head = parameters, bf16, bf16_head
 
     def __call__(self, x: np.ndarray, *, learns: bool, columns: slice = _ALL) -> Pass:

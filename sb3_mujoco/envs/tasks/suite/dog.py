@@ -18,7 +18,7 @@ from sb3_mujoco.envs.tasks.features import (
 )
 from sb3_mujoco.envs.tasks.shaping import above, bell, below, ramp, reciprocal
 from sb3_mujoco.envs.tasks.simulations import Simulations
-from sb3_mujoco.envs.tasks.task import Task
+from sb3_mujoco.envs.tasks.task import Task, Tasks
 
 _UPRIGHT_COSINE = math.cos(math.radians(30))
 _SHARE_OF_FULL_HEIGHT = 0.9
@@ -101,7 +101,7 @@ def _velocity(sim: Simulations, point: np.ndarray, body: int) -> np.ndarray:
     return drift + np.cross(spin, point - sim.subtree_com[:, sim.model.body_rootid[body]])
 
 
-TASKS = {
+TASKS: Tasks = {
     "stand": Stand,
     "walk": partial(Move, 1),
     "trot": partial(Move, 3),

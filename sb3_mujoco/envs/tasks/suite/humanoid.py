@@ -7,7 +7,7 @@ import numpy as np
 from sb3_mujoco.envs.tasks.features import ZX, ZZ, in_frame, join, length
 from sb3_mujoco.envs.tasks.shaping import bell, below, mean, ramp, thrift
 from sb3_mujoco.envs.tasks.simulations import Simulations
-from sb3_mujoco.envs.tasks.task import Task
+from sb3_mujoco.envs.tasks.task import Task, Tasks
 
 _HEAD_HEIGHT = 1.4
 _UPRIGHT_COSINE = 0.9
@@ -51,7 +51,7 @@ class MoveFromState(Move):
         return join(sim.qpos, sim.qvel)
 
 
-TASKS = {
+TASKS: Tasks = {
     "stand": partial(Move, 0),
     "walk": partial(Move, 1),
     "run": partial(Move, 10),

@@ -17,7 +17,7 @@ from sb3_mujoco.envs.tasks.features import (
 )
 from sb3_mujoco.envs.tasks.shaping import above, below, ramp
 from sb3_mujoco.envs.tasks.simulations import Simulations
-from sb3_mujoco.envs.tasks.task import Task
+from sb3_mujoco.envs.tasks.task import Task, Tasks
 
 _Sensor = mujoco.mjtSensor
 _NO_HIT = -1.0  # of a rangefinder
@@ -102,4 +102,9 @@ def _of_types(model: mujoco.MjModel, *types: mujoco.mjtSensor) -> np.ndarray:
     return sensor_columns(model, np.flatnonzero(is_wanted).tolist())
 
 
-TASKS = {"walk": partial(Move, 0.5), "run": partial(Move, 5), "escape": Escape, "fetch": Fetch}
+TASKS: Tasks = {
+    "walk": partial(Move, 0.5),
+    "run": partial(Move, 5),
+    "escape": Escape,
+    "fetch": Fetch,
+}

@@ -7,7 +7,7 @@ import numpy as np
 from sb3_mujoco.envs.tasks.features import XX, XZ, ZZ, flat, join
 from sb3_mujoco.envs.tasks.shaping import bell, below, ramp
 from sb3_mujoco.envs.tasks.simulations import Simulations
-from sb3_mujoco.envs.tasks.task import Task
+from sb3_mujoco.envs.tasks.task import Task, Tasks
 
 _TORSO_HEIGHT = 1.2
 
@@ -33,4 +33,4 @@ class Move(Stand):
         return super().reward(sim) * (5 * pace + 1) / 6
 
 
-TASKS = {"stand": Stand, "walk": partial(Move, 1), "run": partial(Move, 8)}
+TASKS: Tasks = {"stand": Stand, "walk": partial(Move, 1), "run": partial(Move, 8)}

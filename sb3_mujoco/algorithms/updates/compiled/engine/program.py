@@ -22,7 +22,8 @@ from sb3_mujoco.algorithms.updates.compiled.engine import interpreter
 from sb3_mujoco.algorithms.updates.compiled.engine.kernel import Call, recorder
 from sb3_mujoco.machine import usable_cores
 
-_Part, _Result = TypeVar("_Part"), TypeVar("_Result")
+_Part = TypeVar("_Part")
+_Result = TypeVar("_Result")
 _LINE = 16  # the float32 numbers in a line of the CPU's cache
 
 
@@ -147,7 +148,9 @@ def in_parallel(function: Callable[[_Part], _Result], parts: Sequence[_Part]) ->
     if len(parts) != 2 or (program := _program.get()) is None:
         return [function(part) for part in parts]
     results: list[_Result] = []
-    program._split(*(lambda part=part: results.append(function(part)) for part in parts))
+    program._split(
+        lambda: results.append(function(parts[0])), lambda: results.append(function(parts[1]))
+    )
     return results
 
 
