@@ -34,7 +34,8 @@ class PPO(FastPath[RolloutUpdate], sb3.PPO):
 
     def _setup_model(self) -> None:
         """The first weights come from a QR decomposition, which rounds otherwise on two threads."""
-        with torch_threads(1 if self.fast else torch.get_num_threads()):
+        may_be_compiled = self.fast and self.update_kind in ("auto", "compiled")
+        with torch_threads(1 if may_be_compiled else torch.get_num_threads()):
             super()._setup_model()
 
     def _optimizers(self) -> list[torch.optim.Optimizer]:

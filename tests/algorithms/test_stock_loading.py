@@ -1,10 +1,12 @@
 import json
 
 import numpy as np
+import pytest
 
 import sb3_mujoco as sm
 from tests.support import python, tiny
 
+pytestmark = pytest.mark.slow
 CLASSES = {
     **{name: f"stable_baselines3.{name.upper()}" for name in ("sac", "td3", "ddpg", "ppo")},
     "tqc": "sb3_contrib.TQC",
@@ -13,8 +15,6 @@ WITHOUT_THE_PACKAGE = """
 import json, pydoc, sys
 sys.modules["sb3_mujoco"] = None  # Importing it now fails.
 import gymnasium, numpy as np
-
-pytestmark = pytest.mark.slow
 for name, path in json.loads(sys.argv[1]):
     model = pydoc.locate(name).load(path, gymnasium.make("InvertedPendulum-v5"))
     print(model.predict(np.full(4, 0.5), deterministic=True)[0].item())

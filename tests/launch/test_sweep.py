@@ -19,6 +19,7 @@ from tests.support import (
 from tests.tuning.studies import command, slow_worker, states
 from tests.user_code import SCORED
 
+pytestmark = pytest.mark.slow
 PARAMS = "--eval-episodes 1 -params n_timesteps:32 n_envs:1 episode_length:8 n_steps:8 batch_size:8"
 
 
@@ -80,8 +81,6 @@ TWO_NODES = """
 import os, sys
 os.environ["RAY_TMPDIR"] = sys.argv[1]  # Ray writes its address there, and not in the shared /tmp.
 from ray.cluster_utils import Cluster
-
-pytestmark = pytest.mark.slow
 node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 80_000_000}
 cluster = Cluster(initialize_head=True, head_node_args={**node, "include_dashboard": False})
 second = cluster.add_node(**node)

@@ -10,6 +10,7 @@ import sb3_mujoco as sm
 from sb3_mujoco.errors import RunError
 from tests.support import ROOT, is_alive, python, start_python, tiny_words, wait_until
 
+pytestmark = pytest.mark.slow
 RUN = sm.Run(Path("logs/sac/dmc-cartpole-swingup_1"))
 
 
@@ -38,8 +39,6 @@ def test_a_second_signal_exits_at_once():
     program = """
 import os, signal, sb3_mujoco as sm
 from tests import support, user_code
-
-pytestmark = pytest.mark.slow
 user_code.Hook.action = lambda model: [os.kill(os.getpid(), signal.SIGINT) for _ in range(2)]
 sm.train(support.tiny(callback=user_code.HOOK))
 """

@@ -10,6 +10,7 @@ import sb3_mujoco as sm
 from sb3_mujoco.errors import ConfigError, UntrustedError
 from tests.support import python
 
+pytestmark = pytest.mark.slow
 # It asks Zoo which envs exist, and compares every plain value with what Zoo's own reader gives.
 EVERY_ENTRY = """
 import json, pathlib, gymnasium, yaml, rl_zoo3, rl_zoo3.import_envs, sb3_mujoco as sm
@@ -35,9 +36,6 @@ print(json.dumps([resolved, sorted(built)]))
 """
 PYTHON_CONFIG = """
 import gymnasium, torch
-
-pytestmark = pytest.mark.slow
-
 
 class Double(gymnasium.RewardWrapper):
     def reward(self, reward):

@@ -48,7 +48,7 @@ class Simulations(Batch):
         self._forget_named()
 
     def __getattr__(self, name: str) -> Any:
-        array = vars(self)[name] = super().__getattr__(name)
+        array = self.__dict__[name] = super().__getattr__(name)
         return array
 
     def expand(self, name: str) -> np.ndarray:
@@ -57,4 +57,4 @@ class Simulations(Batch):
 
     def _forget_named(self) -> None:
         for kind in ("body", "geom", "joint", "sensor", "site"):
-            vars(self)[kind] = _NamedByKey(getattr(super(), kind)).__getitem__
+            self.__dict__[kind] = _NamedByKey(getattr(super(), kind)).__getitem__

@@ -13,7 +13,12 @@ from torch import nn
 from sb3_mujoco.algorithms.nn.categorical_policy import LOG_STD_MAX, LOG_STD_MIN, VALUE_LIMIT
 from sb3_mujoco.algorithms.nn.normalized_layers import constrained_rows
 from sb3_mujoco.algorithms.updates.compiled.engine.elementwise import elementwise
-from sb3_mujoco.algorithms.updates.compiled.engine.program import empty, empty_like, in_parallel
+from sb3_mujoco.algorithms.updates.compiled.engine.program import (
+    at_once,
+    empty,
+    empty_like,
+    in_parallel,
+)
 from sb3_mujoco.algorithms.updates.compiled.engine.vectors import Vector, where
 from sb3_mujoco.algorithms.updates.compiled.kernels import categorical, functions
 from sb3_mujoco.algorithms.updates.compiled.kernels.activations import tanh
@@ -104,12 +109,9 @@ class CategoricalUpdate(RecordedUpdate):
         copy(now, batch.observations)
         copy(actions, batch.actions)
         copy(next_actions, sample.actions)
-        targets, passes = in_parallel(
-            lambda job: job(),
-            (
-                lambda: self._target_distribution(both, batch, sample.log_prob),
-                lambda: [each(both, learns=True, columns=slice(size)) for each in self._critics],
-            ),
+        targets, passes = at_once(
+            lambda: self._target_distribution(both, batch, sample.log_prob),
+            lambda: [each(both, learns=True, columns=slice(size)) for each in self._critics],
         )
 
         def backward(critic_pass: Pass) -> np.ndarray:

@@ -22,8 +22,8 @@ from sb3_mujoco.algorithms.updates.compiled.engine import interpreter
 from sb3_mujoco.algorithms.updates.compiled.engine.kernel import Call, recorder
 from sb3_mujoco.machine import usable_cores
 
-_Part = TypeVar("_Part")
-_Result = TypeVar("_Result")
+_First = TypeVar("_First")
+_Second = TypeVar("_Second")
 _LINE = 16  # the float32 numbers in a line of the CPU's cache
 
 
@@ -143,15 +143,21 @@ def empty_like(matrix: np.ndarray) -> np.ndarray:
     return empty(*matrix.shape)
 
 
-def in_parallel(function: Callable[[_Part], _Result], parts: Sequence[_Part]) -> list[_Result]:
-    """`function` of each part. None may read what another writes: two get a thread each."""
-    if len(parts) != 2 or (program := _program.get()) is None:
-        return [function(part) for part in parts]
-    results: list[_Result] = []
-    program._split(
-        lambda: results.append(function(parts[0])), lambda: results.append(function(parts[1]))
-    )
-    return results
+def at_once(first: Callable[[], _First], second: Callable[[], _Second]) -> tuple[_First, _Second]:
+    """Their results, from a thread each. Neither may read what the other writes."""
+    if (program := _program.get()) is None:
+        return first(), second()
+    firsts: list[_First] = []
+    seconds: list[_Second] = []
+    program._split(lambda: firsts.append(first()), lambda: seconds.append(second()))
+    return firsts[0], seconds[0]
+
+
+def in_parallel(function: Callable[[_First], _Second], parts: Sequence[_First]) -> list[_Second]:
+    """`function` of each part, and `at_once` if there are two."""
+    if len(parts) == 2:
+        return list(at_once(lambda: function(parts[0]), lambda: function(parts[1])))
+    return [function(part) for part in parts]
 
 
 def halves(size: int, *, if_worth: bool) -> list[slice]:
