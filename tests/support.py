@@ -128,7 +128,7 @@ def stored(run, timesteps=None):
     folder = run.path / "checkpoints" / str(timesteps or run.checkpoints[-1])
     with zipfile.ZipFile(folder / "model.zip") as archive:
         names = [name for name in archive.namelist() if name.endswith(".pth")]
-        found = {name: torch.load(io.BytesIO(archive.read(name))) for name in names}
+        found = {name: torch.load(io.BytesIO(archive.read(name)), "cpu") for name in names}
     if (folder / "normalization.npz").exists():
         found["normalization"] = dict(np.load(folder / "normalization.npz"))
     return found

@@ -1,4 +1,4 @@
-"""The paths that a GPU takes. All but the last test run them without one."""
+"""The paths that a GPU takes. These tests run them without one, and test_gpu.py on one."""
 
 from copy import deepcopy
 
@@ -97,12 +97,3 @@ def test_auto_keeps_small_networks_on_the_cpu(algo, changes, image, device, monk
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     space = spaces.Box(0, 255, (3, 48, 48), np.uint8) if image else spaces.Box(-1, 1, (5,))
     assert device_of(tiny(algo, device="auto", **changes), space).type == device
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("algo", ["sac", "td3", "tqc", "ppo"])
-def test_a_gpu_trains_and_replays(algo):
-    run = sm.train(tiny(algo, "Hopper-v5", device="cuda", normalize=True))
-    assert run.metadata["update"] == "cuda_graph"
-    scores = sm.load_agent(run, device="cuda").evaluate()
-    assert scores.mean_return == pytest.approx(run.evaluations[-1]["mean_return"], rel=1e-3)
