@@ -1,4 +1,4 @@
-"""The tables of docs/results.md, from the runs that its commands leave in two log folders.
+"""The tables of docs/results.md, from the runs that its commands leave in a log folder.
 
 With --bundle, it also copies the actor of each task's median seed into the package.
 """
@@ -13,18 +13,17 @@ from sb3_mujoco.runs import pretrained
 from sb3_mujoco.runs.folder import runs_of
 from tables import hardware, print_table
 
-#: Published SAC at 500,000 frames, and the best published there.
-GOALS = {
-    "dmc-cheetah-run": (686, 890),
-    "dmc-walker-walk": (896, 979),
-    "dmc-walker-run": (638, 820),
-    "dmc-finger-spin": (880, 985),
-    "dmc-reacher-hard": (908, 968),
-    "dmc-cartpole-swingup": (865, 880),
-    "dmc-ball_in_cup-catch": (965, 985),
-    "dmc-quadruped-walk": (302, 957),
-}
-#: Other tasks, which are held against published SAC at 500,000 frames.
+#: With three seeds each, and a bundled agent.
+MAIN = (
+    "dmc-cheetah-run",
+    "dmc-walker-walk",
+    "dmc-walker-run",
+    "dmc-finger-spin",
+    "dmc-reacher-hard",
+    "dmc-cartpole-swingup",
+    "dmc-ball_in_cup-catch",
+    "dmc-quadruped-walk",
+)
 UNTUNED = (
     "dmc-walker-stand",
     "dmc-quadruped-run",
@@ -35,12 +34,7 @@ UNTUNED = (
     "dmc-hopper-hop",
 )
 ALSO_TUNED = ("dmc-finger-turn_hard", "dmc-hopper-stand", "dmc-fish-swim")
-#: After 1,000,000 frames.
-FULL_LENGTH = {
-    ("sac", "dmc-cheetah-run"): 850,
-    ("sac", "HalfCheetah-v5"): 9500,
-    ("ppo", "Hopper-v5"): 2400,
-}
+GYMNASIUM = (("sac", "HalfCheetah-v5"), ("ppo", "Hopper-v5"))
 
 
 def finished(folder: Path, env: str, algo: str = "sac") -> list[sm.Run]:
@@ -58,52 +52,33 @@ def listed(numbers: list[float]) -> str:
     return " / ".join(f"{number:,.0f}" for number in numbers)
 
 
-def against(score: float, target: int) -> str:
-    return f"{target:,}{'' if score >= target else ': MISSED'}"
+def cost(runs: list[sm.Run]) -> list[str]:
+    """Frames and minutes."""
+    minutes = statistics.median(last(runs, "wall_seconds")) / 60
+    return [listed(last(runs[:1], "frames")), f"{minutes:.1f}"]
 
 
-def row(folder: Path, env: str, limit: float) -> list[str]:
-    runs, (target, stretch) = finished(folder, env), GOALS[env]
-    scores, seconds = last(runs, "mean_return"), last(runs, "wall_seconds")
-    mean = statistics.mean(scores)
-    return [
-        env,
-        f"**{mean:.0f}**",
-        listed(scores),
-        against(mean, target),
-        f"{stretch}{': reached' if mean >= stretch else ''}",
-        listed(last(runs[:1], "frames")),
-        listed(seconds) + ("" if max(seconds) <= limit else ": TOO SLOW"),
-    ]
-
-
-def published_sac(env: str) -> int:
+def published_sac(env: str) -> str:
     (curve,) = (c for c in published_curves(env, {"state"}) if c.source == SOURCES["pytorch_sac"])
-    return round(curve.returns[curve.frames.index(500_000)])
+    return f"{curve.returns[curve.frames.index(500_000)]:.0f}"
+
+
+def main_row(folder: Path, env: str) -> list[str]:
+    runs = finished(folder, env)
+    scores = last(runs, "mean_return")
+    mean = f"**{statistics.mean(scores):.0f}**"
+    return [env, mean, listed(scores), *cost(runs), published_sac(env)]
 
 
 def other_row(folder: Path, env: str) -> list[str]:
-    runs = finished(folder, env)
-    scores = last(runs, "mean_return")
-    return [
-        env,
-        "no" if env in UNTUNED else "yes",
-        listed(scores),
-        against(statistics.mean(scores), published_sac(env)),
-        listed(last(runs, "frames")),
-    ]
+    runs, is_tuned = finished(folder, env), "no" if env in UNTUNED else "yes"
+    return [env, is_tuned, listed(last(runs, "mean_return")), *cost(runs), published_sac(env)]
 
 
-def full_length_row(folder: Path, algo: str, env: str) -> list[str]:
+def gymnasium_row(folder: Path, algo: str, env: str) -> list[str]:
     runs = finished(folder, env, algo)
-    scores = last(runs, "mean_return")
-    return [
-        f"{algo} on {env}",
-        listed([run.metadata["seed"] for run in runs]),
-        listed(scores),
-        against(statistics.mean(scores), FULL_LENGTH[algo, env]),
-        listed([seconds / 60 for seconds in last(runs, "wall_seconds")]),
-    ]
+    seeds = listed([run.metadata["seed"] for run in runs])
+    return [f"{algo} on {env}", seeds, listed(last(runs, "mean_return")), *cost(runs)]
 
 
 def median_run(folder: Path, env: str) -> sm.Run:
@@ -123,23 +98,21 @@ def bundle(run: sm.Run) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--presets", type=Path, default=Path("logs/presets"))
-    parser.add_argument("--stock", type=Path, default=Path("logs/stock"))
     parser.add_argument("--bundle", action="store_true")
     arguments = parser.parse_args()
     presets = arguments.presets
-    limit = min(last(finished(arguments.stock, "dmc-cheetah-run"), "wall_seconds"))
-    print(f"{hardware()}. Stock SAC took {limit:.0f} s.")
+    print(hardware())
     print_table(
-        ["task", "mean", "by seed", "target", "stretch", "frames", "seconds"],
-        (row(presets, env, limit) for env in GOALS),
+        ["task", "mean", "by seed", "frames", "minutes", "published SAC"],
+        (main_row(presets, env) for env in MAIN),
     )
     print_table(
-        ["task", "tuned on", "score", "published SAC", "frames"],
+        ["task", "tuned on", "score", "frames", "minutes", "published SAC"],
         (other_row(presets, env) for env in UNTUNED + ALSO_TUNED),
     )
     print_table(
-        ["preset", "seeds", "score", "target", "minutes"],
-        (full_length_row(presets, *names) for names in FULL_LENGTH),
+        ["preset", "seed", "score", "frames", "minutes"],
+        (gymnasium_row(presets, *names) for names in GYMNASIUM),
     )
-    for env in GOALS if arguments.bundle else ():
+    for env in MAIN if arguments.bundle else ():
         bundle(median_run(presets, env))
