@@ -2,11 +2,13 @@
 
 import argparse
 import os
+import signal
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from tables import hardware, print_table
@@ -16,18 +18,41 @@ ROOT = Path(__file__).resolve().parents[1]
 RELEASE = "148d3a8"
 
 
-def seconds(checkout: Path, *flags: str, at_once: int = 1, **variables: str) -> float:
+def launch(checkout: Path, logs: str, *flags: str, **variables: str) -> subprocess.Popen[bytes]:
+    command = [sys.executable, "train.py", "--env", "dmc-cheetah-run", "-f", logs, *flags]
+    environment = {**os.environ, "PYTHONPATH": str(checkout), **variables}
+    return subprocess.Popen(command, cwd=checkout, env=environment, stdout=subprocess.DEVNULL)
+
+
+def finish(processes: Iterable[subprocess.Popen[bytes]]) -> None:
+    if any(statuses := [process.wait() for process in processes]):
+        raise SystemExit(f"The commands ended with {statuses}.")
+
+
+def seconds(*flags: str, at_once: int = 1, **variables: str) -> float:
     with tempfile.TemporaryDirectory() as logs:
-        command = [sys.executable, "train.py", "--env", "dmc-cheetah-run", "-f", logs, *flags]
-        environment = {**os.environ, "PYTHONPATH": str(checkout), **variables}
         start = time.perf_counter()
-        processes = [
-            subprocess.Popen(command, cwd=checkout, env=environment, stdout=subprocess.DEVNULL)
-            for _ in range(at_once)
-        ]
-        if any(statuses := [process.wait() for process in processes]):
-            raise SystemExit(f"{' '.join(command)} ended with {statuses}.")
+        finish([launch(ROOT, logs, *flags, **variables) for _ in range(at_once)])
         return time.perf_counter() - start
+
+
+def seconds_in_turns(turns: dict[Path, float], *flags: str) -> list[float]:
+    """Each checkout's command runs for its turn while the others are paused, so drift hits all."""
+    processes: dict[Path, subprocess.Popen[bytes]] = {}
+    totals = dict.fromkeys(turns, 0.0)
+    with tempfile.TemporaryDirectory() as logs:
+        while not processes or any(each.poll() is None for each in processes.values()):
+            for checkout, turn in turns.items():
+                start = time.perf_counter()
+                if checkout not in processes:
+                    processes[checkout] = launch(checkout, logs, *flags)
+                processes[checkout].send_signal(signal.SIGCONT)
+                with suppress(subprocess.TimeoutExpired):
+                    processes[checkout].wait(turn)
+                processes[checkout].send_signal(signal.SIGSTOP)
+                totals[checkout] += time.perf_counter() - start
+        finish(processes.values())
+    return list(totals.values())
 
 
 def start() -> None:
@@ -36,9 +61,9 @@ def start() -> None:
     def row(algo: str, *flags: str) -> list[str]:
         flags = "--algo", algo, "--eval-freq", "0", *flags
         with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryDirectory() as shared:
-            cold, *warm = (seconds(ROOT, *flags, NUMBA_CACHE_DIR=cache) for _ in range(4))
-            eight = seconds(ROOT, *flags, at_once=8, NUMBA_CACHE_DIR=shared)
-        eager = min(seconds(ROOT, *flags, "--hyperparams", "update_kind:eager") for _ in range(3))
+            cold, *warm = (seconds(*flags, NUMBA_CACHE_DIR=cache) for _ in range(4))
+            eight = seconds(*flags, at_once=8, NUMBA_CACHE_DIR=shared)
+        eager = min(seconds(*flags, "--hyperparams", "update_kind:eager") for _ in range(3))
         return [algo, *(f"{x:.1f}" for x in (eager, cold - eager, min(warm) - eager, eight))]
 
     header = ["seconds", "with `eager`", "more at first", "more later", "eight first runs at once"]
@@ -46,18 +71,18 @@ def start() -> None:
 
 
 def release() -> None:
-    """The default command, whose hyperparameters are the same in both versions."""
+    """The default command, cut short. Its hyperparameters are the same in both versions."""
     flags, cores = ("--algo", "sac", "--seed", "11"), sorted(os.sched_getaffinity(0))
 
     def row(count: int) -> list[str]:
         os.sched_setaffinity(0, cores[:count])
-        now, before = seconds(ROOT, *flags), seconds(Path(old), *flags)
+        now, before = seconds_in_turns({ROOT: 3, Path(old): 9}, *flags, "-n", "200000")
         return [f"{count} core(s)", f"{now:.0f}", f"{before:.0f}", f"{before / now:.2f}x"]
 
     with tempfile.TemporaryDirectory() as old:
         archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
         subprocess.run(["tar", "-x"], input=archive, cwd=old, check=True)
-        seconds(ROOT, *flags, "-n", "5100")  # compiles
+        seconds(*flags, "-n", "5100")  # compiles
         print_table(["seconds", "this version", "0.3.0", "ratio"], map(row, (2, 1)))
     os.sched_setaffinity(0, cores)
 

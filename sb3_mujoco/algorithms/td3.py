@@ -1,14 +1,11 @@
 """TD3, and DDPG, which is TD3 with one critic, no delay and no smoothing."""
 
-from collections.abc import Sequence
-
 import stable_baselines3 as sb3
 from stable_baselines3.common.preprocessing import get_action_dim
 from stable_baselines3.td3.policies import TD3Policy
-from torch import Tensor
 
 from sb3_mujoco.algorithms.base.fast_off_policy import FastOffPolicy
-from sb3_mujoco.algorithms.updates.interface import Phase
+from sb3_mujoco.algorithms.updates.interface import Phase, StepNoise
 from sb3_mujoco.algorithms.updates.problems import TD3Problem, TD3Settings, layers_of
 
 
@@ -21,10 +18,9 @@ class TD3(FastOffPolicy, sb3.TD3):
         is_due = self._n_updates % self.policy_delay == 0
         return Phase(actor_due=is_due, targets_due=is_due)
 
-    def _draw_noise(self, noise: Tensor, phases: Sequence[Phase]) -> None:
-        for k in range(len(phases)):
-            noise[k, 1].normal_(0, self.target_policy_noise)
-        noise[: len(phases)].clamp_(-self.target_noise_clip, self.target_noise_clip)
+    def _draw_noise(self, noise: StepNoise, phase: Phase) -> None:
+        noise.later.normal_(0, self.target_policy_noise)
+        noise.later.clamp_(-self.target_noise_clip, self.target_noise_clip)
 
     def _settings(self) -> TD3Settings:
         return TD3Settings(self._update_batch_size, self.tau)

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 
+from sb3_mujoco.algorithms.base.fast_path import FastPath
+from sb3_mujoco.assembly.algorithms import algorithm_of
 from sb3_mujoco.assembly.declared_state import declared_state_to_bytes, load_checkpoint
 from sb3_mujoco.assembly.learner import Learner
 from sb3_mujoco.errors import ConfigError, Error, Interrupted
@@ -100,6 +102,8 @@ class _Session:
             self._state.restore(point.state)
             _count_calls(learner.callbacks, model)
         adopt_loaded_weights(model)
+        if isinstance(model, FastPath) and algorithm_of(config).is_built_in and not config.callback:
+            model._seal()
         self._unsaved = UnsavedStateWarning(
             model, config, point.state.get("unsaved", []) if point else []
         )

@@ -1,7 +1,5 @@
 """The compiled update, in place of the gradient step of `CategoricalSAC`."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor, nn
 
@@ -9,7 +7,7 @@ from sb3_mujoco.algorithms.base.categorical import CategoricalSAC
 from sb3_mujoco.algorithms.base.fast_off_policy import FastOffPolicy
 from sb3_mujoco.algorithms.nn.normalized_layers import BatchNorm, Residual
 from sb3_mujoco.algorithms.replay.sampler import Batch
-from sb3_mujoco.algorithms.updates.interface import Phase
+from sb3_mujoco.algorithms.updates.interface import Phase, StepNoise
 from sb3_mujoco.algorithms.updates.problems import CategoricalProblem, SACSettings, layers_of
 
 _MATHEMATICS = ("gradient_step", "critic_loss", "actor_loss")
@@ -41,11 +39,10 @@ class FastCategoricalSAC(FastOffPolicy, CategoricalSAC):
     def _scale_rewards(self, batches: Batch, count: int) -> None:
         batches.rewards.numpy()[:count] /= self._reward_divisor()
 
-    def _draw_noise(self, noise: Tensor, phases: Sequence[Phase]) -> None:
-        for k, phase in enumerate(phases):
-            noise[k, 1].normal_()
-            if phase.actor_due:
-                noise[k, 0].normal_()
+    def _draw_noise(self, noise: StepNoise, phase: Phase) -> None:
+        noise.later.normal_()
+        if phase.actor_due:
+            noise.now.normal_()
 
     def _acting_noise(self, n_rows: int) -> Tensor:
         return self.policy.acting_noise(n_rows)

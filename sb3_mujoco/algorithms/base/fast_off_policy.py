@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -11,7 +10,7 @@ from torch import Tensor
 from sb3_mujoco.algorithms.base.fast_path import FastPath
 from sb3_mujoco.algorithms.base.replay_learner import ReplayLearner
 from sb3_mujoco.algorithms.replay.sampler import Batch, Sampler
-from sb3_mujoco.algorithms.updates.interface import STEPS_PER_CALL, Phase, ReplayUpdate
+from sb3_mujoco.algorithms.updates.interface import STEPS_PER_CALL, Phase, ReplayUpdate, StepNoise
 
 
 class FastOffPolicy(FastPath[ReplayUpdate], ReplayLearner):
@@ -20,8 +19,8 @@ class FastOffPolicy(FastPath[ReplayUpdate], ReplayLearner):
         """Of gradient step `index` of a call of `train`. `_n_updates` has counted it."""
 
     @abstractmethod
-    def _draw_noise(self, noise: Tensor, phases: Sequence[Phase]) -> None:
-        """Fill the rows of `ReplayInputs.noise`, with the draws of SB3's own update."""
+    def _draw_noise(self, noise: StepNoise, phase: Phase) -> None:
+        """Fill the noise of one gradient step, with the draws of SB3's own update."""
 
     def _optimizers(self) -> list[torch.optim.Optimizer]:
         return [vars(vars(self)[name])["optimizer"] for name in ("actor", "critic")]
@@ -64,7 +63,8 @@ class FastOffPolicy(FastPath[ReplayUpdate], ReplayLearner):
                 phases.append(self._phase(index))
             sampler.fill(update.inputs.batches, len(phases), self.gamma, self._vec_normalize_env)
             self._scale_rewards(update.inputs.batches, len(phases))
-            self._draw_noise(update.inputs.noise, phases)
+            for noise, phase in zip(update.noise_by_step, phases, strict=False):
+                self._draw_noise(noise, phase)
             update.step(phases)
             if self.device.type == "cpu":  # Reading a GPU's numbers would wait for it.
                 for name, values in update.read_losses().items():

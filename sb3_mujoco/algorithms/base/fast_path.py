@@ -51,6 +51,7 @@ class FastPath(BaseAlgorithm, Generic[_Update]):
     #: What trains the model off the fast path: `sb3` or `autograd`.
     _own_update: ClassVar[str] = "sb3"
     _preferred_update: str | None = None
+    _is_sealed = False
 
     def __init__(
         self,
@@ -110,6 +111,10 @@ class FastPath(BaseAlgorithm, Generic[_Update]):
         self._drop_update()
         self._fast_update()
 
+    def _seal(self) -> None:
+        """No code of the user's can reach the model, so stop looking for changes at each step."""
+        self._is_sealed = self._fast_update() is not None
+
     def _resolve_precision(self) -> str:
         return resolve_precision(self.precision, self.device)
 
@@ -144,6 +149,8 @@ class FastPath(BaseAlgorithm, Generic[_Update]):
 
     def _fast_update(self) -> _Update | None:
         """The update for the model as it is at this moment, or None if SB3's own must serve."""
+        if self._is_sealed:
+            return self._update
         if self._changes is None or not self.fast:
             return None
         if obstacle := self._why_not_now(self._changes):
@@ -173,7 +180,7 @@ class FastPath(BaseAlgorithm, Generic[_Update]):
         return self._update is not None and changes.storage() == self._storage
 
     def _drop_update(self) -> None:
-        self._update = None
+        self._update, self._is_sealed = None, False
 
     def _hand_over(self, obstacle: str) -> None:
         self._drop_update()
@@ -203,7 +210,9 @@ class FastPath(BaseAlgorithm, Generic[_Update]):
         given = observation.shape if isinstance(observation, np.ndarray) else ()
         update = None
         if changes is not None and shape in (given, given[1:]):
-            if self._has_other_parts() or changes.change_of_networks():
+            if self._is_sealed:
+                update = self._update
+            elif self._has_other_parts() or changes.change_of_networks():
                 # No hand-over yet: it may be undone before the next gradient step.
                 self._mode_setter.skips_repeats = False
             elif self._update is not None:
@@ -217,11 +226,11 @@ class FastPath(BaseAlgorithm, Generic[_Update]):
 
     def __getstate__(self) -> dict[str, object]:
         """A copy builds an update of its own. This one points into the original's memory."""
-        return {**vars(self), "_update": None}
+        return {**vars(self), "_update": None, "_is_sealed": False}
 
     def _excluded_save_params(self) -> list[str]:
         own = """
             active_precision active_update _update _changes _constants _storage _fast_precision
-            _parts _has_warned _mode_setter _preferred_update
+            _parts _has_warned _mode_setter _preferred_update _is_sealed
         """
         return [*super()._excluded_save_params(), *own.split()]

@@ -1,7 +1,6 @@
 """What SAC and TQC share: a squashed Gaussian actor, and a temperature."""
 
 import math
-from collections.abc import Sequence
 from typing import TypedDict
 
 import torch
@@ -9,7 +8,7 @@ from stable_baselines3.common.preprocessing import get_action_dim
 from torch import Tensor, nn
 
 from sb3_mujoco.algorithms.base.fast_off_policy import FastOffPolicy
-from sb3_mujoco.algorithms.updates.interface import Phase
+from sb3_mujoco.algorithms.updates.interface import Phase, StepNoise
 from sb3_mujoco.algorithms.updates.problems import Layers, layers_of
 
 
@@ -56,11 +55,10 @@ class FastSoftActorCritic(FastOffPolicy):
     def _phase(self, index: int) -> Phase:
         return Phase(actor_due=True, targets_due=index % self.target_update_interval == 0)
 
-    def _draw_noise(self, noise: Tensor, phases: Sequence[Phase]) -> None:
-        for k, phase in enumerate(phases):
-            if phase.actor_due:
-                noise[k, 0].normal_()
-            noise[k, 1].normal_()
+    def _draw_noise(self, noise: StepNoise, phase: Phase) -> None:
+        if phase.actor_due:
+            noise.now.normal_()
+        noise.later.normal_()
 
     def _acting_noise(self, n_rows: int) -> Tensor:
         return torch.randn(n_rows, math.prod(self.action_space.shape or ()), device=self.device)

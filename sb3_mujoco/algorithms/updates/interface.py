@@ -48,10 +48,16 @@ class Update(ABC):
         self.learning_rates = torch.zeros(
             len(problem.optimizers), dtype=dtype, device=problem.device
         )
+        # Between two updates the CPU's caches are cold, and a call of torch costs as much as ten
+        # of NumPy.
+        self._rates_on_cpu = self.learning_rates.numpy() if self.learning_rates.is_cpu else None
 
     def set_learning_rates(self, optimizers: Sequence[torch.optim.Optimizer]) -> None:
         rates = np.array([optimizer.param_groups[0]["lr"] for optimizer in optimizers], float)
-        self.learning_rates.copy_(upload(rates, self.learning_rates.device))
+        if self._rates_on_cpu is None:
+            self.learning_rates.copy_(upload(rates, self.learning_rates.device))
+        else:
+            self._rates_on_cpu[:] = rates
 
     @abstractmethod
     def act(self, observations: np.ndarray, noise: Tensor | None) -> np.ndarray:
@@ -74,6 +80,11 @@ class ReplayInputs(NamedTuple):
     noise: Tensor  # [K, 2, B, A]: for the actions at the observations, and at the next ones
 
 
+class StepNoise(NamedTuple):
+    now: Tensor
+    later: Tensor
+
+
 class ReplayUpdate(Update):
     """For algorithms that learn from a replay buffer. `act` gives actions in [-1, 1]."""
 
@@ -89,6 +100,8 @@ class ReplayUpdate(Update):
             Batch(zeros(2 * size, problem.n_features), actions, zeros(size, 1), zeros(size, 1)),
             zeros(2, size, problem.n_actions),
         )
+        #: Views of `inputs.noise`, which spare each step the indexing.
+        self.noise_by_step = [StepNoise(*pair) for pair in self.inputs.noise]
         #: [K, REPLAY_LOSSES]
         self.losses = zeros(len(REPLAY_LOSSES))
         self._names = REPLAY_LOSSES[: problem.n_losses]
