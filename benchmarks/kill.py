@@ -1,6 +1,7 @@
-"""Kill a training with SIGKILL at random moments, resume it each time, and compare the result.
+"""Stop a training at random moments, resume it each time, and compare the result.
 
-Half of the kills are aimed at a save: they come while a file or folder is half written.
+Half of the SIGKILLs are aimed at a save: they come while a file or folder is half written. SIGTERM
+goes to every process of the job, as a scheduler sends it, and the run also records videos.
 """
 
 import argparse
@@ -10,8 +11,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import torch
 
 import sb3_mujoco as sm
@@ -24,11 +28,12 @@ SETTINGS = f"""
     -params n_envs:2 frame_stack:2 episode_length:130 buffer_size:500 learning_starts:150
     batch_size:64 policy_kwargs:dict(net_arch=[64,64])
 """.split()
+VIDEOS = "--video-freq 600 --eval-env-kwargs width:64 height:64".split()
 
 
-def start(folder: Path, timesteps: int) -> subprocess.Popen[bytes]:
+def start(folder: Path, timesteps: int, *flags: str) -> subprocess.Popen[bytes]:
     train = [sys.executable, "-m", "sb3_mujoco", "train", "-f", str(folder), "-n", str(timesteps)]
-    return subprocess.Popen([*train, *SETTINGS], stdout=subprocess.DEVNULL)
+    return subprocess.Popen([*train, *SETTINGS, *flags], stdout=subprocess.DEVNULL)
 
 
 def drafts(run: sm.Run) -> set[Path]:
@@ -65,6 +70,30 @@ def kill_once(run: sm.Run, timesteps: int, chance: random.Random) -> bool:
     return bool(drafts(run))
 
 
+def terminate_once(run: sm.Run, timesteps: int, chance: random.Random) -> tuple[str, float]:
+    """What the run was doing, and how long it took to save and exit."""
+    newest = run.checkpoints[-1:]
+    with start(run.path.parents[1], timesteps, *VIDEOS) as process:
+        while run.checkpoints[-1:] == newest and process.poll() is None:
+            time.sleep(0.005)
+        time.sleep(chance.uniform(0, 0.5))
+        job, n_scores = psutil.Process(process.pid), len(run.evaluations)
+        children, since = job.children(recursive=True), time.monotonic()
+        for each in (*children, job):
+            with suppress(psutil.NoSuchProcess):
+                each.terminate()
+    if process.returncode != 128 + signal.SIGTERM or run.status != "interrupted":
+        sys.exit(f"A run ended as {run.status}, with exit status {process.returncode}.")
+    doing = (
+        "a video"
+        if children
+        else "an evaluation"
+        if len(run.evaluations) > n_scores
+        else "training"
+    )
+    return doing, time.monotonic() - since
+
+
 def result(run: sm.Run) -> tuple[torch.Tensor, list[tuple[float, float]]]:
     weights = torch.nn.utils.parameters_to_vector(sm.load_agent(run).model.policy.parameters())
     return weights, [(row["timesteps"], row["mean_return"]) for row in run.evaluations]
@@ -73,19 +102,26 @@ def result(run: sm.Run) -> tuple[torch.Tensor, list[tuple[float, float]]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=50)
+    parser.add_argument("--signal", choices=["kill", "term"], default="kill")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     kills, chance = arguments.kills, random.Random(arguments.seed)
     timesteps = (kills + 1) * TIMESTEPS_PER_KILL
     with tempfile.TemporaryDirectory() as folder:
         runs = [sm.Run(Path(folder, name, "sac/dmc-walker-walk_1")) for name in ("killed", "whole")]
-        in_a_save = sum(kill_once(runs[0], timesteps, chance) for _ in range(kills))
+        if arguments.signal == "kill":
+            in_a_save = sum(kill_once(runs[0], timesteps, chance) for _ in range(kills))
+            details = f"{in_a_save} were killed during a save"
+        else:
+            stops = [terminate_once(runs[0], timesteps, chance) for _ in range(kills)]
+            counts, longest = Counter(doing for doing, _ in stops), max(s for _, s in stops)
+            details = f"the slowest exit took {longest:.1f} s, and they came in {dict(counts)}"
         for run in runs:
             if start(run.path.parents[1], timesteps).wait():
                 sys.exit(f"{run.path} did not finish.")
         (weights, scores), (true_weights, true_scores) = map(result, runs)
     is_equal = torch.equal(weights, true_weights) and scores == true_scores
-    print(f"{kills} of {kills} resumed; {in_a_save} were killed during a save.")
+    print(f"{kills} of {kills} resumed; {details}.")
     print(f"The weights and evaluations equal the unbroken run's: {is_equal}")
     sys.exit(not is_equal)
 

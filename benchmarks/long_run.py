@@ -3,11 +3,11 @@
 import itertools
 import tempfile
 import time
-from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
 
 import sb3_mujoco as sm
+from sb3_mujoco.machine import resident_bytes
 from sb3_mujoco.training.session import Evaluation, _Session
 from tables import hardware, print_table
 
@@ -18,10 +18,6 @@ class Mark(NamedTuple):
     timesteps: int
     seconds: float
     megabytes: int
-
-
-def resident_megabytes() -> int:
-    return int(Path("/proc/self/status").read_text().split("VmRSS:")[1].split()[0]) // 1000
 
 
 def main() -> None:
@@ -36,7 +32,7 @@ def main() -> None:
 
     def mark(evaluation: Evaluation) -> bool:
         if evaluation.timesteps >= len(marks) * USUAL:
-            marks.append(Mark(evaluation.timesteps, time.perf_counter(), resident_megabytes()))
+            marks.append(Mark(evaluation.timesteps, time.perf_counter(), resident_bytes() // 10**6))
         return True
 
     with tempfile.TemporaryDirectory() as folder, mock.patch.object(_Session, "_save", timed_save):

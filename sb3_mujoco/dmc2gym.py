@@ -1,6 +1,7 @@
 """The interface of the old dmc2gym package: `from sb3_mujoco import dmc2gym`."""
 
 import math
+import sys
 from typing import TYPE_CHECKING, Any, cast
 
 import gymnasium
@@ -65,6 +66,9 @@ def make(
         },
     )
     env = (_ModernEnv if gymnasium_api else _OldEnv)(task, lengths, (height, width, camera_id))
+    if not gymnasium_api:
+        for name in ("observation_space", "action_space", "state_space"):
+            setattr(env, name, _for_old_gym(getattr(env, name)))
     env.spec = EnvSpec(
         f"dmc_{domain_name}_{task_name}_{seed}-v1", max_episode_steps=env._max_episode_steps
     )
@@ -114,6 +118,14 @@ class _ModernEnv(gymnasium.Env):
         """dm_control's own env, under the name by which old scripts reach it."""
         return self._task._env
 
+    @property
+    def _elapsed_steps(self) -> int:
+        return math.ceil(self._task._frames / self._frame_skip)
+
+    @property
+    def env(self) -> "_Inside":
+        return _Inside(self)
+
     def __getattr__(self, name: str) -> Any:
         """`physics`, `task`, `action_spec` and the like."""
         if name.startswith("_"):
@@ -138,6 +150,7 @@ class _ModernEnv(gymnasium.Env):
         before = self.physics.get_state().copy()
         observation, reward, terminated, truncated, info = self._wrapped.step(action)
         self.current_state = self._task._observation.copy()
+        self._env._step_count = self._task._frames
         info.pop("episode", None)  # Scripts bring their own wrapper for that.
         info.update(internal_state=before, discount=0.0 if terminated else 1.0)
         return observation, reward, terminated, truncated, info
@@ -168,13 +181,38 @@ class _ModernEnv(gymnasium.Env):
         self._wrapped.close()
 
 
+class _Inside:
+    """What old scripts find as `.env` inside dmc2gym's time limit: all, but a further `.env`."""
+
+    def __init__(self, outer: _ModernEnv) -> None:
+        self._outer = outer
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("env", "_outer"):
+            raise AttributeError(name)
+        return getattr(self._outer, name)
+
+
+def _for_old_gym(box: Any) -> Any:
+    """A Box that passes as the old gym's too, if the script has imported that."""
+    if (old := sys.modules.get("gym.spaces")) is None or issubclass(type(box), old.Box):
+        return box
+    members = {"__reduce__": lambda _: (_for_old_gym, (box,))}
+    both: object = object.__new__(type("Box", (type(box), old.Box), members))
+    vars(both).update(vars(box))
+    return both
+
+
 class _OldEnv(_ModernEnv):
     """The protocol of gym before 0.26."""
 
     snapshot_name = "dmc2gym_old_protocol"
 
-    def reset(self, *, seed: int | None = None, options: Info | None = None) -> Any:
-        return super().reset(seed=seed)[0]
+    def reset(
+        self, *, seed: int | None = None, options: Info | None = None, return_info: bool = False
+    ) -> Any:
+        result = super().reset(seed=seed)
+        return result if return_info else result[0]
 
     def step(self, action: np.ndarray) -> Any:
         observation, reward, terminated, truncated, info = super().step(action)

@@ -69,7 +69,7 @@ class StorageError(Error):
 
 
 class Interrupted(KeyboardInterrupt):
-    """SIGINT or SIGTERM stopped a run, after it was saved in the folder `path`."""
+    """A signal stopped a run, after it was saved in the folder `path`."""
 
     def __init__(self, signal_number: int, path: Path) -> None:
         super().__init__(signal_number, path)

@@ -7,6 +7,8 @@ import platform
 from importlib import metadata
 from pathlib import Path
 
+import psutil
+
 _LIBRARIES = (
     "sb3-mujoco",
     "stable-baselines3",
@@ -19,9 +21,20 @@ _LIBRARIES = (
     "dm-control",
 )
 _CGROUPS = Path("/sys/fs/cgroup")
+#: For each version of cgroups: the limit, the usage, and the parts of that which cache files.
+_MEMORY_FILES = {
+    "": ("memory.max", "memory.current", ("active_file", "inactive_file")),
+    "memory": (
+        "memory.limit_in_bytes",
+        "memory.usage_in_bytes",
+        ("total_active_file", "total_inactive_file"),
+    ),
+}
 
 #: Caps the cores that a process uses. Jobs of a study or a sweep get their share through it.
 CORES_VARIABLE = "SB3_MUJOCO_CORES"
+#: The same for the bytes of memory that a run may plan with.
+MEMORY_VARIABLE = "SB3_MUJOCO_MEMORY"
 
 
 def usable_cores() -> int:
@@ -30,12 +43,14 @@ def usable_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
     if (share := os.environ.get(CORES_VARIABLE, "")).isdecimal():
         cores = max(1, min(cores, int(share)))
-    quotas = _limits("", "cpu.max") + _limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")
-    return min([cores, *(math.ceil(quota / period) for quota, period in quotas if quota > 0)])
+    quotas = [_numbers(folder, "cpu.max") for folder in _cgroups("")]
+    quotas += [_numbers(each, "cpu.cfs_quota_us", "cpu.cfs_period_us") for each in _cgroups("cpu")]
+    shares = (quota / period for quota, period in filter(None, quotas) if quota > 0)
+    return min([cores, *map(math.ceil, shares)])
 
 
-def _limits(controller: str, *files: str) -> list[list[int]]:
-    """The numbers in `files`, for this process's cgroup and each above it that sets any.
+def _cgroups(controller: str) -> set[Path]:
+    """The folders of this process's cgroup and of those above it.
 
     Version 1 of cgroups has a tree for each `controller`, and version 2 has one without a name.
     """
@@ -46,25 +61,42 @@ def _limits(controller: str, *files: str) -> list[list[int]]:
             if controller in controllers.split(","):
                 own = Path(name.lstrip("/"))
                 folders.update(_CGROUPS / controller / part for part in (own, *own.parents))
-    found = []
-    for folder in folders:
-        with contextlib.suppress(OSError, ValueError):  # no such file, or a limit of "max"
-            found.append(
-                [int(word) for file in files for word in (folder / file).read_text().split()]
-            )
-    return found
+    return folders
+
+
+def _numbers(folder: Path, *files: str) -> list[int]:
+    """None at all if a file is missing, or has a limit of "max"."""
+    with contextlib.suppress(OSError, ValueError):
+        return [int(word) for file in files for word in (folder / file).read_text().split()]
+    return []
 
 
 def available_bytes() -> float:
-    """The memory that can still be taken, within the container's limit; infinite if unknown."""
-    limits = [math.inf]
-    with contextlib.suppress(OSError, IndexError):
-        text = Path("/proc/meminfo").read_text()
-        limits.append(1024 * int(text.split("MemAvailable:")[1].split()[0]))
-    limits += [
-        size for (size,) in _limits("", "memory.max") + _limits("memory", "memory.limit_in_bytes")
-    ]
-    return min(limits)
+    """The memory that this process can still take, within its limits and its share."""
+    free = [psutil.virtual_memory().available]
+    for controller, (limit_file, usage_file, cache_names) in _MEMORY_FILES.items():
+        for folder in _cgroups(controller):
+            if limit := _numbers(folder, limit_file):
+                used = sum(_numbers(folder, usage_file)) - _file_cache(folder, cache_names)
+                free.append(limit[0] - max(used, 0))
+    process = psutil.Process()
+    if hasattr(process, "rlimit") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) >= 0:
+        free.append(cap - process.memory_info().vms)
+    if (share := os.environ.get(MEMORY_VARIABLE, "")).isdecimal():
+        free.append(int(share))
+    return max(min(free), 0)
+
+
+def resident_bytes() -> int:
+    return psutil.Process().memory_info().rss
+
+
+def _file_cache(folder: Path, names: tuple[str, ...]) -> int:
+    """It counts as used, but the system gives it up when the memory is needed."""
+    with contextlib.suppress(OSError):
+        pairs = map(str.split, (folder / "memory.stat").read_text().splitlines())
+        return sum(int(size) for name, size in pairs if name in names)
+    return 0
 
 
 def installed_version(distribution: str) -> str | None:

@@ -14,7 +14,7 @@ import threading
 import time
 import traceback
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any, NoReturn, TypeVar
@@ -22,8 +22,10 @@ from typing import Any, NoReturn, TypeVar
 import cloudpickle
 
 from sb3_mujoco.errors import Error, WorkerError
+from sb3_mujoco.streams import forgiving_streams
 
 _Result = TypeVar("_Result")
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _EXIT_SECONDS = 5
 # Each worker has one core. LP_NUM_THREADS is for Mesa, which then draws in the calling thread.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "LP_NUM_THREADS": "0"}
@@ -32,6 +34,7 @@ _PROGRAM = """
 import signal, sys
 for number in sys.argv[2:]:
     signal.signal(int(number), signal.SIG_IGN)
+signal.pthread_sigmask(signal.SIG_SETMASK, [])
 from sb3_mujoco.workers import serve
 serve(int(sys.argv[1]))
 """
@@ -43,10 +46,20 @@ class _Failure:
     error: Error | None  # one whose own message is all that the user needs
 
 
+@contextlib.contextmanager
+def shielding_children() -> Iterator[None]:
+    """A process that is started in the block gets no stop signal, unless it unblocks them."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def serve(descriptor: int) -> None:
     """The worker's side: run the function that the parent sends. It ends when the pipe does."""
     threading.Thread(target=_exit_with_parent, args=[os.getppid()], daemon=True).start()
-    with Connection(descriptor) as pipe:
+    with Connection(descriptor) as pipe, forgiving_streams():
         try:
             cloudpickle.loads(pipe.recv_bytes())(pipe)
         except Exception as error:
@@ -73,11 +86,9 @@ class Worker:
         self.is_started = False
         self._group = [self] if group is None else group
         ours, theirs = socket.socketpair()
-        ignored = [signal.SIGINT]
-        if callable(signal.getsignal(signal.SIGTERM)):
-            ignored.append(signal.SIGTERM)
+        ignored = {signal.SIGINT, *(n for n in STOP_SIGNALS if callable(signal.getsignal(n)))}
         paths = os.pathsep.join(path or os.getcwd() for path in sys.path)
-        with theirs:
+        with theirs, shielding_children():
             arguments = (str(int(number)) for number in (theirs.fileno(), *ignored))
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-c", _PROGRAM, *arguments],

@@ -86,3 +86,12 @@ def test_the_modern_protocol_passes_gymnasiums_checker():
 def test_bad_arguments_are_named(arguments, cause):
     with pytest.raises(ValueError, match=cause):
         dmc2gym.make(**{"domain_name": "cheetah", "task_name": "run", **arguments})
+
+
+def test_old_scripts_find_what_they_reach_for():
+    env = dmc2gym.make("cheetah", "run", frame_skip=4)
+    env.reset()
+    env.step(env.action_space.sample())
+    assert (env._elapsed_steps, env.unwrapped._env._step_count) == (1, 4)
+    assert env.env._env.physics is env.physics
+    assert not hasattr(env.env, "env")

@@ -202,3 +202,23 @@ class Goal(gymnasium.Env):
 
     def set_snapshot(self, snapshot):
         self.place, self.goal, self.np_random.bit_generator.state = snapshot
+
+
+class PaidGoal(Goal):
+    """Its reward needs the step's info."""
+
+    def step(self, action):
+        observation, reward, *ends, _ = super().step(action)
+        info = {"cost": np.float32(action[0] ** 2)}
+        return observation, reward - info["cost"], *ends, info
+
+    def compute_reward(self, achieved_goal, desired_goal, info):
+        return super().compute_reward(achieved_goal, desired_goal, info) - [i["cost"] for i in info]
+
+
+def double_rewards(env, factor=2):
+    return gymnasium.wrappers.TransformReward(env, lambda reward: factor * reward)
+
+
+def forget_to_return(env):
+    pass

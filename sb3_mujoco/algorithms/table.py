@@ -2,14 +2,33 @@
 
 from collections.abc import Callable, Mapping
 
-from sb3_mujoco.algorithms.description import COUNT, NOT_NEGATIVE, SHARE, Algorithm, Kind, Range
+from sb3_mujoco.algorithms.description import (
+    COUNT,
+    COUNT_OR_NONE,
+    POSITIVE,
+    REPEATS,
+    SHARE,
+    WEIGHT,
+    WIDTH,
+    Algorithm,
+    Kind,
+    Range,
+)
 
 _Attributes = Mapping[str, object]
-_PIXEL_RANGES = {"channels": COUNT, "features_dim": COUNT, "strides": COUNT, "shift": NOT_NEGATIVE}
+_BATCH_WITH_STATISTICS = Range(2, 10**7)
+_PIXEL_RANGES = {
+    "channels": Range(1, 4096),
+    "features_dim": WIDTH,
+    "strides": Range(1, 64),
+    "shift": Range(0, 256),
+}
 _CATEGORICAL_RANGES = {
-    **dict.fromkeys(("batch_size", "n_atoms"), Range(2)),
     **dict.fromkeys(("actor_momentum", "critic_momentum"), SHARE),
-    "hold_noise": Range(1, 10_000),
+    "batch_size": _BATCH_WITH_STATISTICS,
+    "n_atoms": Range(2, 16_384),
+    "hold_noise": REPEATS,
+    "target_entropy_per_action": Range(-1000, 1000),
 }
 _EXPLORATION = ("_n_calls", "exploration_rate")
 
@@ -51,6 +70,7 @@ ALGORITHMS = {
         "Twin Delayed DDPG (fast)",
         Kind.OFF_POLICY,
         threads="wide by default",
+        ranges=dict.fromkeys(("target_policy_noise", "target_noise_clip"), WEIGHT),
         stock_class_path="stable_baselines3.TD3",
         recognizes=lambda found: "target_policy_noise" in found and not _is_ddpg(found),
     ),
@@ -67,6 +87,8 @@ ALGORITHMS = {
         "Truncated Quantile Critics (fast)",
         Kind.OFF_POLICY,
         threads="wide by default",
+        ranges={"top_quantiles_to_drop_per_net": COUNT_OR_NONE},
+        smaller_and_larger=(("top_quantiles_to_drop_per_net", "n_quantiles"),),
         stock_class_path="sb3_contrib.TQC",
         recognizes=_has("top_quantiles_to_drop_per_net"),
     ),
@@ -96,9 +118,9 @@ ALGORITHMS = {
         threads="always",
         ranges={
             **_PIXEL_RANGES,
-            **dict.fromkeys(("stddev_start", "stddev_end", "stddev_clip"), NOT_NEGATIVE),
+            **dict.fromkeys(("stddev_start", "stddev_end", "stddev_clip"), WEIGHT),
             "stddev_timesteps": COUNT,
-            "saturation_penalty": NOT_NEGATIVE,
+            "saturation_penalty": WEIGHT,
         },
         recognizes=_has("stddev_clip"),
     ),
@@ -110,10 +132,10 @@ ALGORITHMS = {
         threads="always",
         ranges={
             **_PIXEL_RANGES,
-            **dict.fromkeys(("decoder_weight_decay", "latent_penalty"), NOT_NEGATIVE),
+            **dict.fromkeys(("decoder_weight_decay", "latent_penalty"), WEIGHT),
             "decoder_update_interval": COUNT,
             "encoder_tau": SHARE,
-            "ent_coef_learning_rate": NOT_NEGATIVE,
+            "ent_coef_learning_rate": WEIGHT,
         },
         recognizes=_has("latent_penalty"),
     ),
@@ -122,6 +144,12 @@ ALGORITHMS = {
         "SAC with batch renormalization and no target",
         Kind.OFF_POLICY,
         threads="wide by default",
+        ranges={
+            "batch_size": _BATCH_WITH_STATISTICS,
+            "batch_norm_eps": POSITIVE,
+            "batch_norm_momentum": SHARE,
+            "renorm_warmup_steps": COUNT_OR_NONE,
+        },
         stock_class_path="sb3_contrib.CrossQ",
         recognizes=_has("target_entropy", without=("target_update_interval",)),
     ),
@@ -157,6 +185,7 @@ ALGORITHMS = {
         Kind.ON_POLICY,
         actions="any",
         threads="wide by default",
+        ranges={"lstm_hidden_size": WIDTH, "n_lstm_layers": Range(1, 100)},
         resume_attributes=("_last_lstm_states",),
         stock_class_path="sb3_contrib.RecurrentPPO",
         recognizes=_is_recurrent,
@@ -166,6 +195,7 @@ ALGORITHMS = {
         "Advantage Actor-Critic",
         Kind.ON_POLICY,
         actions="any",
+        ranges={"rms_prop_eps": POSITIVE},
         stock_class_path="stable_baselines3.A2C",
         recognizes=_has("gae_lambda", without=("n_epochs", "cg_max_steps")),
     ),
@@ -174,6 +204,15 @@ ALGORITHMS = {
         "Trust Region Policy Optimization",
         Kind.ON_POLICY,
         actions="any",
+        ranges={
+            **dict.fromkeys(("cg_max_steps", "line_search_max_iter"), REPEATS),
+            "n_critic_updates": Range(0, 10_000),
+            "cg_damping": WEIGHT,
+            "line_search_shrinking_factor": Range(0, 1, excludes_low=True),
+            "sub_sampling_factor": COUNT,
+            "target_kl": POSITIVE,
+        },
+        smaller_and_larger=(("sub_sampling_factor", "n_steps"),),
         stock_class_path="sb3_contrib.TRPO",
         recognizes=_has("cg_max_steps"),
     ),
@@ -182,7 +221,11 @@ ALGORITHMS = {
         "Augmented Random Search",
         Kind.EVOLUTION,
         actions="any",
-        ranges={"n_delta": COUNT, "n_top": COUNT},
+        ranges={
+            **dict.fromkeys(("n_delta", "n_top", "n_eval_episodes"), REPEATS),
+            "delta_std": WEIGHT,
+            "alive_bonus_offset": Range(-(10**6), 10**6),
+        },
         resume_attributes=("weights",),
         stock_class_path="sb3_contrib.ARS",
         recognizes=_has("n_delta"),

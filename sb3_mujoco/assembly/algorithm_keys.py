@@ -1,17 +1,17 @@
 """A config's algorithm keys, checked against the signatures of the algorithm and its policy."""
 
 import logging
-import math
 from typing import Any
 
 from stable_baselines3.common.policies import BasePolicy
 
-from sb3_mujoco.algorithms.description import Algorithm, Kind
+from sb3_mujoco.algorithms.description import Kind
 from sb3_mujoco.assembly.algorithms import algorithm_of
+from sb3_mujoco.assembly.ranges import check_ranges
 from sb3_mujoco.config.arguments import Converter, defaults, error_prefix, parameters
 from sb3_mujoco.config.schema import Config, Hyperparameters
 from sb3_mujoco.config.sections import locate
-from sb3_mujoco.config.values import describe, to_float, to_frozen
+from sb3_mujoco.config.values import describe, to_frozen
 from sb3_mujoco.errors import ConfigError, suggestion
 
 logger = logging.getLogger(__name__)
@@ -43,8 +43,11 @@ def policy_class(config: Config, policy: str | type) -> type[BasePolicy]:
     return aliases[policy]
 
 
-def check_algorithm_keys(config: Config) -> Config:
-    """`config` with each of the algorithm's values in its one spelling: `1e5` as 100000."""
+def check_algorithm_keys(config: Config, *, has_run: bool) -> Config:
+    """`config` with each of the algorithm's values in its one spelling: `1e5` as 100000.
+
+    One that `has_run` is not held to ranges, which may be narrower than they were then.
+    """
     algorithm = algorithm_of(config)
     accepted, _ = parameters(algorithm.cls)
     if config.noise_type and "action_noise" not in accepted:
@@ -59,7 +62,10 @@ def check_algorithm_keys(config: Config) -> Config:
             f"{locate('precision', config.origins)}: SB3's own {config.algo} has only fp32."
         )
     _check_combinations(config, kwargs, is_off_policy=algorithm.row.kind is Kind.OFF_POLICY)
-    return config.model_copy(update={"algo_kwargs": to_frozen(kwargs)})
+    config = config.model_copy(update={"algo_kwargs": to_frozen(kwargs)})
+    if not has_run:
+        check_ranges(config, algorithm.row, default_settings(config))
+    return config
 
 
 def _check_combinations(config: Config, kwargs: dict[str, Any], *, is_off_policy: bool) -> None:
@@ -84,12 +90,7 @@ def algorithm_kwargs(config: Config, *, build: bool) -> dict[str, Any]:
     """The constructor's keywords; with `build`, classes and schedules as objects."""
     algorithm = algorithm_of(config)
     accepted, given_defaults = parameters(algorithm.cls)[0], defaults(algorithm.cls)
-    if not (config.policy or algorithm.cls.policy_aliases):
-        raise ConfigError(
-            f'{config.algo} names no policy. Add policy_aliases = {{"MlpPolicy": YourPolicy}}.'
-        )
-    # Policies of one algorithm take the same keywords, so the first stands in for an unnamed one.
-    policy = policy_class(config, config.policy or next(iter(algorithm.cls.policy_aliases)))
+    policy = _policy_for_keys(config)
     converter = Converter(config.importer, build)
     kwargs = {}
     for key, given in config.algo_kwargs.items():
@@ -104,27 +105,37 @@ def algorithm_kwargs(config: Config, *, build: bool) -> dict[str, Any]:
                 annotation = _TYPES_BY_DEFAULT.get(type(given_defaults.get(key)), object)
             value = converter.value(given, annotation)
             if key == "policy_kwargs" and value:
-                value = converter.arguments(policy, value)
-                for name, item in value.items():
-                    with error_prefix(name):
-                        _check_value(algorithm.row, name, item)
-            _check_value(algorithm.row, key, value)
+                is_sb3s = policy.__module__.startswith(("stable_baselines3.", "sb3_contrib."))
+                value = converter.arguments(
+                    policy, _with_present_net_arch(value) if is_sb3s else value
+                )
+            if key == "replay_buffer_kwargs" and value and build:
+                config.importer.require_trust_for_paths("The replay buffer", value)
         kwargs[key] = value
     return kwargs
 
 
-def _check_value(algorithm: Algorithm, key: str, value: object) -> None:
-    """What annotations cannot say, and SB3 would find only in mid-training or not at all."""
-    allowed = algorithm.range_of(key)
-    if allowed and isinstance(value, list | tuple | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            _check_value(algorithm, key, item)
-    elif allowed and isinstance(value, int | float):
-        low, high = allowed
-        if not low <= value <= high:
-            limit = f"at least {low}" if high == math.inf else f"between {low} and {high}"
-            raise ConfigError(f"must be {limit}, got {value}.")
-    elif key in ("ent_coef", "target_entropy") and isinstance(value, str) and value != "auto":
-        start = value.removeprefix("auto_") if key == "ent_coef" else value
-        with error_prefix("if not `auto`"):
-            to_float(start)
+def default_settings(config: Config) -> dict[str, Any]:
+    """Those of the algorithm's keywords and of its policy's."""
+    return {**defaults(_policy_for_keys(config)), **defaults(algorithm_of(config).cls)}
+
+
+def _policy_for_keys(config: Config) -> type[BasePolicy]:
+    """An algorithm's policies take the same keywords, so the first stands for an unnamed one."""
+    aliases = algorithm_of(config).cls.policy_aliases
+    if not (config.policy or aliases):
+        raise ConfigError(
+            f'{config.algo} names no policy. Add policy_aliases = {{"MlpPolicy": YourPolicy}}.'
+        )
+    return policy_class(config, config.policy or next(iter(aliases)))
+
+
+def _with_present_net_arch(policy_kwargs: dict[str, Any]) -> dict[str, Any]:
+    """SB3 still takes the forms from before its version 1.8."""
+    widths = policy_kwargs.get("net_arch")
+    if isinstance(widths, list) and widths and isinstance(widths[0], dict):
+        widths = widths[0]
+    if isinstance(widths, dict) and "shared" in widths:
+        logger.warning("net_arch: SB3 has no shared layers, so `shared` is not used.")
+        widths = {key: value for key, value in widths.items() if key != "shared"}
+    return policy_kwargs if widths is None else {**policy_kwargs, "net_arch": widths}

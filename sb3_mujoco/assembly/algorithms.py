@@ -11,6 +11,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from sb3_mujoco.algorithms.description import Algorithm
 from sb3_mujoco.algorithms.table import ALGORITHMS, BASES
 from sb3_mujoco.config.imports import Importer, class_path, file_of
+from sb3_mujoco.config.paths import to_path
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.errors import ConfigError, suggestion
 
@@ -39,7 +40,7 @@ def resolve_algorithm(algo: str | type) -> str:
     if colon:
         if not (source and name.isidentifier()):
             raise ConfigError(f"'{algo}' is neither module:Class nor file.py:Class.")
-        return f"{Path(source).expanduser().resolve() if source.endswith('.py') else source}:{name}"
+        return f"{to_path(source).resolve() if source.endswith('.py') else source}:{name}"
     letters = re.sub(r"[-_+]", "", name.lower())
     for key in ALGORITHMS:
         if key.replace("_", "") == letters:

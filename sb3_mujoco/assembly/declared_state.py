@@ -1,4 +1,4 @@
-"""The attributes that an algorithm declares in `resume_attributes`. Each checkpoint holds them."""
+"""What a checkpoint holds of a user's code: `resume_attributes`, and wrappers' statistics."""
 
 from collections.abc import Iterator
 
@@ -9,9 +9,12 @@ from torch import nn
 from sb3_mujoco.assembly.algorithms import algorithm_of
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.envs.snapshots.attributes import Attributes, get_attributes, set_attributes
+from sb3_mujoco.envs.statistics import get_statistics, set_statistics
 from sb3_mujoco.errors import ConfigError, RunError, SnapshotError, suggestion
 from sb3_mujoco.runs.checkpoints import Checkpoint
 from sb3_mujoco.runs.state_file import state_from_bytes, state_to_bytes
+
+_STATISTICS = "statistics of wrappers"
 
 
 def declared_names(config: Config) -> list[str]:
@@ -34,6 +37,8 @@ def declared_state_to_bytes(model: BaseAlgorithm, config: Config) -> bytes | Non
                 f"resume_attributes: `{path}` cannot be saved. Name numbers, text, arrays, "
                 "tensors, networks, optimizers, random generators, and lists and dicts of those."
             ) from None
+    if model.env is not None and (statistics := get_statistics(model.env)):
+        state[_STATISTICS] = statistics
     return state_to_bytes(state) if state else None
 
 
@@ -45,6 +50,8 @@ def load_checkpoint(
     if checkpoint.attributes is None:
         return
     stored = state_from_bytes(checkpoint.attributes)
+    if model.env is not None:
+        set_statistics(model.env, stored.get(_STATISTICS, {}), frozen=False)
     for path, owner, name in _places(model, declared_names(config)):
         if path in stored and (not weights_only or isinstance(getattr(owner, name), nn.Module)):
             try:

@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping
 
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
 
 from sb3_mujoco.assembly.algorithms import algorithm_of
 from sb3_mujoco.config.arguments import defaults
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.values import FrozenDict
 from sb3_mujoco.envs.back_ends import BACK_ENDS, REFERENCE, VecEnvRequest, evaluation_back_end
+from sb3_mujoco.envs.episode_lengths import with_one_length
 from sb3_mujoco.envs.lookup import find_spec
+from sb3_mujoco.envs.statistics import get_statistics, set_statistics
 from sb3_mujoco.envs.vec_env import build_vec_env
 from sb3_mujoco.errors import ConfigError
 from sb3_mujoco.runs.normalization import share_normalization
@@ -60,6 +62,9 @@ def build_evaluation_env(
                 f"The evaluation env has the {kind} {ours}, and the agent needs {trained}. "
                 "Change only what keeps the spaces as they are."
             )
+    set_statistics(env, get_statistics(training_env), frozen=True)
+    if own := unwrap_vec_normalize(env):  # that of a `vec_env_wrapper`, or the one that is shared
+        own.norm_reward = False
     return share_normalization(training_env, env) if config.normalize else env
 
 
@@ -77,7 +82,9 @@ def default_evaluation_envs(config: Config) -> int:
 def _for_evaluation(
     config: Config, render_mode: str | None, changes: Mapping[str, object], n_envs: int
 ) -> Config:
-    changed = config.with_env_changes(config.eval_env_kwargs).with_env_changes(changes)
+    changed = config
+    for layer in (config.eval_env_kwargs, changes):
+        changed = with_one_length(changed.with_env_changes(layer), config.env, layer)
     changed = _with_equal_envs(changed, n_envs)
     request = VecEnvRequest(find_spec(config.env, config.importer), changed, render_mode)
     back_end = evaluation_back_end(config.vec_env, request)

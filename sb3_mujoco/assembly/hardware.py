@@ -35,7 +35,9 @@ def device_of(config: Config, observations: spaces.Space) -> torch.device:
         parts = observations.values() if isinstance(observations, spaces.Dict) else [observations]
         return get_device(name if _is_wide(config) or any(map(is_image_space, parts)) else "cpu")
     try:
-        return torch.empty(0, device=name).device
+        probe = torch.zeros(1, device=name)
+        probe.item()  # `meta` holds no numbers.
+        return probe.device
     except (RuntimeError, AssertionError, ImportError) as error:
         reason = str(error).splitlines()[0].rstrip(".")[:120]
         raise ConfigError(f"Cannot use the device '{name}' ({reason}). Try --device cpu.") from None

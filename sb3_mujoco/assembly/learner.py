@@ -1,9 +1,10 @@
 """Everything that a config needs in order to train, built before anything is written."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
@@ -20,6 +21,8 @@ from sb3_mujoco.assembly.envs import (
 from sb3_mujoco.assembly.model import build_model
 from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.config.schema import Config
+from sb3_mujoco.envs.snapshots.state import get_state, set_state
+from sb3_mujoco.errors import SnapshotError
 
 logger = logging.getLogger(__name__)
 
@@ -31,6 +34,8 @@ class Learner:
     env: VecEnv
     evaluation_env: VecEnv
     callbacks: list[BaseCallback]
+    #: Puts the evaluation's envs back as they were built, so that no score depends on the last.
+    renew_evaluation_env: Callable[[], object]
 
 
 @contextmanager
@@ -51,4 +56,12 @@ def build_learner(config: Config) -> Iterator[Learner]:
         cleanup.callback(evaluation_env.close)
         with error_prefix("callback"):
             callbacks = [item.build(BaseCallback, config.importer) for item in config.callback]
-        yield Learner(config, build_model(config, env), env, evaluation_env, callbacks)
+        renew = _renewal_of(evaluation_env.unwrapped)
+        yield Learner(config, build_model(config, env), env, evaluation_env, callbacks, renew)
+
+
+def _renewal_of(venv: VecEnv) -> Callable[[], object]:
+    try:
+        return partial(set_state, venv, get_state(venv))
+    except SnapshotError:  # A resume of such an env says that it is not exact.
+        return lambda: None

@@ -8,13 +8,16 @@ from sb3_mujoco.assembly.algorithms import find_algorithm, resolve_algorithm
 from sb3_mujoco.assembly.entries import read_layers
 from sb3_mujoco.assembly.presets import read_presets, resolve_preset
 from sb3_mujoco.config.imports import Importer
-from sb3_mujoco.config.layering import Layers
+from sb3_mujoco.config.layering import Layers, nest
+from sb3_mujoco.config.paths import to_path
 from sb3_mujoco.config.schema import Config, Hyperparameters, RunOptions
 from sb3_mujoco.config.sections import OVERRIDE, locate
 from sb3_mujoco.envs.back_ends import check_back_end_name
 from sb3_mujoco.envs.env_ids import resolve_env_id
+from sb3_mujoco.envs.episode_lengths import with_one_length
 from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.errors import ConfigError
+from sb3_mujoco.runs.folder import is_part_of_a_run
 
 
 def config_from_file(
@@ -25,6 +28,7 @@ def config_from_file(
     run_options: Mapping[str, object],
     *,
     trusted: bool = True,
+    has_run: bool = False,
 ) -> Config:
     """Layer `overrides` on `conf_file`, or on the presets, and validate the result."""
     select_opengl()  # A module that the config names may import mujoco.
@@ -36,11 +40,14 @@ def config_from_file(
     if conf_file and options.preset:
         raise ConfigError(f"{conf_file} replaces the presets. Leave out --preset.")
     if conf_file:
-        preset, layers = None, read_layers(Path(conf_file).expanduser(), env)
+        preset, layers = None, read_layers(file := to_path(conf_file), env)
+        trusted = trusted and (options.trust or not is_part_of_a_run(file))
     else:
         preset = resolve_preset(algorithm, options.preset)
         layers = read_presets(algorithm, env, preset)
-    config = config_from_layers(algo, env, layers, overrides, run_options, trusted=trusted)
+    config = config_from_layers(
+        algo, env, layers, overrides, run_options, trusted=trusted, has_run=has_run
+    )
     source = {"conf_file": str(conf_file) if conf_file else None, "preset": preset}
     return config.model_copy(update=source)
 
@@ -53,6 +60,7 @@ def config_from_layers(
     run_options: Mapping[str, object],
     *,
     trusted: bool,
+    has_run: bool = False,
 ) -> Config:
     for key, value in overrides.items():
         layers.set(key, value, OVERRIDE)
@@ -77,4 +85,5 @@ def config_from_layers(
     values = {**own, **run_options, **identity, "algo_kwargs": algo_kwargs}
     config = Config.parse(values, layers.origins)
     check_back_end_name(config.vec_env)
-    return check_algorithm_keys(config)
+    config = with_one_length(config, env, nest(overrides.items()))
+    return check_algorithm_keys(config, has_run=has_run)

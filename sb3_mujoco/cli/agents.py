@@ -104,6 +104,7 @@ def load_selected_agent(arguments: argparse.Namespace) -> "Agent":
         gym_packages=packages,
         algo=arguments.algo,
         env=arguments.env if needs_names else None,
+        env_kwargs=env_changes(arguments)["env_kwargs"] if "env_kwargs" in arguments else None,
     )
     logger.info("Loaded %s at %s timesteps", folder, f"{agent.timesteps:,}")
     return agent

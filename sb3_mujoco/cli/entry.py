@@ -2,7 +2,6 @@
 
 import argparse
 import logging
-import signal
 import sys
 from collections.abc import Sequence
 
@@ -10,6 +9,7 @@ from sb3_mujoco import __version__
 from sb3_mujoco.cli import collect, doctor, enjoy, export, listing, report, sweep, train, tune
 from sb3_mujoco.cli.parsing import Parser
 from sb3_mujoco.errors import Error
+from sb3_mujoco.streams import forgiving_streams
 
 _COMMANDS = {
     "train": train,
@@ -24,9 +24,20 @@ _COMMANDS = {
 }
 
 
-def main(argv: Sequence[str] | None = None, *, command: str | None = None) -> int:
-    """Run a command line and return its exit status. With `command`, it has only its flags."""
-    arguments = _parser(command).parse_args(argv)
+def run_command(argv: Sequence[str] | None, command: str | None) -> int:
+    with forgiving_streams() as out:
+        arguments = _parser(command).parse_args(argv)
+        status = _execute(arguments)
+    # What training prints is news, and what any other command prints is its result.
+    has_trained = not getattr(arguments, "dry_run", True)
+    if out.error and not (status or has_trained or isinstance(out.error, BrokenPipeError)):
+        with forgiving_streams():
+            print(f"Error: Cannot write the output: {out.error.strerror}.", file=sys.stderr)
+        return 1
+    return status
+
+
+def _execute(arguments: argparse.Namespace) -> int:
     logger = logging.getLogger("sb3_mujoco")
     handler = _StandardError()
     before = logger.level, logger.propagate
@@ -38,8 +49,6 @@ def main(argv: Sequence[str] | None = None, *, command: str | None = None) -> in
     except Error as error:
         print(f"Error: {error}", file=sys.stderr)
         return error.exit_status
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
     finally:
         logger.removeHandler(handler)
         logger.setLevel(before[0])
@@ -64,7 +73,4 @@ class _StandardError(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        try:
-            print(prefix + record.getMessage(), file=sys.stderr)
-        except OSError:
-            self.handleError(record)
+        print(prefix + record.getMessage(), file=sys.stderr)

@@ -55,7 +55,7 @@ def _summary(run: Run) -> list[str]:
     try:
         metadata, status = run.metadata, run.status
         scores = [row["mean_return"] for row in run.evaluations]
-    except RunError:
+    except (RunError, OSError):
         return ["unreadable", "", "", "", ""]
     shown = [f"{scores[-1]:.1f}", f"{max(scores):.1f}"] if scores else ["-", "-"]
     return [status, str(metadata["seed"]), f"{max(run.checkpoints, default=0):,}", *shown]

@@ -9,7 +9,8 @@ from typing import NoReturn
 
 from sb3_mujoco.config.numbers import has_dotted_thousands
 from sb3_mujoco.config.passwords import without_passwords
-from sb3_mujoco.errors import suggestion
+from sb3_mujoco.config.paths import to_path
+from sb3_mujoco.errors import ConfigError, suggestion
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +52,10 @@ def optional_number(text: str) -> int | None:
 
 
 def path(text: str) -> Path:
-    return Path(text).expanduser()
+    try:
+        return to_path(text)
+    except ConfigError as error:
+        raise argparse.ArgumentTypeError(str(error).rstrip(".")) from None
 
 
 def optional_path(text: str) -> Path | None:

@@ -46,6 +46,7 @@ def add_run_flags(parser: argparse.ArgumentParser, without: Collection[str] = ()
     group.add_argument(
         "-conf",
         "--conf-file",
+        "--conf",
         type=optional_path,
         metavar="FILE",
         help="a YAML file, a Python file or a module to replace the presets",

@@ -2,7 +2,6 @@
 
 import argparse
 import logging
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from sb3_mujoco.cli import tune
@@ -86,8 +85,7 @@ def execute(arguments: argparse.Namespace) -> int:
         )
     except Interrupted as stop:
         again = command_line("train", "--resume", str(stop.path), *_consent(Run(stop.path)))
-        with suppress(BrokenPipeError):
-            print(f"Stopped and saved. Continue with:\n  {again}", flush=True)
+        print(f"Stopped and saved. Continue with:\n  {again}")
         return stop.exit_status
     _print_result(run)
     return 0

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, PlainValidator
 
 from sb3_mujoco.config.components import to_components
+from sb3_mujoco.config.paths import to_path
 from sb3_mujoco.config.sections import (
     Bool,
     Components,
@@ -37,6 +38,7 @@ _COLORS = {
     "blue": "#0000ff",
 }
 _MAX_SIDE = 4096
+MAX_ENVS = 32_768
 
 
 class Normalize(Section):
@@ -47,14 +49,14 @@ class Normalize(Section):
     clip_obs: PositiveFloat = 10.0
     clip_reward: PositiveFloat = 10.0
     gamma: Annotated[Float, Field(ge=0, le=1)] | None = None
-    epsilon: PositiveFloat = 1e-8
+    epsilon: Annotated[Float, Field(gt=0, allow_inf_nan=False)] = 1e-8
     norm_obs_keys: tuple[str, ...] | None = None
 
 
 class FrameStack(Section):
     short_form = "n"
 
-    n: PositiveInt
+    n: Annotated[Int, Field(ge=1, le=1000)]
     padding: Literal["first", "zeros"] = "first"
     #: RL Zoo's order, in which each frame is normalized and then stacked.
     normalize_first: Bool | None = None
@@ -93,7 +95,7 @@ class Pixels(Section):
 class Discretize(Section):
     short_form = "bins"
 
-    bins: Annotated[Int, Field(ge=2)]
+    bins: Annotated[Int, Field(ge=2, le=65_536)]
     factored: Bool = False
     grid: Literal["ends", "di-engine"] = "ends"
 
@@ -126,9 +128,9 @@ class Distractors(Section):
 
     mode: Literal["none", "color_easy", "color_hard", "video_easy", "video_hard"] = "none"
     #: Absolute, so that a run finds it from any working folder.
-    folder: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] | None = None
+    folder: Annotated[Path, AfterValidator(lambda path: to_path(path).absolute())] | None = None
     background: Annotated[tuple[int, ...], PlainValidator(_to_color)] | None = None
-    noise_dims: Annotated[Int, Field(ge=0)] = 0
+    noise_dims: Annotated[Int, Field(ge=0, le=100_000)] = 0
     #: One for all envs, or one for each.
     noise_scale: Annotated[tuple[float, ...], PlainValidator(_to_scales)] = (1.0,)
 
@@ -160,7 +162,7 @@ def _to_encoder(value: object) -> object:
 class EnvOptions(Section):
     """What shapes one env: the keywords of `make_env`."""
 
-    action_repeat: Annotated[PositiveInt, Fact.OUTSIDE_EXPORT] = 1
+    action_repeat: Annotated[Int, Field(ge=1, le=10_000), Fact.OUTSIDE_EXPORT] = 1
     episode_length: PositiveInt | None = None
     env_kwargs: Keywords = FrozenDict()
     pixels: Annotated[Pixels | None, nested(Pixels), Fact.PER_ENV, Fact.NOT_IN_ZOO] = None
@@ -195,7 +197,7 @@ class EnvOptions(Section):
 class VecEnvOptions(EnvOptions):
     """What shapes a VecEnv: the keywords of `make_vec_env`."""
 
-    n_envs: PositiveInt = 1
+    n_envs: Annotated[Int, Field(ge=1, le=MAX_ENVS)] = 1
     vec_env_wrapper: Annotated[Components, Fact.OUTSIDE_EXPORT] = ()
     normalize: Annotated[Normalize | None, nested(Normalize)] = None
 

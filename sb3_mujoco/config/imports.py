@@ -2,15 +2,17 @@
 
 import importlib
 import importlib.util
+import inspect
+import re
 import sys
 import traceback
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 from sb3_mujoco.errors import ConfigError, Error, UntrustedError, suggestion
 
@@ -22,7 +24,10 @@ _SAFE_PACKAGES = (
     "torch.nn",
     "torch.optim",
 )
+_PATH_KEYWORD = re.compile(r"(path|folder|dir|file|filename)$")
 _FILES_BEING_IMPORTED: list[Path] = []
+#: A class, or a function that stands in for one.
+Maker = Callable[..., Any]
 
 # The names that RL Zoo's files use without importing them.
 _SHORT_NAMES = {
@@ -35,9 +40,14 @@ _SHORT_NAMES = {
 }
 
 
-def class_path(reference: str | type) -> str:
+def is_safe(maker: Maker) -> bool:
+    """Whether a stored run may name it without the user's consent."""
+    return any(f"{maker.__module__}.".startswith(f"{package}.") for package in _SAFE_PACKAGES)
+
+
+def class_path(reference: str | Maker) -> str:
     """The full dotted path of a class, or of a short name such as `nn.ReLU`."""
-    if isinstance(reference, type):
+    if not isinstance(reference, str):
         return f"{reference.__module__}.{reference.__qualname__}"
     first, dot, rest = reference.strip().partition(".")
     return _SHORT_NAMES.get(first, first) + dot + rest
@@ -155,6 +165,22 @@ class Importer:
             raise ConfigError(f"'{path}' is not a subclass of {class_path(base)}.")
         self._require_trust(found.__module__)  # An allowed module may have imported it.
         return found
+
+    def import_wrapper(self, reference: str | Maker, base: type) -> Maker:
+        """A subclass of `base`, or a function whose first argument is an env."""
+        found = self._look_up(class_path(reference)) if isinstance(reference, str) else reference
+        if inspect.isfunction(found) and "env" in "".join(found.__code__.co_varnames[:1]):
+            return self.import_function(class_path(reference)) if found is not reference else found
+        return self.import_class(cast("type", reference), base)
+
+    def require_trust_for_paths(self, owner: str, keywords: Mapping[str, object]) -> None:
+        """With a path from a run, even a harmless class could write anywhere."""
+        for key, value in keywords.items():
+            if not self.trusted and value is not None and _PATH_KEYWORD.search(str(key)):
+                raise UntrustedError(
+                    f"{owner} is to use {key}={value!r}, which may lie outside the run. If you "
+                    "trust the run, add --trust (trust=True)."
+                )
 
     def import_function(self, path: str) -> Any:
         """No function is safe to call with a run's arguments, so none is allowed by default."""

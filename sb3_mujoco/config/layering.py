@@ -57,7 +57,7 @@ def parse_overrides(words: list[str]) -> dict[str, object]:
                 f"'{word}' is not KEY:VALUE. Write it with no space, as in gamma:0.98."
             )
         value = _parse_value(key, text)
-        if overrides.setdefault(key, value) != value:
+        if overrides.setdefault(key, value) is not value and overrides[key] != value:
             raise ConfigError(f"'{key}' is given twice with different values. Keep one.")
     return overrides
 

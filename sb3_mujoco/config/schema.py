@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field
 
 from sb3_mujoco.config.arguments import error_prefix
-from sb3_mujoco.config.env_options import EnvOptions, VecEnvOptions
+from sb3_mujoco.config.env_options import MAX_ENVS, EnvOptions, VecEnvOptions
 from sb3_mujoco.config.extras import require_extra
 from sb3_mujoco.config.flags import Flag, Group, Unset
 from sb3_mujoco.config.imports import Importer
@@ -20,6 +20,7 @@ from sb3_mujoco.config.sections import (
     Keywords,
     PositiveInt,
     Section,
+    UsablePath,
     section_to_plain,
 )
 from sb3_mujoco.config.values import (
@@ -50,7 +51,7 @@ class Hyperparameters(VecEnvOptions):
     policy: Any = None
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     noise_type: Literal["normal", "ornstein-uhlenbeck"] | None = None
-    noise_std: Annotated[Float, Field(ge=0)] | None = None
+    noise_std: Annotated[Float, Field(ge=0, allow_inf_nan=False)] | None = None
     callback: Components = ()
     eval_env_kwargs: Annotated[Keywords, Fact.NOT_SEARCHABLE] = FrozenDict()
     search: Annotated[Keywords, Fact.NOT_SEARCHABLE] = FrozenDict()
@@ -105,10 +106,10 @@ class RunOptions(Section):
         ),
     ] = None
     log_folder: Annotated[
-        Path, Flag(Group.GENERAL, "where runs are kept", aliases=("-f", "--folder"))
+        UsablePath, Flag(Group.GENERAL, "where runs are kept", aliases=("-f", "--folder"))
     ] = Path("logs")
     scratch_folder: Annotated[
-        Path | None,
+        UsablePath | None,
         Flag(
             Group.HARDWARE,
             "keep a replay buffer of images in a file in this folder",
@@ -119,14 +120,15 @@ class RunOptions(Section):
         Int, Fact.STORED, Flag(Group.SAVING, "timesteps between evaluations; 0 for none")
     ] = 25_000
     eval_episodes: Annotated[
-        PositiveInt,
+        Int,
+        Field(ge=1, le=1_000_000),
         Fact.STORED,
         Fact.FIXED_ON_RESUME,
         Fact.STORED_WITH_TRIAL,
         Flag(Group.SAVING, "episodes per evaluation"),
     ] = 5
     n_eval_envs: Annotated[
-        PositiveInt | None,
+        Annotated[Int, Field(ge=1, le=MAX_ENVS)] | None,
         Fact.STORED,
         Flag(
             Group.SAVING,
@@ -167,7 +169,7 @@ class RunOptions(Section):
         Flag(Group.HARDWARE, "the back end that steps the envs"),
     ] = "auto"
     num_threads: Annotated[
-        PositiveInt | None,
+        Annotated[Int, Field(ge=1, le=1024)] | None,
         Fact.STORED,
         Fact.STORED_WITH_TRIAL,
         Flag(
@@ -217,7 +219,7 @@ class RunOptions(Section):
         Bool, Flag(Group.SAVING, "end the run's name with a UUID", aliases=("-uuid",))
     ] = False
     tensorboard_log: Annotated[
-        Path | None,
+        UsablePath | None,
         Flag(
             Group.LOGGING,
             "also write the TensorBoard logs to this folder",

@@ -2,6 +2,7 @@
 
 import enum
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, ClassVar, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, ValidationError
@@ -9,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidat
 from sb3_mujoco.config.components import Component, to_components
 from sb3_mujoco.config.expressions import looks_like_dict
 from sb3_mujoco.config.flags import Flag
+from sb3_mujoco.config.paths import to_path
 from sb3_mujoco.config.values import (
     FrozenDict,
     Plain,
@@ -26,9 +28,10 @@ from sb3_mujoco.errors import ConfigError, suggestion
 OVERRIDE = "override"
 
 Int = Annotated[int, BeforeValidator(to_int)]
-PositiveInt = Annotated[Int, Field(ge=1)]
+PositiveInt = Annotated[Int, Field(ge=1, le=10**15)]
 Float = Annotated[float, BeforeValidator(to_float)]
 PositiveFloat = Annotated[Float, Field(gt=0)]
+UsablePath = Annotated[Path, BeforeValidator(to_path)]
 Bool = Annotated[bool, BeforeValidator(to_bool)]
 Keywords = Annotated[FrozenDict, PlainValidator(lambda value: to_frozen(to_mapping(value or {})))]
 Components = Annotated[tuple[Component, ...], PlainValidator(to_components)]

@@ -1,6 +1,5 @@
 """Reading YAML as plain data: strictly, with line numbers, however the file was saved."""
 
-import codecs
 import re
 from pathlib import Path
 from typing import Any
@@ -55,22 +54,17 @@ def read_yaml(path: Path) -> object:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
     if len(raw) > MAX_BYTES:
         raise ConfigError(f"{path} is over 1 MB, too large for a config. Is it the right file?")
-    return parse_yaml(_decode(raw, path), str(path))
-
-
-def _decode(raw: bytes, path: Path) -> str:
-    is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = raw.decode("utf-16" if is_utf16 else "utf-8", errors="replace")
-    # In an unknown encoding comments do no harm, but a value would have to be guessed.
-    for number, line in enumerate(text.splitlines(), start=1):
-        if re.search("[\ufffd\0]", re.split(r"(?:^|\s)#", line)[0]):
-            raise ConfigError(f"{path}, line {number}: not UTF-8 text. Save the file as UTF-8.")
-    return text
+    try:
+        text = yaml.reader.Reader(raw.rstrip(b"\x1a")).buffer.removesuffix("\0")
+    except yaml.reader.ReaderError as error:
+        line = raw[: error.position].count(b"\n") + 1
+        raise ConfigError(f"{path}, line {line}: not UTF-8 text. Save the file as UTF-8.") from None
+    return parse_yaml(text, str(path))
 
 
 def parse_yaml(text: str, source: str) -> object:
     """The data in `text`. `source` names it in messages."""
-    lines = text.translate(_LOOKALIKES).rstrip("\x1a").splitlines()
+    lines = text.translate(_LOOKALIKES).splitlines()
     # PyYAML takes no tabs at all. Only in indentation is their meaning unclear.
     lines = [re.sub(r"(?<=\S) *\t[ \t]*|^[ \t]+(?=#|$)", " ", line) for line in lines]
     try:

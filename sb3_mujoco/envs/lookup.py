@@ -9,6 +9,7 @@ from sb3_mujoco.config.env_options import EnvOptions
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.values import to_mutable
 from sb3_mujoco.envs.env_ids import resolve_env_id, without_module
+from sb3_mujoco.envs.episode_lengths import refuse_two_lengths
 from sb3_mujoco.envs.families import FAMILIES, TaskSettings, family_of, listed_ids
 from sb3_mujoco.envs.protocols import find_scene
 from sb3_mujoco.envs.rendering.opengl import select_opengl
@@ -55,6 +56,7 @@ def build_task(
     spec: EnvSpec, options: EnvOptions, importer: Importer, render_mode: str | None
 ) -> gymnasium.Env:
     select_opengl()
+    refuse_two_lengths(options, spec.id)
     kwargs = to_mutable(options.env_kwargs)
     render_mode = render_mode or kwargs.get("render_mode")
     kwargs.pop("render_mode", None)

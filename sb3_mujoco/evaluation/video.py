@@ -14,6 +14,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from sb3_mujoco.errors import InputError, RenderError, StorageError
 from sb3_mujoco.runs.files import atomically
+from sb3_mujoco.workers import shielding_children
 
 _TARGET_FPS = 30
 _ENCODINGS = {
@@ -61,7 +62,7 @@ def recording(env: VecEnv, path: Path) -> Iterator[Callable[[], bool]]:
                 image = draw(env)
                 if encoder is None:
                     encoder = _Encoder(draft, image.shape, rate / stride)
-                    cleanup.callback(encoder.close)
+                    cleanup.push(encoder.close)
                 encoder.write(image)
             timesteps += 1
             return True
@@ -75,19 +76,22 @@ class _Encoder:
     def __init__(self, path: Path, shape: tuple[int, ...], fps: float) -> None:
         source = f"-f rawvideo -pix_fmt rgb24 -s {shape[1]}x{shape[0]} -r {fps} -i -"
         options = f"-loglevel error {source} {_ENCODINGS[path.suffix.lower()]}".split()
-        self._process = subprocess.Popen(
-            [imageio_ffmpeg.get_ffmpeg_exe(), *options, f"file:{path}"],
-            stdin=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            process_group=0,  # Ctrl-C is for this process, which closes the file properly.
-        )
+        with shielding_children():  # Signals are for this process, which closes the file properly.
+            self._process = subprocess.Popen(
+                [imageio_ffmpeg.get_ffmpeg_exe(), *options, f"file:{path}"],
+                stdin=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                process_group=0,
+            )
 
     def write(self, image: np.ndarray) -> None:
         assert self._process.stdin is not None
         with contextlib.suppress(BrokenPipeError):  # `close` reports why ffmpeg stopped.
             self._process.stdin.write(np.asarray(image, dtype=np.uint8).tobytes())
 
-    def close(self) -> None:
-        _, complaint = self._process.communicate()
-        if self._process.returncode:
+    def close(self, failure: type[BaseException] | None, *_: object) -> None:
+        if failure:
+            self._process.kill()
+        complaint = self._process.communicate()[1]
+        if self._process.returncode and not failure:
             raise StorageError(f"Cannot write the video: {complaint.decode(errors='replace')}")

@@ -63,7 +63,7 @@ def read_foreign_agent(files: ForeignFiles, *, trust: bool) -> ForeignAgent:
         )
     checkpoint = Checkpoint(
         files.model,
-        attributes.get("num_timesteps", 0),
+        attributes.get("num_timesteps") or 0,
         describe_spaces(attributes["observation_space"], attributes["action_space"]),
         content,
         None if normalizer is None else normalization_to_bytes(normalizer),
@@ -87,7 +87,8 @@ def _reading(path: Path) -> Iterator[None]:
 def _read_attributes(model_zip: bytes) -> dict[str, Any]:
     with zipfile.ZipFile(io.BytesIO(model_zip)) as archive:
         stored = json.loads(archive.read("data"))
-    plain = {key: value for key, value in stored.items() if not isinstance(value, dict)}
+    # The name of a pickle alone can tell which algorithm the model is of.
+    plain = {key: None if isinstance(value, dict) else value for key, value in stored.items()}
     needed = json_to_data(json.dumps({key: stored[key] for key in _PICKLES_NEEDED}))
     spaces = {key: _convert_space(needed[key]) for key in ("observation_space", "action_space")}
     return {**plain, **{key: needed[key] for key in _PICKLES_NEEDED}, **spaces}
@@ -107,6 +108,7 @@ def _read_normalizer(path: Path) -> VecNormalize | None:
         if not isinstance(normalizer, VecNormalize):
             raise TypeError("it holds no VecNormalize")
         normalizer.observation_space = _convert_space(normalizer.observation_space)  # from old Gym
+    vars(normalizer).setdefault("norm_obs_keys", None)  # SB3 has it since its version 1.3.
     if not normalizer.norm_obs:
         vars(normalizer).pop("obs_rms", None)
     return normalizer if normalizer.norm_obs or normalizer.norm_reward else None

@@ -20,7 +20,9 @@ from sb3_mujoco.config.arguments import parameters
 from sb3_mujoco.config.env_options import EnvOptions, Normalize
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.layering import Layers
+from sb3_mujoco.config.paths import to_path
 from sb3_mujoco.config.schema import Config, RunOptions
+from sb3_mujoco.config.values import to_mapping
 from sb3_mujoco.envs.env_ids import resolve_env_id, without_module
 from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.errors import ConfigError, InputError, RunError
@@ -31,6 +33,7 @@ from sb3_mujoco.runs.folder import folder_name
 logger = logging.getLogger(__name__)
 
 _ENV_KEYS = (*EnvOptions.model_fields, "vec_env_wrapper")
+_RETIRED_KEYWORDS = ("sde_net_arch", "device")
 
 
 class UnknownEnv(gymnasium.Env):
@@ -50,7 +53,11 @@ def open_foreign(path: Path, which: str | int, env: str | None, *, trust: bool) 
 
 
 def replay_config(
-    agent: ForeignAgent, algo: str | None, env: str | None, options: Mapping[str, object]
+    agent: ForeignAgent,
+    algo: str | None,
+    env: str | None,
+    env_kwargs: Mapping[str, object],
+    options: Mapping[str, object],
 ) -> Config:
     """With SB3's own code and without the settings of training, which a replay does not need."""
     arguments, saved = agent.arguments, _saved_hyperparameters(agent)
@@ -60,6 +67,7 @@ def replay_config(
     values.pop("monitor_kwargs", None)
     if env := env or arguments.get("env"):
         env = resolve_env_id(str(env), Importer(packages=packages))
+        values["env_kwargs"] = {**to_mapping(values.get("env_kwargs") or {}), **env_kwargs}
     else:
         env, normalizer = f"{__name__}:{UnknownEnv.__name__}", agent.normalizer
         values["env_kwargs"] = {
@@ -92,7 +100,7 @@ def fine_tuning_config(
     if without_module(env) != agent.arguments.get("env"):
         saved.pop("env_kwargs", None)
     if conf_file:
-        layers = read_layers(Path(conf_file).expanduser(), env)
+        layers = read_layers(to_path(conf_file), env)
     elif "n_timesteps" in saved:
         logger.info("Training with the hyperparameters that RL Zoo saved with the agent.")
         layers = Layers(saved)
@@ -159,13 +167,7 @@ def _fitted(
         return config_from_layers(algo, env, copy, overrides, options, trusted=True)
 
     attributes, normalizer = agent.attributes, agent.normalizer
-    kwargs = {k: v for k, v in attributes["policy_kwargs"].items() if k != "sde_net_arch"}
-    if (
-        isinstance(widths := kwargs.get("net_arch"), list)
-        and widths
-        and isinstance(widths[0], dict)
-    ):
-        kwargs["net_arch"] = widths[0]  # SB3's form before 1.8
+    kwargs = {k: v for k, v in attributes["policy_kwargs"].items() if k not in _RETIRED_KEYWORDS}
     layers.values.update(policy=attributes["policy_class"], policy_kwargs=kwargs, normalize=False)
     layers.values.pop("use_sde", None)
     if attributes.get("use_sde"):
@@ -193,7 +195,9 @@ def _frames_per_stack(agent: ForeignAgent, config: Config) -> int:
         depth, rest = divmod(
             _size(agent.attributes["observation_space"]), _size(env.observation_space)
         )
-        if rest or depth != (agent.hyperparameters.get("frame_stack") or depth):
+        # Only a bare model does not say how many frames it stacks.
+        stated = agent.hyperparameters.get("frame_stack") or (1 if agent.hyperparameters else depth)
+        if rest or depth != stated:
             raise ConfigError(
                 f"{agent.checkpoint.path} takes observations of "
                 f"{agent.checkpoint.spaces['observations']}, and {config.env} gives "

@@ -1,6 +1,5 @@
 """Showing how far many jobs are: a line for each that ends and, on a terminal, a live bar."""
 
-import contextlib
 import sys
 import time
 from datetime import timedelta
@@ -31,8 +30,7 @@ class JobsDisplay:
 
     def job_ended(self, line: str) -> None:
         self._bar.advance(self._task)
-        with contextlib.suppress(BrokenPipeError):  # The work matters more than its reader.
-            print(line, flush=True)
+        print(line, flush=True)
 
     def close(self) -> None:
         if sys.stdout.isatty():

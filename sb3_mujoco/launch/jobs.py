@@ -9,9 +9,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Generic, Literal, TypeVar
 
+from sb3_mujoco.config.passwords import shareable_argv
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.errors import DivergedError, Error, InputError, Interrupted
-from sb3_mujoco.machine import CORES_VARIABLE
+from sb3_mujoco.machine import CORES_VARIABLE, MEMORY_VARIABLE
 from sb3_mujoco.runs.lock import is_locked
 from sb3_mujoco.training.resume import find_run_of
 
@@ -30,7 +31,7 @@ class Job(Generic[Result]):
     config: Config
     work: Callable[[], Result]
     #: The command that the user typed, which a run records in place of its worker's.
-    argv: list[str] = field(default_factory=lambda: sys.argv)
+    argv: list[str] = field(default_factory=shareable_argv)
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,9 @@ class Outcome(Generic[Result]):
     message: str = ""
 
 
-def perform(job: Job[Result], cores: int, *, is_retry: bool) -> Outcome[Result]:
+def perform(job: Job[Result], cores: int, memory: float, *, is_retry: bool) -> Outcome[Result]:
     """Runs in the worker. Whatever goes wrong comes back as an outcome."""
-    os.environ[CORES_VARIABLE] = str(cores)
+    os.environ.update({CORES_VARIABLE: str(cores), MEMORY_VARIABLE: f"{memory:.0f}"})
     sys.argv = job.argv
     logging.getLogger("sb3_mujoco").setLevel(logging.WARNING)
     try:

@@ -10,17 +10,18 @@ import cloudpickle
 from sb3_mujoco.errors import Error
 from sb3_mujoco.launch.jobs import Job, Outcome, perform
 from sb3_mujoco.launch.launcher import Launcher
-from sb3_mujoco.machine import usable_cores
+from sb3_mujoco.machine import available_bytes, usable_cores
 from sb3_mujoco.training.signals import stop_on_signals
 from sb3_mujoco.workers import Worker, stop_workers
 
 
 class LocalLauncher(Launcher[Worker]):
-    """Each job gets `cores`, or an equal share of those that this process may use."""
+    """Each job gets `cores`, or an equal share of the usable ones, and a share of the memory."""
 
     def __init__(self, n_jobs: int, cores: int | None) -> None:
         super().__init__(n_jobs)
         self._cores = cores or max(1, usable_cores() // n_jobs)
+        self._memory = available_bytes() / n_jobs
         self._idle: list[Worker] = []
 
     def _start(self, job: Job[object], *, is_retry: bool) -> Worker:
@@ -28,7 +29,8 @@ class LocalLauncher(Launcher[Worker]):
         with contextlib.suppress(Error):  # `_wait` finds out about a worker that has died.
             if not worker.is_started:
                 worker.start(_serve)
-            worker.send(cloudpickle.dumps(partial(perform, job, self._cores, is_retry=is_retry)))
+            task = partial(perform, job, self._cores, self._memory, is_retry=is_retry)
+            worker.send(cloudpickle.dumps(task))
         return worker
 
     def _wait(self, handles: list[Worker], seconds: float) -> list[tuple[Worker, Outcome[object]]]:

@@ -21,7 +21,7 @@ def _one_per_core(value: object) -> object:
 
 class LaunchOptions(Section):
     n_jobs: Annotated[
-        PositiveInt | None,
+        Annotated[PositiveInt, Field(le=10_000)] | None,
         BeforeValidator(_one_per_core),
         Flag(
             Group.JOBS, "runs at once; -1 for one per core", default="1, or as many as fit on Ray"
@@ -44,7 +44,7 @@ class LaunchOptions(Section):
         Flag(Group.JOBS, "cores for each run", default="an equal share, or 1 on Ray"),
     ] = None
     gpus_per_job: Annotated[
-        Float, Field(ge=0), Flag(Group.JOBS, "GPUs for each run on Ray; may be a fraction")
+        Float, Field(ge=0, le=64), Flag(Group.JOBS, "GPUs for each run on Ray; may be a fraction")
     ] = 0
 
     def check(self) -> None:

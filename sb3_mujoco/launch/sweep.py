@@ -1,8 +1,8 @@
 """Algorithms x envs x seeds. The same sweep, run again, does only what is left."""
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import partial
@@ -12,9 +12,7 @@ from typing import Any
 from sb3_mujoco.assembly.algorithms import resolve_algorithm
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.schema import Config
-from sb3_mujoco.envs.back_ends import AUTO, BACK_ENDS, VecEnvRequest, preferred_back_end
 from sb3_mujoco.envs.env_ids import known_ids, resolve_env_id
-from sb3_mujoco.envs.lookup import find_spec
 from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.errors import ConfigError, InputError
 from sb3_mujoco.launch.display import JobsDisplay
@@ -22,7 +20,7 @@ from sb3_mujoco.launch.jobs import Job, Outcome
 from sb3_mujoco.launch.options import LaunchOptions
 from sb3_mujoco.loading.configs import new_config
 from sb3_mujoco.runs.folder import Run
-from sb3_mujoco.training.api import train
+from sb3_mujoco.training.api import continue_or_start
 from sb3_mujoco.training.resume import check_changes, find_run_of, with_stored_options
 from sb3_mujoco.training.signals import stop_on_signals
 
@@ -55,7 +53,7 @@ def plan_sweep(
         try:
             own = {**options, "seed": seed, "verbose": 0, "progress": False}
             sweep.configs[name] = config = new_config(algo, env, conf_file, overrides, own)
-            run = find_run_of(config)
+            run = find_run_of(config, same_length=True)
             if run and not check_changes(run, with_stored_options(run, config)):
                 sweep.outcomes[name] = Outcome("done", run, "finished earlier")
         except InputError as error:
@@ -77,13 +75,14 @@ def _expand(pattern: str, importer: Importer) -> list[str]:
 def run_sweep(sweep: Sweep, options: LaunchOptions) -> int | None:
     """Add the outcomes to `sweep`. Returns the number of the signal that stopped it, if one did."""
     jobs = [
-        Job(name, config, partial(train, config, resume=True))
+        Job(name, config, partial(continue_or_start, config, same_length=True))
         for name, config in sweep.configs.items()
         if name not in sweep.outcomes
     ]
     if not jobs:
         return None
-    _announce_back_ends(job.config for job in jobs)
+    if options.launcher == "local":  # so that fewer jobs than workers have larger shares
+        options = options.model_copy(update={"n_jobs": min(options.n_jobs or 1, len(jobs))})
     with (
         closing(options.open()) as launcher,
         stop_on_signals() as stop,
@@ -98,15 +97,3 @@ def run_sweep(sweep: Sweep, options: LaunchOptions) -> int | None:
             sweep.outcomes[job.name] = outcome
             display.job_ended(f"{job.name}: {outcome.ending}. {outcome.message}".strip())
     return stop.signal_number
-
-
-def _announce_back_ends(configs: Iterable[Config]) -> None:
-    """The workers are quiet, so each back end that `auto` will take is announced here, once."""
-    requests: dict[str, VecEnvRequest] = {}
-    for config in configs:
-        if config.vec_env == AUTO:
-            with suppress(InputError):  # That run fails by itself, and says why.
-                request = VecEnvRequest(find_spec(config.env, config.importer), config)
-                requests.setdefault(preferred_back_end(request), request)
-    for name, request in requests.items():
-        BACK_ENDS[name].announce(request)

@@ -1,6 +1,6 @@
 """Opening an agent: from a run, from the package, or from the files of RL Zoo or SB3."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -42,6 +42,7 @@ def load_agent(
     gym_packages: Iterable[str] = (),
     algo: str | None = None,
     env: str | None = None,
+    env_kwargs: Mapping[str, object] | None = None,
 ) -> Agent:
     """The agent in a run's folder. Its objects are rebuilt from the config; nothing is unpickled.
 
@@ -53,6 +54,7 @@ def load_agent(
     :param gym_packages: modules to import first, which the run may then use.
     :param algo: refuse an agent of another algorithm. For your own, it can say where its file is.
     :param env: the env of a bare zip, which without one can only predict and be exported.
+    :param env_kwargs: the arguments under which that env fits an agent of RL Zoo or SB3.
     """
     path = run.path if isinstance(run, Run) else Path(run)
     options = {"device": device, "gym_packages": tuple(gym_packages)}
@@ -63,7 +65,7 @@ def load_agent(
             return _load_pretrained(path, summary, checkpoint, options)
         if is_foreign(path):
             found = open_foreign(path, checkpoint, env, trust=trust)
-            config = replay_config(found, algo, env, options)
+            config = replay_config(found, algo, env, env_kwargs or {}, options)
             found.checkpoint.check_spaces(model := build_model_for_replay(config), config.env)
             found.checkpoint.load_into(model, optimizers=False)
             return _frozen(model, config, found.checkpoint.timesteps, is_whole=False)

@@ -12,6 +12,7 @@ from sb3_mujoco.config.layering import Layers
 from sb3_mujoco.config.schema import Config, RunOptions
 from sb3_mujoco.config.sections import Fact
 from sb3_mujoco.envs.env_ids import id_of_factory, resolve_env_id
+from sb3_mujoco.envs.episode_lengths import length_keys
 from sb3_mujoco.envs.lookup import find_spec
 from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.errors import ConfigError, UntrustedError
@@ -19,6 +20,7 @@ from sb3_mujoco.interop.foreign_config import fine_tuning_config
 from sb3_mujoco.interop.foreign_files import is_foreign
 from sb3_mujoco.runs.algorithm_names import is_same_algorithm
 from sb3_mujoco.runs.folder import Run
+from sb3_mujoco.runs.migrations import changes_since_format_2
 
 #: The run options that run.json records.
 STORED_OPTIONS = RunOptions.keys_with(Fact.STORED)
@@ -92,6 +94,11 @@ def stored_options(run: Run) -> dict[str, Any]:
     return {key: getattr(options, key) for key in STORED_OPTIONS}
 
 
+def migrated_keys(run: Run) -> dict[str, Any]:
+    metadata = run.metadata
+    return changes_since_format_2(metadata, length_keys(metadata["env"]))
+
+
 def stored_config(
     run: Run,
     overrides: Mapping[str, object],
@@ -122,7 +129,7 @@ def stored_config(
         algo,
         metadata["env"],
         conf_file or run.config_file,
-        overrides,
+        overrides if conf_file else {**migrated_keys(run), **overrides},
         {
             **stored,
             **options,
@@ -130,6 +137,7 @@ def stored_config(
             "trust": trust,
         },
         trusted=trust or conf_file is not None,
+        has_run=True,
     )
 
 

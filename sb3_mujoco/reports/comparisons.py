@@ -20,8 +20,8 @@ THRESHOLDS = np.linspace(0, 1, 201)
 #: The first of these that a config sets is the length of its scored episodes.
 _LENGTHS = (
     "eval_env_kwargs.env_kwargs.episode_length",
-    "env_kwargs.episode_length",
     "eval_env_kwargs.episode_length",
+    "env_kwargs.episode_length",
     "episode_length",
 )
 

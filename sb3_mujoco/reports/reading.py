@@ -9,6 +9,7 @@ import numpy as np
 
 from sb3_mujoco.errors import RunError
 from sb3_mujoco.interop.foreign_files import is_foreign
+from sb3_mujoco.loading.configs import migrated_keys
 from sb3_mujoco.runs.algorithm_names import short_name
 from sb3_mujoco.runs.csv_files import read_table
 from sb3_mujoco.runs.folder import Run
@@ -48,7 +49,9 @@ def read_records(folders: Sequence[Path], notes: list[str]) -> list[Record]:
         paths = list(_run_folders(folder, levels=2))
         if not paths:
             notes.append(f"{folder} holds no run. Name the folder that has <algo>/<env>_<n> in it.")
-        origin = str(folder.parent if paths == [folder] else folder)
+        origin = (
+            str(folder.parent if paths == [folder] else folder).encode(errors="replace").decode()
+        )
         for path in paths:
             if path.resolve() not in seen:
                 seen.add(path.resolve())
@@ -82,7 +85,9 @@ def _read(run: Run, origin: str, notes: list[str]) -> Record:
         status = "without its final score"
     if status != "finished":
         notes.append(f"{run.path} is {status}, at {frames[-1]:,.0f} frames.")
-    settings = dict(_flattened({**metadata["hyperparameters"], "search": None}))
+    settings = dict(
+        _flattened({**metadata["hyperparameters"], **migrated_keys(run), "search": None})
+    )
     if metadata.get("trained_agent"):
         settings["trained_agent"] = metadata["trained_agent"]
     algo, env, seed = short_name(metadata["algo"]), metadata["env"], metadata["seed"]

@@ -24,6 +24,7 @@ from sb3_mujoco.runs.files import (
     write_folder,
 )
 from sb3_mujoco.runs.folder import Run
+from sb3_mujoco.runs.migrations import with_present_weight_names
 from sb3_mujoco.runs.normalization import load_statistics, normalization_to_bytes
 
 logger = logging.getLogger(__name__)
@@ -79,7 +80,7 @@ class Checkpoint:
             for name in model._get_torch_save_params()[0]:
                 part = recursive_getattr(model, name)
                 if optimizers or not isinstance(part, Optimizer):
-                    part.load_state_dict(states[name])
+                    part.load_state_dict(with_present_weight_names(states[name], part.state_dict()))
             for name, tensor in (tensors or {}).items():
                 if name in model._get_torch_save_params()[1] and tensor is not None:
                     recursive_getattr(model, name).data.copy_(tensor)
@@ -191,12 +192,25 @@ def open_checkpoint(run: Run, which: str | int) -> Checkpoint:
         raise RunError(
             f"{run.path} was never evaluated, so it has no best checkpoint. Use the last."
         )
+    if str(timesteps).isdecimal() and int(timesteps) not in folders:
+        timesteps = _save_that_stands_for(run, int(timesteps))
     if not str(timesteps).isdecimal() or int(timesteps) not in folders:
         raise RunError(
             f"{run.path} has no checkpoint {which!r}. "
             f"It has 'last', 'best' and: {', '.join(map(str, folders))}."
         )
     return read_checkpoint(folders[int(timesteps)])
+
+
+def _save_that_stands_for(run: Run, timesteps: int) -> int:
+    """A save that `save_freq` asks for within a rollout comes at the rollout's end."""
+    frequency, is_pruned = (run.metadata.get(key) for key in ("save_freq", "keep_checkpoints"))
+    later = [t for t, summary in summaries(run).items() if summary["periodic"] and t > timesteps]
+    is_asked_for = isinstance(frequency, int) and frequency > 0 and timesteps % frequency == 0
+    if not (is_asked_for and timesteps and later) or is_pruned:
+        return timesteps
+    logger.info("Timestep %d fell within a rollout, which was saved at %d.", timesteps, later[0])
+    return later[0]
 
 
 def summaries(run: Run) -> dict[int, Summary]:

@@ -45,6 +45,7 @@ class Table:
 
     def append(self, row: Mapping[str, object]) -> None:
         cells = {_as_text(key): _as_text(value) for key, value in row.items()}
+        self._start_anew_if_gone()
         if new := [key for key in cells if key not in self._columns]:
             self._columns += new
             self._rewrite(read_table(self._path))
@@ -53,8 +54,14 @@ class Table:
         self.n_rows += 1
 
     def sync(self) -> None:
+        self._start_anew_if_gone()
         with writing(self._path):
             sync(self._path)
+
+    def _start_anew_if_gone(self) -> None:
+        if not self._path.exists():
+            self.n_rows = 0
+            self._rewrite([])
 
     def _rewrite(self, rows: list[dict[str, str]]) -> None:
         body = [[row.get(key, "") for key in self._columns] for row in rows]
@@ -71,4 +78,4 @@ def _as_text(value: object) -> str:
 def _encode(rows: list[list[str]]) -> bytes:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue().encode()
+    return text.getvalue().encode(errors="replace")

@@ -1,5 +1,6 @@
 """Writing files so that a crash leaves the old version or the new one, and reading them checked."""
 
+import errno
 import hashlib
 import os
 import shutil
@@ -12,6 +13,7 @@ from sb3_mujoco.errors import RunError, StorageError
 
 CHECKSUMS = "SHA256SUMS"  # in the format of `sha256sum --check`
 _UNFINISHED = ".unfinished-"
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class DamagedError(RunError):
@@ -24,9 +26,10 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        fix = "Free some space." if error.errno in _NO_ROOM else "Check the path and its rights."
         raise StorageError(
             f"Cannot write {path}: {error.strerror or error}. What was saved before is unharmed. "
-            "Free some space, or check the folder's permissions."
+            + fix
         ) from error
 
 
@@ -106,6 +109,9 @@ def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
+    except OSError as error:  # Shares such as SMB's cannot sync a folder.
+        if not (path.is_dir() and error.errno in (errno.EINVAL, errno.ENOTSUP, errno.EBADF)):
+            raise
     finally:
         os.close(descriptor)
 

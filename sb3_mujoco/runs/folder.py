@@ -1,12 +1,12 @@
 """A run's folder: creating one, finding one, and what it says about itself."""
 
-import errno
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from sb3_mujoco.errors import RunError
 from sb3_mujoco.runs.algorithm_names import algorithm_folder
@@ -18,7 +18,7 @@ from sb3_mujoco.runs.files import (
     write_file,
     writing,
 )
-from sb3_mujoco.runs.lock import acquire_lock, is_locked
+from sb3_mujoco.runs.lock import acquire_lock, is_locked, taking_turns
 from sb3_mujoco.runs.migrations import RUN_FORMAT
 
 METADATA_FILE = "run.json"
@@ -31,6 +31,8 @@ _REQUIRED = {
     "status": str,
     "hyperparameters": dict,
 }
+_OPTIONAL = {"timesteps": int, "overrides": list, "created": str}
+_SCORE_COLUMNS = {"timesteps", "mean_return", "std_return"}
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,9 @@ class Run:
             )
         if version is None or not all(isinstance(metadata.get(k), t) for k, t in _REQUIRED.items()):
             raise RunError(f"{file} is damaged: it needs {', '.join(_REQUIRED)}.")
+        for key, kind in _OPTIONAL.items():
+            if not isinstance(metadata.get(key, kind()), kind):
+                raise RunError(f"{file} is damaged: its {key} is {metadata[key]!r}. Correct that.")
         return metadata
 
     @property
@@ -81,9 +86,21 @@ class Run:
         """The rows of evaluations.csv."""
         file = self.path / "evaluations.csv"
         try:
-            return [{key: float(cell) for key, cell in row.items()} for row in read_table(file)]
-        except (TypeError, ValueError) as error:
+            rows = [{key: float(cell) for key, cell in row.items()} for row in read_table(file)]
+        except (TypeError, ValueError, OSError) as error:
             raise RunError(f"{file} is damaged ({error}).") from None
+        if rows and (missing := _SCORE_COLUMNS - rows[0].keys()):
+            raise RunError(f"{file} is damaged: it needs the column {', '.join(sorted(missing))}.")
+        return rows
+
+
+def is_part_of_a_run(file: Path) -> bool:
+    """Whether it is the config of a run or of an agent, which somebody may have handed on."""
+    return file.name == _CONFIG and any(
+        (folder / name).exists()
+        for folder in (file.parent, file.resolve().parent)
+        for name in (METADATA_FILE, "agent.json")
+    )
 
 
 def update_metadata(run: Run, **changes: object) -> None:
@@ -91,27 +108,31 @@ def update_metadata(run: Run, **changes: object) -> None:
 
 
 def create_run(
-    log_folder: Path, config_yaml: str, metadata: Mapping[str, object], suffix: str = ""
-) -> tuple[Run, BinaryIO]:
-    """A new run with the next free number, and its lock. It appears whole and already locked."""
+    log_folder: Path,
+    config_yaml: str,
+    metadata: Mapping[str, object],
+    suffix: str = "",
+    last_check: Callable[[], object] = lambda: None,
+) -> tuple[Run, ExitStack]:
+    """A new run with the next free number, and its lock. It appears whole.
+
+    No other run of the algorithm is made between `last_check` and this one.
+    """
     algo, env = str(metadata["algo"]), str(metadata["env"])
     parent = log_folder / algorithm_folder(algo)
-    draft = draft_beside(parent / "run")
-    with writing(parent):
-        draft.mkdir(parents=True)
+    with writing(parent), taking_turns(parent):
+        last_check()
+        number = 1 + max((n for n, _ in numbered_runs(log_folder, algo, env)), default=0)
+        run = Run(parent / f"{folder_name(env)}_{number}{suffix}")
+        draft = draft_beside(run.path)
         try:
-            lock = acquire_lock(draft)
             write_file(draft / _CONFIG, config_yaml.encode())
             write_file(draft / METADATA_FILE, _to_json({"format": RUN_FORMAT, **metadata}))
-            while True:
-                number = 1 + max((n for n, _ in numbered_runs(log_folder, algo, env)), default=0)
-                try:
-                    return Run(draft.rename(parent / f"{folder_name(env)}_{number}{suffix}")), lock
-                except OSError as error:  # Another process may just have taken the number.
-                    if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
-                        raise
+            draft.rename(run.path)
         finally:
             remove(draft)
+        # Only now, since some file systems do not rename a folder with an open file.
+        return run, acquire_lock(run.path)
 
 
 def runs_of(log_folder: Path, algo: str, env: str) -> list[Run]:

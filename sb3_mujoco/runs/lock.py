@@ -1,10 +1,12 @@
-"""One writer per run. The system drops the lock when its process ends, however it ends."""
+"""One writer per run. A lock ends with its process, however that ends."""
 
-import fcntl
+import errno
 import logging
-import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import BinaryIO
+
+from filelock import FileLock, Timeout
 
 from sb3_mujoco.errors import RunError
 from sb3_mujoco.runs.files import writing
@@ -15,31 +17,41 @@ _NAME = ".lock"
 _PATIENCE_SECONDS = 1.0  # `is_locked` holds the lock for an instant
 
 
-def acquire_lock(folder: Path) -> BinaryIO:
-    """Lock `folder` until the returned file is closed."""
-    with writing(folder):
-        file = (folder / _NAME).open("ab")
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while True:
+def hold(file: Path, seconds: float = -1) -> ExitStack:
+    """Wait for the lock in `file`, for ever unless `seconds` is given. Closing releases it."""
+    lock, held = FileLock(file, thread_local=False), ExitStack()
+    with writing(file):
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            if time.monotonic() < deadline:
-                time.sleep(0.05)
-                continue
-            file.close()
+            held.enter_context(lock.acquire(seconds))
+        except Timeout:
             raise RunError(
-                f"{folder} is in use: another process is training it. Stop that one first."
+                f"{file.parent} is in use: another process is training it. Stop that one first. "
+                f"If there is none, delete {file}."
             ) from None
-        except OSError:
-            logger.warning("This file system has no locks: never train one run twice at once.")
-        return file
+        except OSError as error:
+            if error.errno not in (errno.ENOLCK, errno.ENOTSUP):
+                raise
+            logger.warning("%s cannot be locked, so use it from one process only.", file.parent)
+    return held
+
+
+def acquire_lock(folder: Path) -> ExitStack:
+    """Lock `folder` until the result is closed, or refuse."""
+    return hold(folder / _NAME, _PATIENCE_SECONDS)
+
+
+@contextmanager
+def taking_turns(folder: Path) -> Iterator[None]:
+    """One process at a time is inside this block."""
+    with hold(folder / _NAME):
+        yield
 
 
 def is_locked(folder: Path) -> bool:
+    if not (file := folder / _NAME).exists():
+        return False
     try:
-        with (folder / _NAME).open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False
+        with FileLock(file).acquire(timeout=0.05, poll_interval=0.01):
+            return False
+    except OSError as error:  # Who may not write the lock cannot test it either.
+        return isinstance(error, Timeout | PermissionError)

@@ -1,7 +1,9 @@
 """The logs of a run: progress.csv, episodes.csv, evaluations.csv and TensorBoard."""
 
+import logging
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from stable_baselines3.common.logger import (
@@ -14,6 +16,8 @@ from torch.utils.tensorboard import SummaryWriter
 
 from sb3_mujoco.runs.csv_files import Table
 from sb3_mujoco.runs.files import writing
+
+logger = logging.getLogger(__name__)
 
 _CLOCKS = ("timesteps", "frames", "wall_seconds")
 _COLUMNS = {
@@ -72,20 +76,38 @@ class _Csv(KVWriter):
         pass
 
 
-class TensorBoard(TensorBoardOutputFormat):
+class Plot(KVWriter):
+    """A copy of the logs for another program. If it fails, the run goes on without it."""
+
+    _has_failed = False
+
+    def _attempt(self, action: Callable[[], object], errors: type[Exception]) -> None:
+        if self._has_failed:
+            return
+        try:
+            action()
+        except errors as error:
+            self._has_failed = True
+            logger.warning("The run goes on without %s, which failed: %s", self, error)
+
+
+class TensorBoard(TensorBoardOutputFormat, Plot):
     def __init__(self, folder: Path, timesteps: int) -> None:
         self._folder = folder
-        # TensorBoard hides what earlier files hold from `purge_step` on.
         with writing(folder):
-            self.writer = SummaryWriter(str(folder), purge_step=timesteps + 1)
+            folder.mkdir(parents=True, exist_ok=True)
+        # TensorBoard hides what earlier files hold from `purge_step` on.
+        open_writer = partial(SummaryWriter, str(folder), purge_step=timesteps + 1)
+        self._attempt(lambda: setattr(self, "writer", open_writer()), Exception)
         self._is_closed = False
+
+    def __str__(self) -> str:
+        return f"TensorBoard's logs in {self._folder}"
 
     def write(
         self, key_values: dict[str, object], key_excluded: dict[str, tuple[str, ...]], step: int = 0
     ) -> None:
-        with writing(self._folder):
-            super().write(key_values, key_excluded, step)
+        self._attempt(partial(super().write, key_values, key_excluded, step), OSError)
 
     def close(self) -> None:
-        with writing(self._folder):
-            super().close()
+        self._attempt(super().close, OSError)

@@ -9,11 +9,13 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from sb3_mujoco.config.dotted import value_at, without
+
 #: The version of the layout and files of a run.
 #: - Format 2 adds replay segments that hold each image once. Those of format 1 need no change.
 #: - Format 3 names the layers of an env by their `snapshot_name`, and no longer by their class.
 #:   What only some algorithms need for a resume moves from state.npz to the checkpoint.
-#:   run.json names the kind of `update`.
+#:   run.json names the kind of `update`. See also `changes_since_format_2`.
 RUN_FORMAT = 3
 #: The version of the attributes that a study keeps in its storage.
 STUDY_FORMAT = 1
@@ -39,6 +41,10 @@ _LAYER_NAMES_OF_FORMAT_2 = {
     "VecEncode": "encoder",
     "VisualDistractors": "visual_distractors",
 }
+_PLAYGROUND_TASKS_WITH_REPEAT = (
+    "playground-AlohaSinglePegInsertion",
+    "playground-PandaRobotiqPushCube",
+)
 
 #: SB3's zips and pickles, and configs, name a class by its module. These modules have moved.
 MOVED_MODULES = {
@@ -83,6 +89,44 @@ def recurrent_state_of_format_2(pairs: list[list[object]] | None) -> dict[str, A
 def update_of(metadata: dict[str, Any]) -> str:
     """The kind of update that a run used. Before format 3, `eager` was the one fast kind."""
     return str(metadata.get("update", "eager"))
+
+
+def with_present_weight_names(stored: Any, present: dict[str, Any]) -> Any:
+    """sb3-contrib's linear ARS policy had its one layer outside of a `Sequential`."""
+    if "action_net.weight" in stored and "action_net.0.weight" in present:
+        return {name.replace("action_net.", "action_net.0."): x for name, x in stored.items()}
+    return stored
+
+
+def changes_since_format_2(metadata: dict[str, Any], lengths: tuple[str, ...]) -> dict[str, Any]:
+    """The hyperparameters that must be spelled otherwise to mean what they meant to the run.
+
+    Of the `lengths`, the earliest that was set won, whichever layer had set it. And the action
+    repeat in a Playground task's own config was not applied.
+    """
+    if metadata["format"] > 2:
+        return {}
+    stored = metadata["hyperparameters"]
+    entry = {key: stored.get(key) for key in ("episode_length", "env_kwargs")}
+    evaluation = dict(stored.get("eval_env_kwargs") or {})
+    trained = [key for key in lengths if value_at(entry, key) is not None]
+    evaluated = [key for key in lengths if any(value_at(evaluation, k) for k in _in_changes(key))]
+    winner = min(trained + evaluated, key=lengths.index, default=None)
+    losers = [k for key in evaluated if key != winner for k in _in_changes(key)]
+    now = {"episode_length": None, **without(entry, trained[1:])}
+    if losers:
+        now["eval_env_kwargs"] = without(evaluation, losers)
+    if metadata["env"].startswith("playground-") and (
+        metadata["env"] in _PLAYGROUND_TASKS_WITH_REPEAT
+        or value_at(entry, "env_kwargs.action_repeat")
+    ):
+        now["env_kwargs"] = {**(now["env_kwargs"] or {}), "action_repeat": 1}
+    return {key: value for key, value in now.items() if value != stored.get(key)}
+
+
+def _in_changes(key: str) -> set[str]:
+    """In `eval_env_kwargs`, a task's own argument needs no `env_kwargs.` before it."""
+    return {key} if key.endswith("episode_length") else {key, key.removeprefix("env_kwargs.")}
 
 
 def with_present_class_paths(value: object) -> Any:

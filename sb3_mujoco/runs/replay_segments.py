@@ -3,7 +3,9 @@
 Rows are numbered from the start of the run; row r lives at `r % buffer_size` in the buffer.
 """
 
+import functools
 import io
+import logging
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Protocol, TypedDict, runtime_checkable
@@ -12,6 +14,9 @@ import numpy as np
 from stable_baselines3.common.buffers import ReplayBuffer
 
 from sb3_mujoco.runs.files import checksum, read_checked, write_file
+from sb3_mujoco.runs.state_file import is_plain, state_from_bytes, state_to_bytes
+
+logger = logging.getLogger(__name__)
 
 _ROW_FIELDS = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts")
 _MAX_SEGMENT_BYTES = 64_000_000  # bounds the memory that saving and loading take
@@ -59,6 +64,8 @@ def save_replay(
     total = rows_at_most - (rows_at_most - buffer.pos) % capacity
     oldest = max(0, total - capacity)
     segments = [segment for segment in segments if segment["stop"] > oldest]
+    if not all((folder / segment["file"]).exists() for segment in segments):
+        segments = []  # They were deleted while the run was live.
     arrays = dict(_row_arrays(buffer))
     packer = buffer if isinstance(buffer, _Packer) else None
     row_bytes = sum(array[0].nbytes for array in arrays.values())
@@ -69,6 +76,9 @@ def save_replay(
         rows = {name: array[places] for name, array in arrays.items()}
         if packer:
             rows.update(packer.pack_observations(places))
+        if _keeps_infos(buffer):
+            infos = [list(map(_plain_entries, row)) for row in vars(buffer)["infos"][places]]
+            rows["infos"] = np.frombuffer(state_to_bytes(infos), np.uint8)
         content = io.BytesIO()
         np.savez(content, allow_pickle=False, **rows)
         name = f"{start}-{stop}.npz"
@@ -92,6 +102,7 @@ def save_replay(
 def load_replay(buffer: ReplayBuffer, folder: Path, saved: SavedReplay) -> None:
     capacity, total = buffer.buffer_size, saved["rows"]
     arrays = dict(_row_arrays(buffer))
+    lacks_infos = False
     for segment in saved["segments"]:
         start = max(segment["start"], total - capacity)
         places = np.arange(start, segment["stop"]) % capacity
@@ -100,6 +111,13 @@ def load_replay(buffer: ReplayBuffer, folder: Path, saved: SavedReplay) -> None:
                 array[places] = rows[name][start - segment["start"] :]
             if isinstance(buffer, _Packer):
                 buffer.unpack_observations(rows, start, skip=start - segment["start"])
+            if _keeps_infos(buffer) and "infos" in rows:
+                infos = state_from_bytes(rows["infos"].tobytes())
+                vars(buffer)["infos"][places] = infos[start - segment["start"] :]
+            else:
+                lacks_infos |= _keeps_infos(buffer)
+    if lacks_infos:
+        logger.warning("An earlier version saved no infos for HER, so this resume is not exact.")
     buffer.pos, buffer.full = total % capacity, total >= capacity
     for name, array in arrays.items():
         array[buffer.pos] = saved["row_at_pos"][name]
@@ -109,6 +127,21 @@ def load_replay(buffer: ReplayBuffer, folder: Path, saved: SavedReplay) -> None:
 
 def read_segment(folder: Path, segment: Segment) -> bytes:
     return read_checked(folder / Path(segment["file"]).name, segment["sha256"])
+
+
+def _keeps_infos(buffer: ReplayBuffer) -> bool:
+    return bool(getattr(buffer, "copy_info_dict", False))
+
+
+def _plain_entries(info: Mapping[str, object]) -> dict[str, object]:
+    for key in info.keys() - (plain := {k: v for k, v in info.items() if is_plain(v)}).keys():
+        _warn_of_entry(key)
+    return plain
+
+
+@functools.cache
+def _warn_of_entry(key: str) -> None:
+    logger.warning("info[%r] is not plain data, so HER will not have it after a resume.", key)
 
 
 def _row_arrays(buffer: ReplayBuffer) -> Iterator[tuple[str, np.ndarray]]:

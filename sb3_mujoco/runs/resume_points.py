@@ -54,11 +54,18 @@ def save_resume_point(run: Run, timesteps: int, state: Mapping[str, object]) -> 
 
 def newest_resume_point(run: Run) -> ResumePoint | None:
     """The newest point that is whole, or None for a run that has saved nothing yet."""
-    damage = []
+    damage, saved = [], run.metadata.get("timesteps", 0)
+    if saved and not run.checkpoints:
+        raise RunError(
+            f"{run.path} was saved at timestep {saved:,}, and has no checkpoint now. "
+            f"Put {run.path / 'checkpoints'} back."
+        )
     for timesteps, path in reversed(_points(run).items()):
         spare = path / _SPARE_CHECKPOINT
         folder = spare if spare.exists() else checkpoint_path(run, timesteps)
-        if not folder.exists():  # The process was killed between the two writes.
+        if not folder.exists():
+            if timesteps <= saved:  # Otherwise the process was killed between the two writes.
+                damage.append(f"{folder} is missing.")
             continue
         try:
             state = state_from_bytes(read_from_folder(path, _STATE))

@@ -7,6 +7,19 @@ from typing import Any
 import numpy as np
 
 _TREE = "tree"  # JSON text, in which {"array": "3"} stands for the file's array named 3
+# So few numbers of these types stand in the tree itself: a member of a zip is slow to write.
+_FEW, _PLAIN_TYPES = 16, "?bBhHiIlLqQefd"
+
+
+def is_plain(value: object) -> bool:
+    """Whether `state_to_bytes` takes it."""
+    if isinstance(value, dict):
+        return all(map(is_plain, value.items()))
+    if isinstance(value, list | tuple):
+        return all(map(is_plain, value))
+    if isinstance(value, np.ndarray | np.generic):
+        return not value.dtype.hasobject
+    return value is None or isinstance(value, int | float | str)
 
 
 def state_to_bytes(state: object) -> bytes:
@@ -14,6 +27,9 @@ def state_to_bytes(state: object) -> bytes:
 
     def encode(value: object) -> object:
         if isinstance(value, np.ndarray | np.generic):
+            if value.dtype.char in _PLAIN_TYPES and value.size <= _FEW:
+                shape = value.shape if isinstance(value, np.ndarray) else None
+                return {"numbers": [value.dtype.name, shape, value.tolist()]}
             name = str(len(arrays))
             arrays[name] = value
             return {"array" if isinstance(value, np.ndarray) else "scalar": name}
@@ -36,6 +52,10 @@ def state_from_bytes(content: bytes) -> Any:
             ((kind, value),) = node.items()
             if kind in ("array", "scalar"):
                 return arrays[value] if kind == "array" else arrays[value][()]
+            if kind == "numbers":
+                dtype, shape, numbers = value
+                array = np.array(numbers, dtype)
+                return array[()] if shape is None else array.reshape(shape)
             return dict(value) if kind == "dict" else tuple(value)
 
         return json.loads(arrays[_TREE].tobytes(), object_hook=decode)

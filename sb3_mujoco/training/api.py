@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from sb3_mujoco.config.schema import Config
+from sb3_mujoco.errors import RunError
 from sb3_mujoco.loading.configs import split_overrides, stored_config
 from sb3_mujoco.runs.folder import Run
 from sb3_mujoco.training.resume import find_run_of, resume_as
@@ -17,17 +18,28 @@ logger = logging.getLogger(__name__)
 def train(config: Config, *, resume: bool = False, on_evaluation: Observer | None = None) -> Run:
     """Train `config` in a new folder under its `log_folder`, and return that run.
 
-    SIGINT or SIGTERM saves the run and raises `Interrupted`.
+    SIGINT, SIGTERM or SIGHUP saves the run and raises `Interrupted`.
 
     :param resume: continue the run that an earlier call with this config began, if there is one.
     :param on_evaluation: gets each evaluation's `timesteps`, `mean_return` and `has_learned`.
         If it returns False, the run finishes there.
     """
-    if resume:
-        if run := find_run_of(config):
-            return resume_as(run, config, on_evaluation)
-        logger.info("There is no run with these settings in %s yet.", config.log_folder)
-    return start(config, on_evaluation)
+    return continue_or_start(config, on_evaluation) if resume else start(config, on_evaluation)
+
+
+def continue_or_start(
+    config: Config, observer: Observer | None = None, *, same_length: bool = False
+) -> Run:
+    """With `same_length`, a run with another number of timesteps is not this config's."""
+    if run := find_run_of(config, same_length=same_length):
+        return resume_as(run, config, observer)
+
+    def refuse_a_twin() -> None:
+        if twin := find_run_of(config, same_length=same_length):
+            raise RunError(f"{twin.path} is in use: the same command has just started it.")
+
+    logger.info("There is no run with these settings in %s yet.", config.log_folder)
+    return start(config, observer, refuse_a_twin)
 
 
 def resume(run: str | PathLike[str] | Run, *, trust: bool = False, **changes: object) -> Run:

@@ -44,7 +44,7 @@ class ProgressDisplay:
 
     def say(self, line: str) -> None:
         if self._visible:
-            with contextlib.suppress(BrokenPipeError):  # The run matters more than its reader.
+            with contextlib.suppress(OSError):  # The run matters more than its reader.
                 print(line, flush=True)
 
     def close(self, timesteps: int) -> None:

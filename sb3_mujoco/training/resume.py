@@ -16,7 +16,7 @@ from sb3_mujoco.config.sections import Fact
 from sb3_mujoco.config.values import to_plain
 from sb3_mujoco.envs.back_ends import give_same_episodes
 from sb3_mujoco.errors import ConfigError, RunError
-from sb3_mujoco.loading.configs import stored_options
+from sb3_mujoco.loading.configs import migrated_keys, stored_options
 from sb3_mujoco.runs.algorithm_names import is_same_algorithm
 from sb3_mujoco.runs.files import write_file
 from sb3_mujoco.runs.folder import Run, runs_of, update_metadata
@@ -34,11 +34,12 @@ logger = logging.getLogger(__name__)
 _AFFECT_ROUNDING = ("num_threads", "device", "update", "precision", "versions")
 
 
-def find_run_of(config: Config) -> Run | None:
-    """The newest run that was asked for as `config` is, whatever its number of timesteps."""
+def find_run_of(config: Config, *, same_length: bool = False) -> Run | None:
+    """The newest run that was asked for as `config` is, by default with any `n_timesteps`."""
     for run in reversed(runs_of(config.log_folder, config.algo, config.env)):
         try:
-            if _was_asked_for_as(run, config):
+            length = run.metadata["hyperparameters"].get("n_timesteps")
+            if (length == config.n_timesteps or not same_length) and _was_asked_for_as(run, config):
                 return run
         except (RunError, ConfigError) as error:
             raise RunError(
@@ -67,7 +68,7 @@ def _was_asked_for_as(run: Run, config: Config) -> bool:
 
 def _stored_hyperparameters(run: Run) -> dict[str, Any]:
     """From run.json, since config.yml invites edits. Nothing that they name is imported."""
-    entry = run.metadata["hyperparameters"]
+    entry = {**run.metadata["hyperparameters"], **migrated_keys(run)}
     own = {key: value for key, value in entry.items() if key in Hyperparameters.model_fields}
     with error_prefix(str(run.path / "run.json")):
         spelled = Hyperparameters.parse(own).hyperparameters()

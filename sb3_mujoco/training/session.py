@@ -1,8 +1,10 @@
 """One process's stretch of a run: from its start or a resume point to its end or a signal."""
 
+import logging
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -12,8 +14,9 @@ from sb3_mujoco.algorithms.base.fast_path import FastPath
 from sb3_mujoco.assembly.algorithms import algorithm_of
 from sb3_mujoco.assembly.declared_state import declared_state_to_bytes, load_checkpoint
 from sb3_mujoco.assembly.learner import Learner
-from sb3_mujoco.errors import ConfigError, Error, Interrupted
-from sb3_mujoco.evaluation.episodes import evaluation_seed, play_episodes
+from sb3_mujoco.envs.statistics import get_statistics, set_statistics
+from sb3_mujoco.errors import ConfigError, Error, Interrupted, RenderError, StorageError
+from sb3_mujoco.evaluation.episodes import Scores, evaluation_seed, play_episodes
 from sb3_mujoco.evaluation.video import recording
 from sb3_mujoco.runs.checkpoints import best_timesteps, save_checkpoint, summaries
 from sb3_mujoco.runs.folder import Run, update_metadata
@@ -25,11 +28,14 @@ from sb3_mujoco.training.iterations import Iterations
 from sb3_mujoco.training.learner_state import LearnerState, adopt_loaded_weights
 from sb3_mujoco.training.monitor import Clocks, TrainingMonitor
 from sb3_mujoco.training.progress import ProgressDisplay
-from sb3_mujoco.training.signals import StopRequest
+from sb3_mujoco.training.signals import GRACE_SECONDS, Abandoned, StopRequest
 from sb3_mujoco.training.undeclared_state import UnsavedStateWarning
+
+logger = logging.getLogger(__name__)
 
 #: The longest that a run goes unsaved, plus one iteration.
 SECONDS_PER_CHECKPOINT = 240.0
+_SHARE_FOR_SAVING = 0.05
 
 _AT_THE_START = {"timesteps": 0, "wall_seconds": 0.0, "iterations": 0, "diverged": 0, "rows": {}}
 
@@ -54,33 +60,58 @@ def run_session(
 ) -> None:
     """Train `learner` in the locked folder `run`, and record there how it ended."""
     status = "failed"
-    try:
-        with ExitStack() as cleanup:
-            finished = _Session(run, learner, point, cleanup).train(stop, observer)
-        status = "finished" if finished else "interrupted"
-    except Exception as error:
-        if health.is_divergence(error):
-            raise health.explain_divergence(error, learner.model.num_timesteps, run) from error
-        raise
-    finally:
+    with ExitStack() as cleanup:
         try:
-            update_metadata(run, status=status)
-        except Error:
-            if status != "failed":  # Otherwise the first error is the one to report.
-                raise
+            finished = _Session(run, learner, point, stop, cleanup).train(observer)
+            status = "finished" if finished else "interrupted"
+        except Abandoned:
+            status = "interrupted"
+            logger.warning(
+                "The iteration under way was too long to wait for. A resume goes on from %s.",
+                f"timestep {max(run.checkpoints, default=0):,}",
+            )
+        except Exception as error:
+            if health.is_divergence(error):
+                raise health.explain_divergence(error, learner.model.num_timesteps, run) from error
+            raise
+        finally:
+            try:
+                update_metadata(run, status=status)
+            except Error:
+                if status != "failed":  # Otherwise the first error is the one to report.
+                    raise
     if stop.signal_number is not None:
         raise Interrupted(stop.signal_number, run.path)
 
 
+@dataclass
+class _FollowUp:
+    """What comes after an iteration. If a signal cuts it short, the resume does the rest."""
+
+    evaluates: bool = False
+    records: bool = False
+    is_periodic: bool = False
+    #: Whether a callback or the observer has ended the run.
+    is_last: bool = False
+    score: float | None = None
+
+
 class _Session:
     def __init__(
-        self, run: Run, learner: Learner, point: ResumePoint | None, cleanup: ExitStack
+        self,
+        run: Run,
+        learner: Learner,
+        point: ResumePoint | None,
+        stop: StopRequest,
+        cleanup: ExitStack,
     ) -> None:
         config, model = learner.config, learner.model
         self._run, self._learner, self._config, self._model = run, learner, config, model
         at: dict[str, Any] = point.state["session"] if point else _AT_THE_START
+        self._stop, self._n_slow, self._seconds_to_save = stop, 0, 0.0
+        self._cut_short = _FollowUp(**at["cut_short"]) if at.get("cut_short") else None
         self._clocks = Clocks(config.action_repeat, at["timesteps"], at["wall_seconds"])
-        external_logs = open_external_logs(run, config, at["timesteps"])
+        external_logs = open_external_logs(run, config, at["timesteps"], stop)
         self._metrics = cleanup.enter_context(
             closing(Metrics(run.path, at["timesteps"], at["rows"], external_logs))
         )
@@ -113,52 +144,71 @@ class _Session:
         self._saved_timesteps = at["timesteps"]
         self._saved_time = time.monotonic()
 
-    def train(self, stop: StopRequest, observer: Observer | None) -> bool:
+    def train(self, observer: Observer | None) -> bool:
         """True if the run is finished, and False if a signal stopped it."""
-        model, config = self._model, self._config
+        model, config, stop = self._model, self._config, self._stop
         finished = model.num_timesteps >= config.n_timesteps
         self._iterations.begin()
+        if self._cut_short:
+            finished = self._follow_up(self._cut_short, observer)
         while not finished and stop.signal_number is None:
-            before = model.num_timesteps
-            finished = not self._iterations.step() or model.num_timesteps >= config.n_timesteps
+            before, start = model.num_timesteps, time.monotonic()
+            with stop.impatient():
+                is_last = not self._iterations.step()
+            self._n_slow = self._n_slow + 1 if time.monotonic() - start > GRACE_SECONDS else 0
             health.check_losses(model)
-            score = None
-            if config.eval_freq > 0 and (finished or self._passed(config.eval_freq, before)):
-                score = self._evaluate()
-                seen = Evaluation(model.num_timesteps, score, has_learned=model._n_updates > 0)
-                finished = (observer is not None and observer(seen) is False) or finished
-            if self._passed(config.video_freq, before):
-                self._record_video()
-            periodic = self._passed(config.save_freq, before)
-            is_overdue = time.monotonic() - self._saved_time > SECONDS_PER_CHECKPOINT
-            if finished:
-                model.dump_logs()
-            if (
-                finished
-                or periodic
-                or is_overdue
-                or (score is not None and score == self._best_return)
-            ):
-                self._save(score, periodic=periodic)
+            is_end = is_last or model.num_timesteps >= config.n_timesteps
+            due = _FollowUp(
+                evaluates=is_end or self._passed(config.eval_freq, before),
+                records=self._passed(config.video_freq, before),
+                is_periodic=self._passed(config.save_freq, before),
+                is_last=is_last,
+            )
+            finished = self._follow_up(due, observer)
         if model.num_timesteps > self._saved_timesteps:
-            self._save(None, periodic=False)
+            self._save(_FollowUp())
         self._iterations.end()
         return finished
+
+    def _follow_up(self, due: _FollowUp, observer: Observer | None) -> bool:
+        """True if the run is finished."""
+        model, config = self._model, self._config
+        try:
+            if due.evaluates and config.eval_freq > 0:
+                due.score = self._evaluate()
+                seen = Evaluation(model.num_timesteps, due.score, has_learned=model._n_updates > 0)
+                due.is_last |= observer is not None and observer(seen) is False
+            due.evaluates = False
+            if due.records and config.video_freq > 0:
+                self._record_video()
+            due.records = False
+        except Abandoned:
+            self._save(due)
+            return False
+        finished = due.is_last or model.num_timesteps >= config.n_timesteps
+        if finished:
+            model.dump_logs()
+        is_best = due.score is not None and due.score == self._best_return
+        if finished or due.is_periodic or is_best or self._is_overdue():
+            self._save(due)
+        return finished
+
+    def _is_overdue(self) -> bool:
+        """A signal does not wait for a slow iteration, so those are saved as often as is cheap."""
+        waited = time.monotonic() - self._saved_time
+        is_cheap = waited * _SHARE_FOR_SAVING > self._seconds_to_save
+        return waited > SECONDS_PER_CHECKPOINT or (self._n_slow > 1 and is_cheap)
 
     def _passed(self, frequency: int, before: int) -> bool:
         """Whether the last iteration reached a multiple of `frequency`."""
         return frequency > 0 and self._model.num_timesteps // frequency > before // frequency
 
     def _evaluate(self) -> float:
-        config = self._config
         health.check_weights(self._model)
-        seed = evaluation_seed(config.seed or 0)
         try:
-            scores = play_episodes(
-                self._model, self._learner.evaluation_env, config.eval_episodes, seed
-            )
+            scores = self._play(self._config.eval_episodes, self._stop.check)
         except ConfigError:  # The training itself is sound.
-            self._save(None, periodic=False)
+            self._save(_FollowUp())
             raise
         mean, std = scores.mean_return, scores.std_return
         self._metrics.add_evaluation(
@@ -171,13 +221,25 @@ class _Session:
         return mean
 
     def _record_video(self) -> None:
-        env, model, config = self._learner.evaluation_env, self._model, self._config
-        file = self._run.path / "videos" / f"{model.num_timesteps}.{config.video_format}"
-        with recording(env, file) as capture:
-            play_episodes(model, env, 1, evaluation_seed(config.seed or 0), watch=capture)
+        file = (
+            self._run.path / "videos" / f"{self._model.num_timesteps}.{self._config.video_format}"
+        )
+        try:
+            with recording(self._learner.evaluation_env, file) as capture:
+                self._play(1, lambda: self._stop.check() and capture())
+        except (StorageError, RenderError) as error:
+            if self._stop.signal_number is not None:  # It has reached ffmpeg too.
+                raise Abandoned from error
+            logger.warning("The run goes on without %s. %s", file, error)
 
-    def _save(self, mean_return: float | None, *, periodic: bool) -> None:
-        run, model = self._run, self._model
+    def _play(self, n_episodes: int, watch: Callable[[], bool]) -> Scores:
+        env, seed = self._learner.evaluation_env, evaluation_seed(self._config.seed or 0)
+        self._learner.renew_evaluation_env()
+        set_statistics(env, get_statistics(self._learner.env), frozen=True)
+        return play_episodes(self._model, env, n_episodes, seed, watch=watch)
+
+    def _save(self, due: _FollowUp) -> None:
+        run, model, start = self._run, self._model, time.monotonic()
         health.check_weights(model)
         session = {
             "timesteps": model.num_timesteps,
@@ -185,14 +247,16 @@ class _Session:
             "iterations": self._iterations.count,
             "diverged": self._monitor.n_diverged,
             "rows": self._metrics.sync(),
+            "cut_short": asdict(due) if due.evaluates or due.records else None,
         }
         state = {**self._state.save(), "session": session, "unsaved": self._unsaved.check()}
         save_resume_point(run, model.num_timesteps, state)
         declared = declared_state_to_bytes(model, self._config)
-        save_checkpoint(run, model, declared, mean_return=mean_return, periodic=periodic)
+        save_checkpoint(run, model, declared, mean_return=due.score, periodic=due.is_periodic)
         prune(run, self._config.keep_checkpoints)
         update_metadata(run, timesteps=model.num_timesteps, physics_diverged=session["diverged"])
         self._saved_timesteps, self._saved_time = model.num_timesteps, time.monotonic()
+        self._seconds_to_save = self._saved_time - start
 
 
 def _count_calls(callbacks: list[BaseCallback], model: BaseAlgorithm) -> None:

@@ -1,18 +1,54 @@
-"""Turning SIGINT and SIGTERM into a request to stop at the next safe point."""
+"""Turning SIGINT, SIGTERM and SIGHUP into a request to stop at the next safe point."""
 
 import os
 import signal
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
 
+from sb3_mujoco.workers import STOP_SIGNALS
+
+#: How long the work under way may go on after a signal.
+GRACE_SECONDS = 4.0
+_SECONDS_PER_REMINDER = 3.0
+_SECONDS_FOR_ECHOES = 1.0  # A scheduler may signal a process, and then its whole group.
 _NOTICE = b"\nStopping at the next safe point, to save. A second signal quits at once.\n"
 
 
-@dataclass
+class Abandoned(BaseException):
+    """The work under way has outlasted `GRACE_SECONDS`."""
+
+
 class StopRequest:
-    signal_number: int | None = None
+    def __init__(self) -> None:
+        self.signal_number: int | None = None
+        self._since = 0.0
+        self._is_impatient = False
+
+    def check(self) -> bool:
+        """For work that can be asked between its steps. True while it may go on."""
+        if self.signal_number is not None and time.monotonic() - self._since > GRACE_SECONDS:
+            raise Abandoned
+        return True
+
+    @contextmanager
+    def impatient(self) -> Iterator[None]:
+        """`Abandoned` may be raised anywhere in the block, so nothing in it may be saved after."""
+        self._is_impatient = True
+        try:
+            yield
+        finally:
+            self._is_impatient = False
+
+    def _remind(self, number: int, frame: object) -> None:
+        if self._is_impatient:
+            raise Abandoned
+
+    def _is_repeated_by(self, number: int) -> bool:
+        """A closing terminal sends SIGHUP twice, and nobody is there to mean it."""
+        is_late = time.monotonic() - self._since > _SECONDS_FOR_ECHOES
+        return number == signal.SIGINT or (number == signal.SIGTERM and is_late)
 
 
 _OPEN: list[StopRequest] = []
@@ -27,22 +63,29 @@ def stop_on_signals(*, patient: bool = False) -> Iterator[StopRequest]:
     if _OPEN or threading.current_thread() is not threading.main_thread():  # Only it has handlers.
         yield _OPEN[0] if _OPEN else StopRequest()
         return
-    request = StopRequest()
+    request, cleanup = StopRequest(), ExitStack()
+
+    def install(number: int, handler: "signal._HANDLER") -> None:
+        previous = signal.signal(number, handler)
+        cleanup.callback(signal.signal, number, signal.SIG_DFL if previous is None else previous)
 
     def handle(number: int, frame: object) -> None:
-        is_first, request.signal_number = request.signal_number is None, number
-        if patient:
+        if request.signal_number is not None:
+            if not patient and request._is_repeated_by(number):
+                os._exit(128 + number)  # Every write is atomic, so there is nothing to clean up.
             return
-        if not is_first:
-            os._exit(128 + number)  # Every write is atomic, so there is nothing to clean up.
-        with suppress(OSError):  # Ctrl-C may have ended the `tee` that was reading.
-            os.write(2, _NOTICE)  # `print` is not safe in a handler.
+        request.signal_number, request._since = number, time.monotonic()
+        install(signal.SIGALRM, request._remind)
+        signal.setitimer(signal.ITIMER_REAL, GRACE_SECONDS, _SECONDS_PER_REMINDER)
+        cleanup.callback(signal.setitimer, signal.ITIMER_REAL, 0)
+        if not patient:
+            with suppress(OSError):  # Ctrl-C may have ended the `tee` that was reading.
+                os.write(2, _NOTICE)  # `print` is not safe in a handler.
 
-    previous = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
-    _OPEN.append(request)
-    try:
+    with cleanup:
+        for number in STOP_SIGNALS:
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+                install(number, handle)
+        _OPEN.append(request)
+        cleanup.callback(_OPEN.clear)
         yield request
-    finally:
-        _OPEN.clear()
-        for number, handler in previous.items():
-            signal.signal(number, signal.SIG_DFL if handler is None else handler)

@@ -3,8 +3,8 @@
 import logging
 import secrets
 import shlex
-import sys
 import uuid
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
@@ -15,7 +15,7 @@ from sb3_mujoco.assembly.declared_state import declared_state_to_bytes
 from sb3_mujoco.assembly.hardware import default_threads
 from sb3_mujoco.assembly.learner import Learner, build_learner
 from sb3_mujoco.config.imports import refuse_training_on_import
-from sb3_mujoco.config.passwords import without_passwords
+from sb3_mujoco.config.passwords import shareable_argv
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.sections import OVERRIDE
 from sb3_mujoco.config.values import to_plain
@@ -27,6 +27,7 @@ from sb3_mujoco.loading.configs import STORED_OPTIONS
 from sb3_mujoco.machine import versions
 from sb3_mujoco.runs.algorithm_names import short_name
 from sb3_mujoco.runs.folder import Run, create_run
+from sb3_mujoco.training import feasibility
 from sb3_mujoco.training.fine_tuning import load_trained_agent
 from sb3_mujoco.training.replay_capacity import reserve_replay_capacity
 from sb3_mujoco.training.session import Observer, run_session
@@ -35,9 +36,12 @@ from sb3_mujoco.training.signals import stop_on_signals
 logger = logging.getLogger(__name__)
 
 
-def start(config: Config, observer: Observer | None = None) -> Run:
-    """Train `config` in a new run."""
+def start(
+    config: Config, observer: Observer | None, last_check: Callable[[], object] = lambda: None
+) -> Run:
+    """Train `config` in a new run. `last_check` may refuse it, just before its folder is made."""
     refuse_training_on_import()
+    feasibility.check_network_memory(config)
     config_yaml = config.to_yaml()
     _announce_presets(config)
     decided = with_choices_made(config)
@@ -48,7 +52,7 @@ def start(config: Config, observer: Observer | None = None) -> Run:
         metadata = {**identity(config), **describe(learner), "status": "running", "timesteps": 0}
         metadata["hyperparameters"] = config.hyperparameters()
         suffix = f"_{uuid.uuid4()}" if config.uuid else ""
-        run, lock = create_run(config.log_folder, config_yaml, metadata, suffix)
+        run, lock = create_run(config.log_folder, config_yaml, metadata, suffix, last_check)
         with lock, torch_threads(threads):
             _announce(run, learner, metadata)
             run_session(run, learner, None, stop, observer)
@@ -58,6 +62,7 @@ def start(config: Config, observer: Observer | None = None) -> Run:
 def check(config: Config) -> None:
     """Build all that `start` would, and write nothing."""
     config.to_yaml()
+    feasibility.check_network_memory(config)
     _announce_presets(config)
     with_choices_made(config)
     with build_learner(config.model_copy(update={"vec_env": REFERENCE})) as learner:
@@ -65,6 +70,8 @@ def check(config: Config) -> None:
 
 
 def _prepare(learner: Learner) -> None:
+    feasibility.check_hindsight(learner)
+    feasibility.check_rollout_memory(learner)
     reserve_replay_capacity(learner, learner.config.log_folder)
     load_trained_agent(learner)
     declared_state_to_bytes(learner.model, learner.config)  # Fail now, and not at the first save.
@@ -87,7 +94,7 @@ def identity(config: Config) -> dict[str, Any]:
         "algo": config.algo,
         "env": config.env,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "command": shlex.join(map(without_passwords, sys.argv)),
+        "command": shlex.join(shareable_argv()),
         "conf_file": config.conf_file,
         "preset": config.preset,
         "overrides": sorted(key for key, origin in config.origins.items() if origin == OVERRIDE),

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from optuna.trial import FrozenTrial, TrialState
+from optuna.trial import FrozenTrial
 
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.launch.jobs import Job
@@ -18,7 +18,7 @@ from sb3_mujoco.training.api import train
 from sb3_mujoco.tuning.options import StudyOptions
 from sb3_mujoco.tuning.space import SearchSpace
 from sb3_mujoco.tuning.study import Study
-from sb3_mujoco.tuning.trial import final_score, placed
+from sb3_mujoco.tuning.trial import can_repeat, final_score, placed
 
 _SEED_OFFSET = 500_000  # far from the trials' seeds, and from those of their evaluations
 _SEED_SPACING = 1000  # Env i of a run takes its seed + i.
@@ -67,10 +67,10 @@ class Confirmation:
 
     def trials(self) -> list[FrozenTrial]:
         """The preset and its rivals, or none if it has no rival. Earlier rivals stay in."""
-        preset, complete = self._study.preset, self._study.in_state(TrialState.COMPLETE)
+        preset, complete = self._study.preset, self._study.repeatable
         rivals = [trial for trial in complete if not trial.user_attrs["is_preset"]]
         rivals.sort(key=lambda trial: -trial.values[0])
-        if preset is None or "hyperparameters" not in preset.user_attrs or not rivals:
+        if preset is None or not can_repeat(preset) or not rivals:
             return []
         top, rest = rivals[: self._options.confirm_trials], rivals[self._options.confirm_trials :]
         done, seed = self._study.optuna.user_attrs, next(self._seeds())

@@ -10,6 +10,8 @@ import time
 from pathlib import Path
 from typing import TypedDict
 
+import psutil
+
 SECONDS_PER_BEAT = 10
 _SECONDS_UNTIL_DEAD = 90  # It also covers what the clocks of several machines may differ by.
 
@@ -29,7 +31,7 @@ def is_alive(beat: Heartbeat | None) -> bool:
     """On the beat's own machine there is no need to wait for it to grow old."""
     if beat is None or time.time() - beat["time"] > _SECONDS_UNTIL_DEAD:
         return False
-    return beat["machine"] != _machine() or _exists(beat["pid"])
+    return beat["machine"] != _machine() or psutil.pid_exists(beat["pid"])
 
 
 def _machine() -> str:
@@ -39,13 +41,3 @@ def _machine() -> str:
         return f"{boot} {os.stat('/proc/self/ns/pid').st_ino}"
     except OSError:
         return socket.gethostname()
-
-
-def _exists(pid: int) -> bool:
-    try:
-        os.getpgid(pid)
-    except ProcessLookupError:
-        return False
-    except PermissionError:
-        pass
-    return True

@@ -1,13 +1,12 @@
 """The settings of a study."""
 
 import re
-from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from sb3_mujoco.config.flags import Flag, Group
-from sb3_mujoco.config.sections import Bool, Int, PositiveFloat, PositiveInt, Section
+from sb3_mujoco.config.sections import Bool, Int, PositiveFloat, PositiveInt, Section, UsablePath
 from sb3_mujoco.errors import ConfigError
 
 NonNegativeInt = Annotated[Int, Field(ge=0)]
@@ -71,7 +70,7 @@ class StudyOptions(Section):
         Flag(Group.SEARCH, "fresh seeds for each of the best trials; 0 for no confirmation"),
     ] = 3
     optimization_log_path: Annotated[
-        Path | None,
+        UsablePath | None,
         Flag(Group.SEARCH, "where the trials' runs are kept", default="the study's folder"),
     ] = None
     no_optim_plots: Annotated[Bool, Flag(Group.SEARCH, "draw no plots of the study")] = False

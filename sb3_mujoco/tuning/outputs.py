@@ -29,7 +29,9 @@ def write_outputs(study: Study, config: Config, ranking: list[Candidate]) -> str
         flags = [f"--{key} {shlex.quote(str(v))}" for key, v in options.items() if v is not None]
         notes += ["", *f"These flags repeat the trial's own run: {' '.join(flags)}".splitlines()]
     comment = "".join(f"# {line}".rstrip() + "\n" for line in notes)
-    write_file(folder / "best.yml", (comment + dump_yaml({config.env: entry})).encode())
+    write_file(
+        folder / "best.yml", (comment + dump_yaml({config.env: entry})).encode(errors="replace")
+    )
     _write_trials(study)
     return "\n".join(lines)
 
@@ -43,7 +45,7 @@ def _verdict(study: Study, ranking: list[Candidate]) -> tuple[FrozenTrial | None
         if best.is_preset:
             headline = "No trial beats the preset on fresh seeds, so the preset is kept."
         return best.trial, [headline, *map(_describe, ranking)]
-    complete = study.in_state(TrialState.COMPLETE)
+    complete = study.repeatable
     if not complete:
         return None, ["No trial was completed, so the preset is kept."]
     top = max(complete, key=lambda trial: trial.values[0])

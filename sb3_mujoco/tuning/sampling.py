@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import optuna
 from optuna.distributions import BaseDistribution
 from optuna.samplers import BaseSampler, RandomSampler, TPESampler
-from optuna.trial import FrozenTrial
+from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from sb3_mujoco.config.values import Scalar
 from sb3_mujoco.tuning.options import StudyOptions
@@ -26,7 +26,7 @@ def new_params(
     Draws are made in a copy of the study, so that a repeat leaves no trial behind.
     """
     tried = [trial.params for trial in trials]
-    whole = [trial for trial in trials if trial.params.keys() == distributions.keys()]
+    whole = [_scored(trial) for trial in trials if trial.params.keys() == distributions.keys()]
     attempts: list[tuple[BaseSampler, Sequence[FrozenTrial], int]] = [
         (RandomSampler(seed), [], _RANDOM_DRAWS)
     ]
@@ -44,3 +44,12 @@ def new_params(
                 if (params := copy.ask(dict(distributions)).params) not in tried:
                     return params
     return None
+
+
+def _scored(trial: FrozenTrial) -> FrozenTrial:
+    """TPE ignores failed trials, and so would never learn to avoid the settings that diverge."""
+    if trial.user_attrs.get("ending") != "diverged":
+        return trial
+    return create_trial(
+        state=TrialState.PRUNED, params=trial.params, distributions=trial.distributions
+    )

@@ -1,90 +1,36 @@
 """Where a study's trials are kept: a journal file, or a database."""
 
 import contextlib
-import fcntl
+import logging
 import re
+import time
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import Any
 from urllib.parse import quote, unquote
 
 import optuna
 import sqlalchemy
 from optuna.storages import BaseStorage, JournalStorage, RDBStorage
-from optuna.storages.journal import JournalFileBackend
-from optuna.storages.journal._file import BaseJournalFileLock
 
 from sb3_mujoco.config.extras import require_extra
 from sb3_mujoco.config.passwords import PASSWORD, without_passwords
-from sb3_mujoco.errors import InputError, RunError, StorageError
-from sb3_mujoco.runs.files import writing
+from sb3_mujoco.config.paths import to_path
+from sb3_mujoco.errors import InputError, StorageError
+from sb3_mujoco.runs.lock import hold
+from sb3_mujoco.tuning.journal import Journal
+
+logger = logging.getLogger(__name__)
 
 JOURNAL = "journal.log"
-_JOURNAL_START = b'{"op_code"'
+#: How long a database that has answered before may be away. Trials count as lost after longer.
+SECONDS_OF_PATIENCE = 60
 _BAD_ADDRESS = (
     "--storage is neither a file nor of the form postgresql://user:password@host:port/name."
 )
 _LOCK_KEY = zlib.crc32(b"sb3_mujoco")
-
-
-class _FileLock(BaseJournalFileLock):
-    """Unlike Optuna's own locks, it ends with a process that is killed."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._file: IO[bytes] | None = None
-
-    def acquire(self) -> bool:
-        with writing(self._path):
-            self._file = self._path.open("ab")
-            fcntl.flock(self._file, fcntl.LOCK_EX)
-        return True
-
-    def release(self) -> None:
-        if self._file is not None:
-            self._file.close()
-
-
-class _JournalLock(_FileLock):
-    """Also drops the half line that a full disk can leave, which the next would make unreadable."""
-
-    def acquire(self) -> bool:
-        super().acquire()
-        with self._path.open("r+b") as journal:
-            journal.seek(max(0, self._path.stat().st_size - 1))
-            if journal.read() not in (b"", b"\n"):
-                journal.truncate(self._path.read_bytes().rfind(b"\n") + 1)
-        return True
-
-
-class _Journal(JournalFileBackend):
-    """Optuna's journal, which says what is wrong with its file, and changes no other file."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        with writing(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            super().__init__(str(path), _JournalLock(path))
-            with path.open("rb") as file:
-                start = file.read(len(_JOURNAL_START))
-        if not _JOURNAL_START.startswith(start):
-            raise InputError(
-                f"{path} is not an Optuna journal. For SQLite, write sqlite:///{path}."
-            )
-
-    def read_logs(self, log_number_from: int) -> Generator[dict[str, object], None, None]:
-        try:
-            yield from super().read_logs(log_number_from)
-        except ValueError as error:
-            raise RunError(
-                f"{self._path} has a damaged line ({error}). Delete that line."
-            ) from None
-
-    def append_logs(self, logs: list[dict[str, object]]) -> None:
-        with writing(self._path):
-            super().append_logs(logs)
 
 
 @dataclass(frozen=True)
@@ -94,6 +40,8 @@ class Storage:
     name: str
     folder: Path
     url: str | None = field(default=None, repr=False)
+    #: Whether it has answered before, so that a refusal is an outage and not a wrong address.
+    is_known: bool = False
 
     def __post_init__(self) -> None:
         """The address is not repeated, since it is not clear which part of it is a password."""
@@ -120,11 +68,12 @@ class Storage:
     def connect(self) -> Iterator[BaseStorage]:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         if not self.is_database:
-            yield JournalStorage(_Journal(Path(str(self)).expanduser()))
+            yield JournalStorage(Journal(to_path(str(self))))
             return
         with self._database_errors():
             with self.exclusive():  # Two processes must not create the tables at once.
                 database = RDBStorage(self._driver_url(), engine_kwargs={"pool_pre_ping": True})
+            _make_patient(database.engine)
             try:
                 yield database
             finally:
@@ -137,20 +86,16 @@ class Storage:
         if self.is_postgres:
             with self._database_errors():
                 engine = sqlalchemy.create_engine(self._driver_url(), poolclass=sqlalchemy.NullPool)
+                if self.is_known:
+                    _make_patient(engine)
                 with engine.begin() as connection:
                     connection.execute(
                         sqlalchemy.text(f"SELECT pg_advisory_xact_lock({_LOCK_KEY})")
                     )
                     yield
             return
-        with writing(self.folder):
-            self.folder.mkdir(parents=True, exist_ok=True)
-        lock = _FileLock(self.folder / ".trials.lock")
-        lock.acquire()
-        try:
+        with hold(self.folder / ".trials.lock"):
             yield
-        finally:
-            lock.release()
 
     def _driver_url(self) -> str:
         url = str(self.url)
@@ -175,3 +120,21 @@ class Storage:
 
     def _scrub(self, error: Exception) -> str:
         return without_passwords(str(getattr(error, "orig", error)).strip().partition("\n")[0])
+
+
+def _make_patient(engine: sqlalchemy.Engine) -> None:
+    """From now on, it tries to connect again and again."""
+
+    @sqlalchemy.event.listens_for(engine, "do_connect")
+    def connect(dialect: Any, _: object, args: list[object], kwargs: dict[str, object]) -> object:
+        deadline, has_warned = time.monotonic() + SECONDS_OF_PATIENCE, False
+        while True:
+            try:
+                return dialect.connect(*args, **kwargs)
+            except dialect.loaded_dbapi.OperationalError:
+                if time.monotonic() > deadline:
+                    raise
+                if not has_warned:
+                    has_warned = True
+                    logger.warning("The storage is away. Trying for %d s.", SECONDS_OF_PATIENCE)
+                time.sleep(1)

@@ -1,17 +1,17 @@
 """The config of a finished study's trial, for `--trial-id`."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
 import optuna
 
 from sb3_mujoco.assembly.resolution import config_from_layers
 from sb3_mujoco.config.layering import Layers
+from sb3_mujoco.config.paths import to_path
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.errors import ConfigError, RunError
 from sb3_mujoco.tuning.storage import Storage
 from sb3_mujoco.tuning.study import read_header
-from sb3_mujoco.tuning.trial import OPTIONS_THAT_REPEAT
+from sb3_mujoco.tuning.trial import OPTIONS_THAT_REPEAT, can_repeat
 
 
 def trial_config(
@@ -27,7 +27,7 @@ def trial_config(
     missing = RunError(
         f"There is no study '{storage.name}' in {storage}. Check --study-name and --storage."
     )
-    if not (storage.is_database or Path(str(storage)).expanduser().exists()):
+    if not (storage.is_database or to_path(str(storage)).exists()):
         raise missing
     with storage.connect() as connection:
         try:
@@ -35,7 +35,7 @@ def trial_config(
         except KeyError:
             raise missing from None
         definition = read_header(study)["definition"]
-        trials = {t.number: t.user_attrs for t in study.trials if "hyperparameters" in t.user_attrs}
+        trials = {t.number: t.user_attrs for t in study.trials if can_repeat(t)}
     if identity != (studied := (str(definition["algo"]), str(definition["env"]))):
         raise ConfigError(f"The study '{storage.name}' is of {' on '.join(studied)}. Name those.")
     if number not in trials:

@@ -4,11 +4,13 @@ import logging
 import secrets
 import zlib
 from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 from typing import TypedDict
 
 import optuna
 from optuna.distributions import distribution_to_json
-from optuna.exceptions import UpdateFinishedTrialError
+from optuna.exceptions import StorageInternalError, UpdateFinishedTrialError
 from optuna.storages import BaseStorage
 from optuna.trial import FrozenTrial, TrialState
 
@@ -22,6 +24,7 @@ from sb3_mujoco.tuning.options import StudyOptions
 from sb3_mujoco.tuning.sampling import new_params
 from sb3_mujoco.tuning.space import Dimension, SearchSpace
 from sb3_mujoco.tuning.storage import Storage
+from sb3_mujoco.tuning.trial import can_repeat
 
 logger = logging.getLogger(__name__)
 
@@ -73,6 +76,20 @@ def read_header(study: optuna.Study) -> Header:
     return header
 
 
+def _claim(folders: list[Path], study_id: str | None) -> None:
+    """Another study's finished runs would pass for this one's trials. None is a new study."""
+    for folder in folders:
+        file = folder / "study.id"
+        is_used = not study_id and any(folder.glob("trial_*"))
+        if is_used or (file.exists() and file.read_text().strip() != study_id):
+            raise RunError(
+                f"{folder} belongs to a study in another storage. Name that storage, move "
+                "the folder, or choose another --study-name."
+            )
+        if study_id:
+            write_file(file, f"{study_id}\n".encode())
+
+
 class Study:
     """Creates the study, or continues it. Any number of processes may do so at once."""
 
@@ -82,8 +99,10 @@ class Study:
         connection: BaseStorage,
         definition: dict[str, Plain],
         seed: int | None,
+        trials_folder: Path | None = None,
     ) -> None:
-        self.storage, self._connection = storage, connection
+        self.storage, self._connection = replace(storage, is_known=True), connection
+        folders = [storage.folder, *filter(None, [trials_folder])]
         with storage.exclusive():
             self.optuna = optuna.create_study(
                 storage=connection,
@@ -92,7 +111,7 @@ class Study:
                 load_if_exists=True,
             )
             if not (self.optuna.user_attrs or self.trials):
-                self._claim_folder(None)
+                _claim(folders, None)
                 drawn = secrets.randbits(30) if seed is None else seed
                 fresh = Header(
                     format=STUDY_FORMAT, id=secrets.token_hex(8), seed=drawn, definition=definition
@@ -100,21 +119,10 @@ class Study:
                 self.optuna.set_user_attr("sb3_mujoco", fresh)
             header = read_header(self.optuna)
             self._refuse_changes(header["definition"], definition)
-            self._claim_folder(header["id"])
+            _claim(folders, header["id"])
         #: The seed that the study began with, and the one for the trials of this process.
         self.first_seed = header["seed"]
         self.seed = self.first_seed if seed is None else seed
-
-    def _claim_folder(self, study_id: str | None) -> None:
-        """Another study's finished runs would pass for this one's trials."""
-        file = self.storage.folder / "study.id"
-        if file.exists() and file.read_text().strip() != study_id:
-            raise RunError(
-                f"{file.parent} belongs to a study in another storage. Name that storage, move "
-                "the folder, or choose another --study-name."
-            )
-        if study_id:
-            write_file(file, f"{study_id}\n".encode())
 
     def _refuse_changes(self, stored: dict[str, Plain], asked: dict[str, Plain]) -> None:
         for key in dict.fromkeys([*stored, *asked]):
@@ -131,6 +139,11 @@ class Study:
 
     def in_state(self, state: TrialState) -> list[FrozenTrial]:
         return [trial for trial in self.trials if trial.state == state]
+
+    @property
+    def repeatable(self) -> list[FrozenTrial]:
+        """The complete trials that can be trained again."""
+        return list(filter(can_repeat, self.in_state(TrialState.COMPLETE)))
 
     @property
     def counted(self) -> list[FrozenTrial]:
@@ -171,7 +184,8 @@ class Study:
         return zlib.crc32(f"{self.seed} {len(self.trials)}".encode())
 
     def beat(self, trial: FrozenTrial) -> None:
-        with suppress(UpdateFinishedTrialError):
+        """If a connection breaks within one beat, the next makes a new one."""
+        with suppress(UpdateFinishedTrialError, StorageInternalError):
             self._connection.set_trial_system_attr(
                 trial._trial_id, "heartbeat", liveness.heartbeat()
             )

@@ -32,6 +32,11 @@ class TrialResult(NamedTuple):
     is_pruned: bool
 
 
+def can_repeat(trial: FrozenTrial) -> bool:
+    """False for one that never began, or whose settings a damaged journal has lost."""
+    return trial.user_attrs.keys() >= {"hyperparameters", "options"}
+
+
 def placed(config: Config, folder: Path, seed: int) -> Config:
     """`config` as a quiet run in a log folder of its own."""
     update = {"log_folder": folder, "seed": seed % (MAX_SEED + 1), "verbose": 0}
@@ -42,11 +47,10 @@ def run_trial(
     storage: Storage, frozen: FrozenTrial, config: Config, options: StudyOptions
 ) -> TrialResult:
     with storage.connect() as connection:
-        pruner = NopPruner() if frozen.user_attrs["is_preset"] else _pruner(options)
         study = optuna.load_study(
             study_name=storage.name,
             storage=connection,
-            pruner=pruner,
+            pruner=_pruner(options),
             sampler=optuna.samplers.RandomSampler(),
         )
         trial = optuna.Trial(study, frozen._trial_id)
@@ -86,7 +90,8 @@ def _report(
     with suppress(UpdateFinishedTrialError):  # Another process has given the trial up for dead.
         if step not in trial.study.trials[trial.number].intermediate_values:
             trial.report(evaluation.mean_return, step)
-        if share == 1 or not trial.should_prune():
+        # The preset is asked too: `halving` compares others only with trials that have asked.
+        if share == 1 or not trial.should_prune() or trial.user_attrs["is_preset"]:
             return True
         trial.set_user_attr("pruned_at", evaluation.timesteps)
     return False

@@ -70,7 +70,8 @@ def tune(config: Config, options: StudyOptions, launch: LaunchOptions) -> StudyR
     space = check_study(config)
     storage = storage_for(config.log_folder, config.algo, config.env, options)
     with storage.connect() as connection:
-        study = Study(storage, connection, define(config, space, options), config.seed)
+        elsewhere = options.optimization_log_path and options.optimization_log_path / storage.name
+        study = Study(storage, connection, define(config, space, options), config.seed, elsewhere)
         logger.info(
             "Study '%s' has %d trial(s), and searches %s.",
             storage.name,

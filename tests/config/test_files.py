@@ -39,7 +39,7 @@ SAME = {
     "zoo dict": CLEAN.replace(NETWORK, 'policy_kwargs: "dict(\n    net_arch=[64, 64],\n  )"'),
     "windows": ("\ufeff# réglages\n" + CLEAN).replace("\n", "\r\n"),
     "utf-16": CLEAN.encode("utf-16"),
-    "latin-1 comment": ("# réglages\n" + CLEAN).encode("latin-1"),
+    "accents in a comment": ("# réglages\n" + CLEAN).encode(),
     "quoted": CLEAN.replace("20000", "'20000'")
     .replace("0.001", '"1e-3"')
     .replace("true", '"True"'),
@@ -164,3 +164,9 @@ def test_a_config_cannot_be_changed():
         config.n_timesteps = 1
     with pytest.raises(TypeError, match="cannot be changed"):
         config.algo_kwargs["policy_kwargs"]["net_arch"] = []
+
+
+def test_a_file_that_cannot_be_decoded_is_refused_with_its_line():
+    Path("old.yml").write_bytes("# settings\n# réglages\n".encode("latin-1"))
+    with pytest.raises(ConfigError, match="line 2: not UTF-8 text"):
+        sm.load_config("sac", "Hopper-v5", "old.yml")

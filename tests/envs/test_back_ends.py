@@ -226,7 +226,7 @@ def test_auto_takes_batch_wherever_it_can_serve_and_so_do_evaluations(messages):
         assert evaluation_back_end(training, request_for("Ant-v5", delay_reward=2)) == "dummy"
 
 
-def test_auto_picks_by_rule_and_says_how_to_turn_envpool_off(messages):
+def test_auto_picks_by_rule_and_never_envpool(messages):
     needs("envpool")
     workers = "shmem" if len(os.sched_getaffinity(0)) > 1 else "dummy"
     assert chosen("dmc-humanoid_CMU-run", n_envs=7) == workers
@@ -234,9 +234,8 @@ def test_auto_picks_by_rule_and_says_how_to_turn_envpool_off(messages):
     assert chosen("dmc-cartpole-balance", n_envs=2, pixels=True) == workers
     assert chosen("Reacher-v5", n_envs=7) == chosen("dmc-humanoid_CMU-run") == "dummy"
     assert chosen(COUNTER, n_envs=64) == "dummy"
+    assert chosen("Humanoid-v4", n_envs=8) == workers
     assert messages() == []
-    assert chosen("Ant-v4", n_envs=8, normalize=True, frame_stack=2, reward_scale=2) == "envpool"
-    assert "--vec-env shmem" in messages()[0]
 
 
 @pytest.mark.slow

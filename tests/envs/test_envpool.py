@@ -2,15 +2,14 @@
 
 from contextlib import closing
 
+import gymnasium
 import numpy as np
 import pytest
 
 import sb3_mujoco as sm
-from sb3_mujoco.envs.back_ends import BACK_ENDS
-from sb3_mujoco.envs.families.dm_control_suite import DMC_TASKS
+from sb3_mujoco.envs.back_ends.envpool import envpool_id
+from sb3_mujoco.envs.families import listed_ids
 from sb3_mujoco.runs.pretrained import ROOT, read_summary
-from tests.envs.test_back_ends import request_for
-from tests.envs.test_contract import V5_TASKS
 from tests.evaluation.test_pretrained import TASKS
 from tests.support import needs, python, random_actions, tiny
 from tests.training.test_resume import interrupt
@@ -24,21 +23,23 @@ def _needs_envpool():
     needs("envpool")
 
 
-def is_suited(env_id):
-    """Whether `auto` would take EnvPool, were there no `batch` back end before it."""
-    return BACK_ENDS["envpool"].suits(request_for(env_id, n_envs=8))
+def has_warned(messages):
+    return any("not the task that agents are scored on" in text for text in messages())
 
 
-@pytest.mark.parametrize("env_id", [*DMC_TASKS, *V5_TASKS, "Ant-v4", "Humanoid-v4"])
-def test_every_task_has_our_spaces(env_id):
-    with (
-        closing(sm.make_vec_env(env_id, 1, seed=0, vec_env="envpool")) as pool,
-        sm.make_env(env_id) as env,
-    ):
-        assert pool.observation_space == env.observation_space
-        assert pool.action_space == env.action_space
-        pool.reset()
-        assert env.observation_space.contains(pool.step(random_actions(pool, 1)[0])[0][0])
+@pytest.mark.parametrize("env_id", [e for e in listed_ids() if envpool_id(gymnasium.spec(e))])
+def test_every_task_has_our_spaces_and_entries_or_a_warning(env_id, messages):
+    def play(back_end):
+        with closing(sm.make_vec_env(env_id, 2, seed=0, vec_env=back_end)) as env:
+            env.reset()
+            rows = np.vstack([env.step(action)[0] for action in random_actions(env, 40)])
+        return env.observation_space, env.action_space, (abs(rows) > 1e-9).any(0)
+
+    (*spaces, is_used), (*true_spaces, is_truly_used) = play("envpool"), play("dummy")
+    assert spaces == true_spaces
+    # A few entries, such as the forces on a limb, are 0 until it happens to touch something.
+    differs = (is_used != is_truly_used).sum() > 0.1 * len(is_used)
+    assert has_warned(messages) or not differs
 
 
 @pytest.mark.parametrize(
@@ -60,7 +61,7 @@ def test_observations_and_rewards_are_distributed_as_ours_column_by_column(env_i
 
 
 @pytest.mark.parametrize("task", TASKS)
-def test_auto_picks_it_only_where_a_trained_agent_keeps_its_score(task):
+def test_it_warns_wherever_a_trained_agent_loses_its_score(task, messages):
     """Random actions seldom reach the states in which two simulators differ."""
     agent, total = sm.load_pretrained("sac", task), 0
     repeat = agent.config.action_repeat
@@ -70,7 +71,7 @@ def test_auto_picks_it_only_where_a_trained_agent_keeps_its_score(task):
             observations, rewards, dones, _ = env.step(agent.predict(observations)[0])
             total += rewards.mean()
     is_kept = total > 0.7 * read_summary(ROOT / f"sac/dmc-{task}")["mean_return"]
-    assert is_suited(f"dmc-{task}") == is_kept
+    assert has_warned(messages) != is_kept
 
 
 @pytest.mark.parametrize("task", ["swingup", "two_poles", "three_poles"])
@@ -80,8 +81,7 @@ def test_a_task_that_starts_otherwise_runs_there_only_when_asked_and_with_a_warn
             return np.vstack([env.reset() for _ in range(20)]).std(0).max()
 
     differs = spread("dummy") > 3 * spread("envpool")
-    assert any("not the task that agents are scored on" in text for text in messages()) == differs
-    assert is_suited(f"dmc-cartpole-{task}") != differs
+    assert has_warned(messages) == differs
 
 
 def test_a_fall_within_a_repeat_terminates_and_pays_only_its_own_frames():
@@ -99,7 +99,8 @@ def test_a_fall_within_a_repeat_terminates_and_pays_only_its_own_frames():
 
 
 def test_a_run_records_envpool_resumes_on_it_and_replays_without_it(hook, messages):
-    run = interrupt(tiny("ppo", "Reacher-v5", n_envs=8, n_timesteps=768, callback=HOOK), hook, 200)
+    config = tiny("ppo", "Reacher-v5", n_envs=8, n_timesteps=768, callback=HOOK, vec_env="envpool")
+    run = interrupt(config, hook, 200)
     sm.resume(run, trust=True)
     assert run.metadata["vec_env"] == "envpool"
     assert run.checkpoints[-1] == 768

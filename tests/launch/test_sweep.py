@@ -140,3 +140,31 @@ def test_a_study_runs_on_a_ray_that_it_starts_itself():
     needs("ray")
     python("-m", "sb3_mujoco", *command().split(), "--n-trials", 3, "--launcher", "ray")
     assert states() == ["COMPLETE"] * 3
+
+
+def test_a_sweep_with_another_length_trains_new_runs(cli):
+    for timesteps in (32, 16, 64, 16):
+        cli(f"sweep --algos ppo --envs {SCORED} --seeds 1 {PARAMS} -n {timesteps}")
+    assert [run.checkpoints[-1] for run in all_runs(Path("logs"))] == [32, 16, 64]
+
+
+def test_a_ray_task_has_the_users_variables_and_no_gpu_that_it_did_not_ask_for(cluster):
+    address, env, _ = cluster
+    program = """
+import os, sys
+from sb3_mujoco.launch.jobs import Job
+from sb3_mujoco.launch.ray_tasks import RayLauncher
+names = ("PGPASSWORD", "MUJOCO_GL", "CUDA_VISIBLE_DEVICES")
+launcher = RayLauncher(1, sys.argv[1], 1, 0)
+jobs = iter([Job("", None, lambda: list(map(os.environ.get, names)))])
+print([outcome.result for _, outcome in launcher.run(jobs, lambda: True)])
+launcher.close()
+"""
+    out, _ = python("-c", program, address, env={**env, "PGPASSWORD": "pw", "MUJOCO_GL": "osmesa"})
+    assert out == "[['pw', 'osmesa', '']]\n"
+
+
+def test_a_task_that_fits_no_node_of_our_own_ray_is_refused():
+    needs("ray")
+    words = f"sweep --algos ppo --envs {SCORED} --launcher ray --cpus-per-job 9999 {PARAMS}"
+    assert "No Ray node has 9999" in python("-m", "sb3_mujoco", *words.split(), status=2)[1]

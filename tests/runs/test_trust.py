@@ -102,3 +102,27 @@ def test_the_printed_replay_command_has_the_consent_that_it_needs(cli):
     cli(*command[-3:], "--no-render")
     cli(*command[-3:-1], "--no-render --gym-packages mine")
     assert "--trust" in cli(*command[-3:-1], "--no-render", status=2).err
+
+
+@pytest.mark.usefixtures("users_module")
+def test_a_runs_config_is_guarded_as_a_conf_file_too(cli):
+    run = sm.train(tiny(n_timesteps=2))
+    text = run.config_file.read_text()
+    run.config_file.write_text(text.replace("  n_envs:", "  env_wrapper: mine.Mine\n  n_envs:"))
+    words = f"train --algo sac --env cartpole-swingup -i {run.path} --conf-file {run.config_file}"
+    assert "--trust" in cli(words, status=2).err
+    assert not Path("ran").exists()
+    cli(words, "--trust")
+
+
+def test_a_run_writes_outside_its_folder_only_with_consent():
+    callback = {"stable_baselines3.common.callbacks.CheckpointCallback": {"save_freq": 1}}
+    next(iter(callback.values()))["save_path"] = "outside"
+    run = sm.train(tiny(n_timesteps=2, callback=callback))
+    Path("outside").rename("earlier")
+    sm.load_agent(run)
+    with pytest.raises(UntrustedError, match="save_path='outside'"):
+        sm.resume(run, n_timesteps=4)
+    assert not Path("outside").exists()
+    sm.resume(run, n_timesteps=4, trust=True)
+    assert list(Path("outside").iterdir())

@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 
@@ -133,3 +134,31 @@ def test_the_timeout_bounds_a_trial_that_would_go_on(cli):
     assert time.monotonic() - start_time < 25
     assert states() == ["FAIL"]
     assert "No trial was completed" in out
+
+
+def test_a_study_waits_for_a_database_that_is_away_for_a_while(postgres):
+    import psycopg
+
+    def as_admin(*statements):
+        with psycopg.connect(postgres.replace(PASSWORD, quote(PASSWORD)), autocommit=True) as admin:
+            for statement in statements:
+                admin.execute(statement)
+
+    as_admin("CREATE DATABASE study")
+    url = postgres.removesuffix("postgres") + "study"
+    Path("slow").touch()
+    with start(command() + f"--n-trials 2 --no-optim-plots --storage {url}") as process:
+        try:
+            slow_worker()
+            as_admin(
+                "ALTER DATABASE study ALLOW_CONNECTIONS false",
+                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = 'study'",
+            )
+            while "The storage is away" not in (line := process.stderr.readline()):
+                assert line, "it has ended"
+            Path("slow").unlink()
+            as_admin("ALTER DATABASE study ALLOW_CONNECTIONS true")
+            _, err = process.communicate(timeout=90)
+        finally:
+            process.kill()
+    assert (process.returncode, states(url)) == (0, ["COMPLETE"] * 2), err

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import torch
 from stable_baselines3.common.buffers import ReplayBuffer
 
 from sb3_mujoco.algorithms.replay.frame_buffer import FrameReplayBuffer
@@ -59,6 +60,16 @@ def reserve_capacity(
         )
     if buffer.scratch_folder is not None:
         _reserve(buffer, buffer.scratch_folder, timesteps)
+
+
+def check_device_memory(buffer: ReplayBuffer) -> None:
+    """A fast update keeps a whole copy of the buffer on its GPU."""
+    if buffer.device.type == "cuda":
+        size = replay_bytes(buffer, buffer.buffer_size * buffer.n_envs)
+        free = _SHARE_OF_MEMORY * torch.cuda.mem_get_info(buffer.device)[0]
+        if size > free:
+            problem = f"{gigabytes(free)} are free for it on the GPU"
+            raise too_large(buffer, size, problem, " or use --device cpu")
 
 
 def _reserve(buffer: FrameReplayBuffer, folder: Path, timesteps: int) -> None:

@@ -1,6 +1,5 @@
 """A dm_control suite task as a Gymnasium env."""
 
-import logging
 import math
 import secrets
 from pathlib import Path
@@ -18,6 +17,7 @@ select_opengl()  # before the imports below, which read the choice
 import mujoco  # noqa: E402
 from dm_control import suite  # noqa: E402
 
+from sb3_mujoco.envs.adapters.mujoco_warnings import log_mujoco_warnings  # noqa: E402
 from sb3_mujoco.envs.rendering.scene import Scene, find_camera  # noqa: E402
 from sb3_mujoco.envs.snapshots.attributes import (  # noqa: E402
     Attributes,
@@ -111,18 +111,14 @@ class DMCEnv(gymnasium.Env[np.ndarray, np.ndarray]):
 
     def _load(self, seed: int) -> None:
         self._model_seed = seed
-        absl = logging.getLogger("absl")
-        absl.addFilter(_is_not_about_settotalmass)
-        try:
-            self._env = suite.load(
-                self.domain,
-                self._task_name,
-                task_kwargs={**self._task_kwargs, "random": seed},
-                environment_kwargs=self._environment_kwargs,
-                visualize_reward=self._visualize_reward,
-            )
-        finally:
-            absl.removeFilter(_is_not_about_settotalmass)
+        log_mujoco_warnings()
+        self._env = suite.load(
+            self.domain,
+            self._task_name,
+            task_kwargs={**self._task_kwargs, "random": seed},
+            environment_kwargs=self._environment_kwargs,
+            visualize_reward=self._visualize_reward,
+        )
         #: dm_control's `Physics` and `Task`.
         self.physics, self.task = self._env.physics, self._env.task
         self._model, self._data = self.physics.model.ptr, self.physics.data.ptr
@@ -220,8 +216,3 @@ class DMCEnv(gymnasium.Env[np.ndarray, np.ndarray]):
 
     def close(self) -> None:
         self.scene.close()
-
-
-def _is_not_about_settotalmass(record: logging.LogRecord) -> bool:
-    """MuJoCo warns about an attribute in the suite's own XML, which users cannot change."""
-    return "settotalmass" not in record.getMessage()

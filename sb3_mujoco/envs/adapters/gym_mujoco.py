@@ -11,9 +11,19 @@ from gymnasium.envs.mujoco import MujocoEnv
 
 from sb3_mujoco.envs.adapters.divergence import diverged_step
 from sb3_mujoco.envs.rendering.scene import Scene, find_camera
-from sb3_mujoco.envs.snapshots.attributes import Attributes, get_attributes, set_attributes
+from sb3_mujoco.envs.snapshots.attributes import (
+    Attributes,
+    changing_names,
+    get_attributes,
+    set_attributes,
+)
 from sb3_mujoco.envs.snapshots.simulation import Simulation, get_simulation, set_simulation
 from sb3_mujoco.envs.step_types import Info, SameSpacesWrapper, Step
+
+_NOT_STATE = """
+    mujoco_renderer render_mode width height camera_name camera_id fullpath
+    _ezpickle_args _ezpickle_kwargs
+""".split()
 
 
 class GymMujoco(SameSpacesWrapper[object, np.ndarray]):
@@ -32,6 +42,20 @@ class GymMujoco(SameSpacesWrapper[object, np.ndarray]):
             if named is not None:
                 self.scene.camera = find_camera(self._task.model, named)
         self.metadata = {**env.metadata, "render_fps": 1 / self._task.dt}
+        self._has_own_render = type(self._task).render is not MujocoEnv.render
+        if self._has_own_render:
+            self._task.render_mode = self._task.render_mode or "rgb_array"
+
+    def _follow_the_task(self) -> None:
+        """Some tasks build a new model for each episode."""
+        task = self._task
+        if task.model is not self.scene.model or task.data is not self.scene.data:
+            self.scene.replace_model(task.model, task.data)
+            self._warnings = task.data.warning.number
+
+    def _terrain_may_have_changed(self) -> None:
+        if self._task.model.nhfield:
+            self.scene.reload_assets()
 
     @property
     def render_mode(self) -> str:  # type: ignore[override]
@@ -39,12 +63,15 @@ class GymMujoco(SameSpacesWrapper[object, np.ndarray]):
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[object, Info]:
         observation, info = self.env.reset(seed=seed, options=options)
+        self._follow_the_task()
+        self._terrain_may_have_changed()
         self._warnings[:] = 0
         self._observation = copy.copy(observation)
         return observation, info
 
     def step(self, action: np.ndarray) -> Step[object]:
         result = self.env.step(action)
+        self._follow_the_task()
         if np.count_nonzero(self._warnings):
             return diverged_step(action, self._observation)
         self._observation = copy.copy(result[0])
@@ -55,9 +82,11 @@ class GymMujoco(SameSpacesWrapper[object, np.ndarray]):
 
     def set_snapshot(self, snapshot: object) -> None:
         self._observation = copy.deepcopy(snapshot)
+        self._follow_the_task()
+        self._terrain_may_have_changed()
 
     def render(self) -> RenderFrame | list[RenderFrame] | None:
-        if self.render_mode != "rgb_array":
+        if self.render_mode != "rgb_array" or self._has_own_render:
             return self.env.render()
         return self.scene.render(self._task.width, self._task.height)
 
@@ -68,19 +97,22 @@ class GymMujoco(SameSpacesWrapper[object, np.ndarray]):
 
 class _TaskSnapshot(TypedDict):
     simulation: Simulation
+    #: The random stream, and the attributes of a user's subclass.
     random: Attributes
 
 
-class StockTaskSnapshots:
-    """Saves one of Gymnasium's own tasks, which keep nothing else that outlives a step."""
+class TaskSnapshots:
+    """Saves a `MujocoEnv`. Beside the physics, Gymnasium's own keep only a random stream."""
 
-    def __init__(self, task: gymnasium.Env) -> None:
-        self._task = cast("MujocoEnv", task)
+    def __init__(self, task: gymnasium.Env, *, is_stock: bool) -> None:
+        self._task, self._is_stock = cast("MujocoEnv", task), is_stock
 
     def get_snapshot(self) -> _TaskSnapshot:
+        own = [] if self._is_stock else changing_names(self._task)
+        names = ["_np_random", "_np_random_seed", *(n for n in own if n not in _NOT_STATE)]
         return {
             "simulation": get_simulation(self._task.model, self._task.data),
-            "random": get_attributes(self._task, ("_np_random", "_np_random_seed")),
+            "random": get_attributes(self._task, names),
         }
 
     def set_snapshot(self, snapshot: _TaskSnapshot) -> None:

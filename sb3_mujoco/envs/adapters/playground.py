@@ -9,7 +9,7 @@ import os
 import secrets
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TypedDict
+from typing import Any, TypedDict
 
 import gymnasium
 import numpy as np
@@ -49,7 +49,9 @@ class PlaygroundBatch(SingleCallSimulator):
         _use_compilation_cache()
         self.task = _load(name, overrides)
         self.n_envs, self._name = n_envs, name
-        self.episode_length = int(self.task._config.episode_length)
+        #: The task's own action repeat. So many of its steps make one frame.
+        self.repeat = _repeat_of(self.task._config)
+        self.episode_length = _frames_of(self.task._config)
         shapes = jax.eval_shape(self.task.reset, jax.random.PRNGKey(0))
         self.observation_space: gymnasium.spaces.Box = gymnasium.spaces.Box(
             -np.inf, np.inf, self._state_entry(shapes).shape
@@ -82,9 +84,19 @@ class PlaygroundBatch(SingleCallSimulator):
 
     def _step_all(self, state: State, actions: jax.Array) -> State:
         """The types stay those of `state`, or each call would be compiled twice."""
-        copied = jax.tree.map(lambda leaf: leaf, state)  # Tasks write into the state's dicts.
-        stepped = jax.vmap(self.task.step)(copied, actions)
-        return jax.tree.map(lambda old, new: new.astype(old.dtype), state, stepped)
+
+        def step(state: State, _: None = None) -> tuple[State, jax.Array]:
+            copied = jax.tree.map(lambda leaf: leaf, state)  # Tasks write into the state's dicts.
+            stepped = jax.vmap(self.task.step)(copied, actions)
+            state = jax.tree.map(lambda old, new: new.astype(old.dtype), state, stepped)
+            return state, state.reward
+
+        if self.repeat == 1:
+            return step(state)[0]
+        state, rewards = jax.lax.scan(
+            step, state, length=self.repeat
+        )  # as Playground's trainers do
+        return state.replace(reward=rewards.sum(0))
 
     def seed(self, seed: int) -> None:
         self._stream = np.random.default_rng(seed)
@@ -128,7 +140,10 @@ class PlaygroundEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         self._batch = batch
         self.episode_length = episode_length or batch.episode_length
         self.observation_space, self.action_space = batch.observation_space, batch.action_space
-        self.metadata = {"render_modes": ["rgb_array"], "render_fps": 1 / batch.task.dt}
+        self.metadata = {
+            "render_modes": ["rgb_array"],
+            "render_fps": 1 / (batch.task.dt * batch.repeat),
+        }
         model = batch.task.mj_model
         self.scene = Scene(model, mujoco.MjData(model), _tracking_camera(model), self._pose)
         self._frames, self._observation = 0, np.empty(0)
@@ -179,7 +194,17 @@ def task_names() -> tuple[str, ...]:
 
 
 def default_episode_length(name: str) -> int:
-    return int(registry.get_default_config(name).episode_length)
+    return _frames_of(registry.get_default_config(name))
+
+
+def _repeat_of(config: Any) -> int:
+    if (repeat := config.get("action_repeat", 1)) < 1:
+        raise ConfigError(f"env_kwargs: action_repeat must be at least 1, got {repeat}.")
+    return int(repeat)
+
+
+def _frames_of(config: Any) -> int:
+    return -(-int(config.episode_length) // _repeat_of(config))
 
 
 def task_files(name: str) -> list[Path]:

@@ -67,9 +67,7 @@ def choose_back_end(
     check_back_end_name(name)
     request = VecEnvRequest(spec, options, render_mode)
     if name == AUTO:
-        name = preferred_back_end(request)
-        BACK_ENDS[name].announce(request)
-        return name
+        return preferred_back_end(request)
     back_end = BACK_ENDS[name]
     if obstacle := back_end.obstacle(request):
         raise ConfigError(f"The {name} back end {obstacle}. Use --vec-env auto.")

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from sb3_mujoco.envs.families import family_of
+from sb3_mujoco.errors import ConfigError
+from sb3_mujoco.machine import available_bytes, resident_bytes
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Collection
@@ -29,6 +32,7 @@ _KEYS_OF_EVERY_BACK_END = (
 )
 # Other cores pay once a step of all envs takes several times as long as waking them.
 _MICROSECONDS_THAT_PAY = 600
+_ENVS_THAT_ALWAYS_FIT, _PROBES = 128, 8
 
 
 class VecEnvRequest(NamedTuple):
@@ -66,9 +70,6 @@ class BackEnd(ABC):
     def favours_parallel_episodes(self, request: VecEnvRequest) -> bool:
         """Whether an evaluation is faster with an env for each episode than with one for all."""
         return False
-
-    def announce(self, request: VecEnvRequest) -> None:  # noqa: B027
-        """Log what a user must know when `auto` has taken this back end."""
 
     def obstacle(self, request: VecEnvRequest) -> str | None:
         """Why it cannot serve `request`, as the end of a sentence that starts with its name."""
@@ -112,7 +113,25 @@ class PerEnvBackEnd(BackEnd):
         from sb3_mujoco.envs.single import build_env
 
         factory = partial(build_env, request.spec, request.options, importer, request.render_mode)
+        _check_memory(partial(factory, 0), request.options.n_envs)
         return self.vectorize([partial(factory, index) for index in range(request.options.n_envs)])
+
+
+def _check_memory(factory: Callable[[], gymnasium.Env], n_envs: int) -> None:
+    """For many envs, from what a few of them take."""
+    if n_envs <= _ENVS_THAT_ALWAYS_FIT:
+        return
+    with ExitStack() as cleanup:
+        cleanup.enter_context(factory())  # The first also loads libraries.
+        before = resident_bytes()
+        for _ in range(_PROBES):
+            cleanup.enter_context(factory())
+        size = (resident_bytes() - before) / _PROBES * n_envs
+    if size > (free := available_bytes()):
+        raise ConfigError(
+            f"n_envs: {n_envs:,} envs need about {size / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB "
+            "of memory are free. Lower it."
+        )
 
 
 def pays_for_other_cores(spec: EnvSpec, frames: int) -> bool:

@@ -22,10 +22,10 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-_ENVS_THAT_PAY = 8
-
 
 class EnvPool(BackEnd):
+    """`auto` never takes it: it has a MuJoCo of its own, no infos, and no sign of a divergence."""
+
     extra = "envpool"
 
     def supported_keys(self) -> Collection[str]:
@@ -33,16 +33,6 @@ class EnvPool(BackEnd):
 
     def has_task(self, spec: EnvSpec) -> bool:
         return envpool_id(spec) is not None
-
-    def suits(self, request: VecEnvRequest) -> bool:
-        return request.options.n_envs >= _ENVS_THAT_PAY and not _known_difference(request.spec)
-
-    def announce(self, request: VecEnvRequest) -> None:
-        logger.info(
-            "The %d envs run on EnvPool. A seed gives other episodes there, and a resume starts "
-            "new ones. To turn it off, add --vec-env shmem or --vec-env dummy.",
-            request.options.n_envs,
-        )
 
     def build(self, request: VecEnvRequest, importer: Importer) -> VecEnv:
         from sb3_mujoco.config.env_options import EnvOptions
@@ -87,6 +77,8 @@ def _known_difference(spec: EnvSpec) -> str | None:
     domain, task = _suite_task(spec) or (None, None)
     if domain == "finger":
         return "its older MuJoCo gives the spinner far softer contacts"
+    if spec.id in ("Humanoid-v4", "HumanoidStandup-v4"):
+        return "its 84 contact forces are always 0"
     if task in ("two_poles", "three_poles"):
         return "its outer poles start with a tenth of the spread"
     return None

@@ -61,6 +61,12 @@ _IDS_BY_LETTERS = {_letters(env_id): env_id for env_id in DMC_TASKS}
 class DMControlSuite(TaskFamily):
     gym_package = "sb3_mujoco"
     episode_length_keyword = "episode_length"
+    length_keys = (
+        "env_kwargs.episode_length",
+        "episode_length",
+        "env_kwargs.time_limit",
+        "env_kwargs.task_kwargs.time_limit",
+    )
 
     def ids(self) -> list[str]:
         return list(DMC_TASKS)

@@ -43,6 +43,8 @@ class TaskFamily(ABC):
     gym_package: str | None = None
     #: The keyword of `gymnasium.make` that sets the length of an episode.
     episode_length_keyword = "max_episode_steps"
+    #: All the keys of a config that set it.
+    length_keys: tuple[str, ...] = ("episode_length", "env_kwargs.max_episode_steps")
 
     @abstractmethod
     def ids(self) -> list[str]: ...

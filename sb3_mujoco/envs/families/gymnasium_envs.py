@@ -26,23 +26,21 @@ class GymnasiumEnvs(TaskFamily):
     def build(self, spec: EnvSpec, settings: TaskSettings) -> gymnasium.Env:
         from gymnasium.spaces import Box
 
+        from sb3_mujoco.envs.adapters.mujoco_warnings import log_mujoco_warnings
         from sb3_mujoco.envs.protocols import find_scene
         from sb3_mujoco.envs.wrappers.actions import ClipAction
 
-        if settings.episode_length and "max_episode_steps" in settings.kwargs:
-            raise ConfigError(
-                "episode_length and env_kwargs.max_episode_steps say the same. Keep one."
-            )
+        log_mujoco_warnings()
         kwargs = {"max_episode_steps": settings.episode_length, **settings.kwargs}
         env = make_from_spec(spec, kwargs)
         has_scene = find_scene(env) is not None  # A factory may return one of our own envs.
         render_mode = settings.render_mode
-        if (has_scene or _is_mujoco(env)) and render_mode in ("human", "rgb_array"):
+        if (has_scene or is_mujoco(env)) and render_mode in ("human", "rgb_array"):
             render_mode = None  # The adapter draws these.
         if render_mode is not None:
             env.close()
             env = make_from_spec(spec, {**kwargs, "render_mode": render_mode})
-        if _is_mujoco(env) and not has_scene:
+        if is_mujoco(env) and not has_scene:
             from sb3_mujoco.envs.adapters.gym_mujoco import GymMujoco
 
             env = GymMujoco(env)
@@ -82,6 +80,6 @@ def make_from_spec(spec: EnvSpec, kwargs: Mapping[str, Any]) -> gymnasium.Env:
         raise ConfigError(f"Cannot create {spec.id}: {reason.rstrip('.')}.{hint}") from error
 
 
-def _is_mujoco(env: gymnasium.Env) -> bool:
+def is_mujoco(env: gymnasium.Env) -> bool:
     module = sys.modules.get("gymnasium.envs.mujoco.mujoco_env")
     return module is not None and isinstance(env.unwrapped, module.MujocoEnv)

@@ -6,7 +6,7 @@ import re
 from typing import TYPE_CHECKING
 
 from sb3_mujoco.envs.families.family import HEAVY_FRAME, LIGHT_FRAME
-from sb3_mujoco.envs.families.gymnasium_envs import GymnasiumEnvs
+from sb3_mujoco.envs.families.gymnasium_envs import GymnasiumEnvs, is_mujoco
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -45,9 +45,8 @@ class GymnasiumMujoco(GymnasiumEnvs):
         return [code, *(code.parent / "assets" / name for name in sorted(names))]
 
     def snapshots_of(self, env: gymnasium.Env) -> Snapshottable | None:
-        """Not of a user's subclass, which may keep state of its own."""
-        if not type(env).__module__.startswith(_PACKAGE):
+        if not is_mujoco(env):
             return None
-        from sb3_mujoco.envs.adapters.gym_mujoco import StockTaskSnapshots
+        from sb3_mujoco.envs.adapters.gym_mujoco import TaskSnapshots
 
-        return StockTaskSnapshots(env)
+        return TaskSnapshots(env, is_stock=type(env).__module__.startswith(_PACKAGE))

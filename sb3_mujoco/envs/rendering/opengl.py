@@ -21,6 +21,8 @@ from sb3_mujoco.errors import RenderError
 logger = logging.getLogger(__name__)
 
 OFF = "off"
+#: The user's own choice, which `select_opengl` overwrites with what works on this machine.
+GIVEN_PLATFORM = os.environ.get("MUJOCO_GL")
 INSTALL_HINT = (
     "Install EGL (Debian, Ubuntu: `sudo apt install libegl1 libgl1 libgl1-mesa-dri`) "
     "and leave MUJOCO_GL unset."

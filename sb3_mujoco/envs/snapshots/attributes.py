@@ -3,6 +3,7 @@
 import copy
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import PurePath
 from typing import Protocol, TypeAlias, runtime_checkable
 
 import gymnasium
@@ -42,7 +43,7 @@ _FIXED_NAMES = (
     "class_attributes",
     "obs_spaces",
 )
-_FIXED_TYPES = (gymnasium.Env, gymnasium.Space, VecEnv, np.dtype)
+_FIXED_TYPES = (gymnasium.Env, gymnasium.Space, VecEnv, np.dtype, PurePath)
 
 
 @runtime_checkable
@@ -56,13 +57,27 @@ class HasStateDict(Protocol):
 
 def get_attributes(owner: object, names: Iterable[str] | None = None) -> Attributes:
     """Copies of the named attributes, or of all that can change."""
-    if names is None:
-        names = [
-            name
-            for name, value in vars(owner).items()
-            if not (name in _FIXED_NAMES or isinstance(value, _FIXED_TYPES) or _is_function(value))
-        ]
+    names = changing_names(owner) if names is None else names
     return {name: _to_plain(getattr(owner, name), owner, name) for name in names}
+
+
+def changing_names(owner: object) -> list[str]:
+    return [
+        name
+        for name, value in vars(owner).items()
+        if name not in _FIXED_NAMES
+        and not (isinstance(value, _FIXED_TYPES) or _is_function(value))
+        and not _is_part_of_the_simulation(value, owner)
+    ]
+
+
+def _is_part_of_the_simulation(value: object, owner: object) -> bool:
+    """The env's model, its data, or a view such as `data.body("torso")`. They are saved with it."""
+    if not type(value).__module__.startswith("mujoco."):
+        return False
+    task = getattr(getattr(owner, "unwrapped", None), "__dict__", {})
+    is_view = type(value).__name__.endswith("Views")
+    return is_view or value is task.get("model") or value is task.get("data")
 
 
 def set_attributes(owner: object, attributes: Mapping[str, Plain]) -> None:
@@ -155,6 +170,9 @@ def _from_plain(plain: Plain, current: object) -> object:
             set_attributes(current, attributes)
             return current
         case np.ndarray() if isinstance(current, np.ndarray) and current.shape == plain.shape:
+            if _is_borrowed(current):  # such as `self.goal = data.mocap_pos[0]`
+                current[...] = plain
+                return current
             # In the same layout, as of transposed images: a network's rounding depends on it.
             array = np.empty_like(current, plain.dtype)
             array[...] = plain
@@ -163,6 +181,15 @@ def _from_plain(plain: Plain, current: object) -> object:
             old = current if isinstance(current, dict) else {}
             return {key: _from_plain(item, old.get(key)) for key, item in plain.items()}
     return copy.copy(plain)
+
+
+def _is_borrowed(array: np.ndarray) -> bool:
+    """Whether it is a view of memory that a compiled library owns."""
+    base: object = array
+    while isinstance(base, np.ndarray):
+        base = base.base
+    is_compiled = type(base).__name__ == "PyCapsule" or type(base).__module__.startswith("mujoco.")
+    return is_compiled and array.flags.writeable
 
 
 def _to_tensor(array: np.ndarray, current: object, *, is_cpu: bool) -> torch.Tensor:

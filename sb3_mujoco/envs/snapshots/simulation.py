@@ -1,6 +1,8 @@
 """The state of a MuJoCo simulation, as named arrays."""
 
-from typing import TypedDict
+import functools
+import operator
+from typing import NotRequired, TypedDict
 
 import mujoco
 import numpy as np
@@ -10,7 +12,7 @@ from sb3_mujoco.errors import SnapshotError
 # What MuJoCo integrates from (mjSTATE_INTEGRATION), by name, so that no version's packing matters.
 _INTEGRATION_FIELDS = """
     qpos qvel act qacc_warmstart ctrl qfrc_applied xfrc_applied eq_active mocap_pos mocap_quat
-    userdata plugin_state history
+    userdata plugin_state history plastic
 """.split()
 # What rewards, observations and cameras read. After `mj_step` these are one substep old, so
 # recomputing them would change the next reward of Ant and Humanoid.
@@ -25,12 +27,26 @@ MODEL_FIELDS = """
     body_pos body_quat body_mass body_inertia dof_damping geom_pos geom_size geom_friction geom_rgba
     site_pos site_size site_rgba light_pos mat_rgba wrap_prm hfield_data actuator_gear
 """.split()
+# Arrays of these kinds are left out if they are large.
+_ASSETS, _LARGE_BYTES = ("mesh_", "tex_", "skin_", "bvh_", "oct_"), 64_000
+_SETTINGS = ("opt", "stat", "vis.headlight")
+
+
+class RestOfModel(TypedDict):
+    """All of a model beside `MODEL_FIELDS`. Only the same version of MuJoCo can read it."""
+
+    version: str
+    #: Its several hundred arrays, end to end, and the bytes of each.
+    arrays: np.ndarray
+    sizes: np.ndarray
+    settings: dict[str, np.ndarray]
 
 
 class Simulation(TypedDict):
     time: float
     warnings: np.ndarray
     model: dict[str, np.ndarray]
+    rest_of_model: NotRequired[RestOfModel]
     data: dict[str, np.ndarray]
 
 
@@ -39,6 +55,7 @@ def get_simulation(model: mujoco.MjModel, data: mujoco.MjData) -> Simulation:
         "time": data.time,
         "warnings": data.warning.number.copy(),
         "model": _copy(model, MODEL_FIELDS),
+        "rest_of_model": get_rest_of_model(model),
         "data": _copy(data, _INTEGRATION_FIELDS + _DERIVED_FIELDS),
     }
 
@@ -46,6 +63,8 @@ def get_simulation(model: mujoco.MjModel, data: mujoco.MjData) -> Simulation:
 def set_simulation(model: mujoco.MjModel, data: mujoco.MjData, state: Simulation) -> None:
     if state["data"]["qpos"].shape != data.qpos.shape:
         raise SnapshotError("This snapshot is of another task's simulation.")
+    if (rest := state.get("rest_of_model")) and rest["version"] == mujoco.__version__:
+        _set_rest_of_model(model, rest)
     _paste(model, state["model"])
     _paste(data, state["data"])
     data.time = state["time"]
@@ -54,6 +73,66 @@ def set_simulation(model: mujoco.MjModel, data: mujoco.MjData, state: Simulation
     data.warning.number[:] = 0
     if len(state["warnings"]) == len(data.warning.number):
         data.warning.number[:] = state["warnings"]
+
+
+def get_rest_of_model(model: mujoco.MjModel) -> RestOfModel:
+    arrays = _other_arrays(model)
+    return {
+        "version": mujoco.__version__,
+        "arrays": np.frombuffer(b"".join(map(np.ndarray.tobytes, arrays)), np.uint8),
+        "sizes": np.array([array.nbytes for array in arrays]),
+        "settings": {name: np.array(get(model)) for name, get in _setting_getters().items()},
+    }
+
+
+def is_same_rest(one: RestOfModel, other: RestOfModel) -> bool:
+    pairs = zip(one["settings"].values(), other["settings"].values(), strict=True)
+    return all(np.array_equal(*pair) for pair in [*pairs, (one["arrays"], other["arrays"])])
+
+
+def _set_rest_of_model(model: mujoco.MjModel, rest: RestOfModel) -> None:
+    arrays = _other_arrays(model)
+    if [array.nbytes for array in arrays] != rest["sizes"].tolist():
+        raise SnapshotError("This snapshot is of a model with other parts.")
+    for array, content in zip(
+        arrays, np.split(rest["arrays"], rest["sizes"].cumsum()), strict=False
+    ):
+        if array.flags.writeable:
+            array.reshape(-1).view(np.uint8)[:] = content
+    for path, value in rest["settings"].items():
+        group, _, name = path.rpartition(".")
+        setattr(operator.attrgetter(group)(model), name, value if value.ndim else value.item())
+
+
+def _other_arrays(model: mujoco.MjModel) -> list[np.ndarray]:
+    named = ((name, getattr(model, name)) for name in _other_names())
+    return [x for name, x in named if x.nbytes <= _LARGE_BYTES or not name.startswith(_ASSETS)]
+
+
+@functools.cache
+def _blank_model() -> mujoco.MjModel:
+    return mujoco.MjModel.from_xml_string("<mujoco/>")
+
+
+@functools.cache
+def _other_names() -> list[str]:
+    names = _fields_of(_blank_model(), np.ndarray)
+    return [name for name in names if name not in MODEL_FIELDS]
+
+
+@functools.cache
+def _setting_getters() -> dict[str, "operator.attrgetter[object]"]:
+    return {
+        f"{group}.{name}": operator.attrgetter(f"{group}.{name}")
+        for group in _SETTINGS
+        for name in _fields_of(operator.attrgetter(group)(_blank_model()), np.ndarray, int, float)
+    }
+
+
+def _fields_of(struct: object, *kinds: type) -> list[str]:
+    return [
+        n for n in dir(struct) if not n.startswith("_") and isinstance(getattr(struct, n), kinds)
+    ]
 
 
 def _copy(source: object, fields: list[str]) -> dict[str, np.ndarray]:

@@ -21,15 +21,15 @@ State = list[tuple[str, Any]]
 def get_state(env: gymnasium.Env | VecEnv) -> State:
     """A copy of everything that the next steps and resets of `env` depend on.
 
-    It covers dm_control and Gymnasium MuJoCo tasks, and wrappers whose attributes are plain data.
+    It covers dm_control's tasks, and any `MujocoEnv` or wrapper whose attributes are plain data.
     Another class joins in by defining `get_snapshot()` and `set_snapshot(snapshot)`.
     """
-    return [(_name(layer), _snapshots_of(layer).get_snapshot()) for layer in _layers(env)]
+    return [(_name(layer), _snapshots_of(layer).get_snapshot()) for layer in layers_of(env)]
 
 
 def set_state(env: gymnasium.Env | VecEnv, state: State) -> None:
     """Put back what `get_state` took from this env, or from one that was made in the same way."""
-    layers = _layers(env)
+    layers = layers_of(env)
     stored = [name for name, _ in state]
     present = [_name(layer) for layer in layers]
     if stored[:-1] != present[:-1] or (stored != present and not isinstance(env, VecEnv)):
@@ -53,7 +53,7 @@ def _name(layer: object) -> str:
     return vars(type(layer)).get("snapshot_name", type(layer).__name__)
 
 
-def _layers(env: gymnasium.Env | VecEnv) -> list[gymnasium.Env | VecEnv]:
+def layers_of(env: gymnasium.Env | VecEnv) -> list[gymnasium.Env | VecEnv]:
     layers = [env]
     while isinstance(env, gymnasium.Wrapper | VecEnvWrapper):
         env = env.env if isinstance(env, gymnasium.Wrapper) else env.venv
@@ -118,16 +118,18 @@ class VecEnvSnapshots:
 
 
 def _get_env_state(venv: VecEnv, index: int) -> State:
-    return _in_env(venv, index, get_state)
+    return in_env(venv, index, get_state)
 
 
 def _set_env_state(venv: VecEnv, index: int, state: State) -> None:
-    _in_env(venv, index, set_state, state)
+    in_env(venv, index, set_state, state)
 
 
-def _in_env(
-    venv: VecEnv, index: int, function: Callable[..., Result], *arguments: object
-) -> Result:
+def has_single_envs(venv: VecEnv) -> bool:
+    return isinstance(venv, DummyVecEnv) or has_workers(venv)
+
+
+def in_env(venv: VecEnv, index: int, function: Callable[..., Result], *arguments: object) -> Result:
     """`function(env, *arguments)` for env `index`, wherever the back end keeps it."""
     if isinstance(venv, DummyVecEnv):
         return function(venv.envs[index], *arguments)

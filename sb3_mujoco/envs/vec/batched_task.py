@@ -14,6 +14,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 from sb3_mujoco.envs.adapters.mujoco_batch import MujocoBatch
+from sb3_mujoco.envs.snapshots.simulation import get_rest_of_model, is_same_rest
 from sb3_mujoco.envs.snapshots.state import State, VecEnvSnapshots, get_state, set_state
 from sb3_mujoco.envs.vec.batched import BatchedVecEnv
 
@@ -21,6 +22,10 @@ logger = logging.getLogger(__name__)
 
 # What all envs have in common, and no step changes.
 _DESCRIPTIONS = ("render_mode", "metadata", "spec", "observation_space", "action_space")
+
+
+class _OwnModelError(Exception):
+    """A snapshot's model differs in a field that all simulations of a batch share."""
 
 
 class TaskVecEnv(BatchedVecEnv):
@@ -69,7 +74,12 @@ class TaskVecEnv(BatchedVecEnv):
         return VecEnvSnapshots(self, self._get_state, self._set_state).get_snapshot()
 
     def set_snapshot(self, snapshot: Any) -> None:
-        VecEnvSnapshots(self, self._get_state, self._set_state).set_snapshot(snapshot)
+        snapshots = VecEnvSnapshots(self, self._get_state, self._set_state)
+        try:
+            snapshots.set_snapshot(snapshot)
+        except _OwnModelError:
+            self._move_to("A model that was changed", self._build_singles())
+            snapshots.set_snapshot(snapshot)
 
     def _get_state(self, index: int) -> State:
         if self._singles is not None:
@@ -96,7 +106,10 @@ class TaskVecEnv(BatchedVecEnv):
             return
         monitor = self._original.env
         self.batch.turn_to(index)
+        shared = get_rest_of_model(self._original.model)
         set_state(monitor, state)
+        if not is_same_rest(shared, get_rest_of_model(self._original.model)):
+            raise _OwnModelError
         self.batch.restore(index)
         self._frames[index], observation = self._original.get_progress()
         self._returns[index], self._start_time = sum(monitor.rewards), monitor.t_start
@@ -157,13 +170,17 @@ class TaskVecEnv(BatchedVecEnv):
 
     def _single_envs(self, wanted: str) -> DummyVecEnv:
         if self._singles is None:
-            logger.warning(
-                "`%s` needs single envs, so the same episodes go on one by one, which is slower. "
-                "vec_env `dummy` or `shmem` has single envs from the start.",
-                wanted,
-            )
-            self._singles = self._copy_to_singles()
-            self._singles.reset_infos = self.reset_infos
+            return self._move_to(f"`{wanted}`", self._copy_to_singles())
+        return self._singles
+
+    def _move_to(self, reason: str, singles: VecEnv) -> DummyVecEnv:
+        logger.warning(
+            "%s needs single envs, so the same episodes go on one by one, which is slower. "
+            "vec_env `dummy` or `shmem` has single envs from the start.",
+            reason,
+        )
+        self._singles = cast("DummyVecEnv", singles)
+        self._singles.reset_infos = self.reset_infos
         return self._singles
 
     def _copy_to_singles(self) -> DummyVecEnv:
