@@ -16,6 +16,9 @@ default: &default
     n_critics: 1
     actor_momentum: 0.03
 
+# Gymnasium's MuJoCo tasks.
+"*-v[45]": *default
+
 dmc-*:
   <<: *default
   action_repeat: 2

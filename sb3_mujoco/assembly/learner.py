@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -21,6 +21,7 @@ from sb3_mujoco.assembly.envs import (
 from sb3_mujoco.assembly.model import build_model
 from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.config.schema import Config
+from sb3_mujoco.envs.protocols import has_workers
 from sb3_mujoco.envs.snapshots.state import get_state, set_state
 from sb3_mujoco.errors import SnapshotError
 
@@ -61,7 +62,8 @@ def build_learner(config: Config) -> Iterator[Learner]:
 
 
 def _renewal_of(venv: VecEnv) -> Callable[[], object]:
-    try:
-        return partial(set_state, venv, get_state(venv))
-    except SnapshotError:  # A resume of such an env says that it is not exact.
-        return lambda: None
+    """A user's snapshot may need what only a reset sets, and an error would end a worker."""
+    with suppress(SnapshotError, AttributeError, TypeError):
+        if not has_workers(venv):
+            return partial(set_state, venv, get_state(venv))
+    return lambda: None

@@ -18,7 +18,7 @@ from sb3_mujoco.runs.files import (
     write_file,
     writing,
 )
-from sb3_mujoco.runs.lock import acquire_lock, is_locked, taking_turns
+from sb3_mujoco.runs.lock import acquire_lock, hold, is_locked
 from sb3_mujoco.runs.migrations import RUN_FORMAT
 
 METADATA_FILE = "run.json"
@@ -116,11 +116,11 @@ def create_run(
 ) -> tuple[Run, ExitStack]:
     """A new run with the next free number, and its lock. It appears whole.
 
-    No other run of the algorithm is made between `last_check` and this one.
+    No other run is made between `last_check` and this one.
     """
     algo, env = str(metadata["algo"]), str(metadata["env"])
     parent = log_folder / algorithm_folder(algo)
-    with writing(parent), taking_turns(parent):
+    with writing(parent), hold(log_folder / ".new-run.lock"):
         last_check()
         number = 1 + max((n for n, _ in numbered_runs(log_folder, algo, env)), default=0)
         run = Run(parent / f"{folder_name(env)}_{number}{suffix}")

@@ -2,8 +2,7 @@
 
 import errno
 import logging
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -38,13 +37,6 @@ def hold(file: Path, seconds: float = -1) -> ExitStack:
 def acquire_lock(folder: Path) -> ExitStack:
     """Lock `folder` until the result is closed, or refuse."""
     return hold(folder / _NAME, _PATIENCE_SECONDS)
-
-
-@contextmanager
-def taking_turns(folder: Path) -> Iterator[None]:
-    """One process at a time is inside this block."""
-    with hold(folder / _NAME):
-        yield
 
 
 def is_locked(folder: Path) -> bool:

@@ -213,7 +213,7 @@ def test_the_buffer_has_the_models_returns_when_it_is_named_and_after_loading():
     ("words", "message"),
     [
         (tiny_words("drqv2", pixels=False), "Set `pixels: true`"),
-        (tiny_words("sac_ae", shift=-1), "shift: must be at least 0"),
+        (tiny_words("sac_ae", shift=-1), "shift: must be between 0 and 256"),
         (tiny_words("drqv2") + " --preset gpu", "Choose cpu or paper"),
         (tiny_words("sac") + " --preset paper", "leave out --preset"),
         (

@@ -47,7 +47,13 @@ def test_a_folders_name_need_not_be_utf_8(cli):
 @pytest.mark.slow
 @pytest.mark.parametrize("seconds", [0.15, 0.3, 0.6, 1.0, 1.6])
 def test_ctrl_c_during_the_imports_ends_the_command(seconds):
-    program = "from sb3_mujoco.cli import main; print(flush=True); raise SystemExit(main())"
+    program = """
+import signal
+from sb3_mujoco.cli import main
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in the background ignores it.
+print(flush=True)
+raise SystemExit(main())
+"""
     with start_python("-c", program, "train", *TRAIN[1:], "-n", 10**7) as process:
         try:
             process.stdout.readline()

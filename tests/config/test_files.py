@@ -80,7 +80,7 @@ def test_another_way_to_write_it_resolves_the_same(name):
         ("0.001", ".nan", "learning_rate"),
         ("0.001", "-0.001", "learning_rate.*negative"),
         ("true", "{norm_ob: true}", "Did you mean 'norm_obs'"),
-        ("[64, 64]", "[64, 0]", "net_arch: must be at least 1"),
+        ("[64, 64]", "[64, 0]", "net_arch: must be between 1 and 16,384"),
         ("[64, 64]", "[64, 64", "not valid YAML"),
         ("learning_rate: 0.001", "gamma: 99", "gamma: must be between 0 and 1"),
         ("learning_rate: 0.001", "seed: 1", "Use --seed"),

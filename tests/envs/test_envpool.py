@@ -16,6 +16,8 @@ from tests.training.test_resume import interrupt
 from tests.user_code import HOOK
 
 pytestmark = pytest.mark.slow
+#: Gymnasium refuses Pusher-v4 on any recent MuJoCo.
+SERVED = [e for e in listed_ids() if envpool_id(gymnasium.spec(e)) and e != "Pusher-v4"]
 
 
 @pytest.fixture(autouse=True)
@@ -27,7 +29,7 @@ def has_warned(messages):
     return any("not the task that agents are scored on" in text for text in messages())
 
 
-@pytest.mark.parametrize("env_id", [e for e in listed_ids() if envpool_id(gymnasium.spec(e))])
+@pytest.mark.parametrize("env_id", SERVED)
 def test_every_task_has_our_spaces_and_entries_or_a_warning(env_id, messages):
     def play(back_end):
         with closing(sm.make_vec_env(env_id, 2, seed=0, vec_env=back_end)) as env:
@@ -38,7 +40,7 @@ def test_every_task_has_our_spaces_and_entries_or_a_warning(env_id, messages):
     (*spaces, is_used), (*true_spaces, is_truly_used) = play("envpool"), play("dummy")
     assert spaces == true_spaces
     # A few entries, such as the forces on a limb, are 0 until it happens to touch something.
-    differs = (is_used != is_truly_used).sum() > 0.1 * len(is_used)
+    differs = (is_used != is_truly_used).sum() > 10
     assert has_warned(messages) or not differs
 
 

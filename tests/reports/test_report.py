@@ -201,7 +201,7 @@ def test_the_length_of_the_scored_episodes_decides_the_scale(add, trained, score
         {"env_kwargs": {"episode_length": 4000}},
         {"env_kwargs": {"time_limit": 40}},
         {"eval_env_kwargs": {"env_kwargs": {"episode_length": 4000}}},
-        {"env_kwargs": {"episode_length": 4000}, "eval_env_kwargs": {"episode_length": 1000}},
+        {"env_kwargs": {"episode_length": 1000}, "eval_env_kwargs": {"episode_length": 4000}},
     ],
 )
 def test_longer_episodes_in_the_tasks_own_arguments_stay_on_the_scale(add, lengths):
