@@ -1,6 +1,7 @@
 import logging
 import os
 import sys
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -14,6 +15,8 @@ from tests.user_code import Hook
 select_opengl()  # Test modules import dm_control as their independent truth.
 torch.set_num_threads(1)
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# Some tests give their processes another home, and those need not compile again.
+os.environ.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))
 
 
 class Outcome(NamedTuple):

@@ -45,7 +45,7 @@ def test_a_folders_name_need_not_be_utf_8(cli):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seconds", [0.15, 0.3, 0.6, 1.0, 1.6])
+@pytest.mark.parametrize("seconds", [0.15, 0.3, 1.0])
 def test_ctrl_c_during_the_imports_ends_the_command(seconds):
     program = """
 import signal

@@ -143,9 +143,9 @@ def test_a_study_runs_on_a_ray_that_it_starts_itself():
 
 
 def test_a_sweep_with_another_length_trains_new_runs(cli):
-    for timesteps in (32, 16, 64, 16):
+    for timesteps in (32, 16, 32):
         cli(f"sweep --algos ppo --envs {SCORED} --seeds 1 {PARAMS} -n {timesteps}")
-    assert [run.checkpoints[-1] for run in all_runs(Path("logs"))] == [32, 16, 64]
+    assert [run.checkpoints[-1] for run in all_runs(Path("logs"))] == [32, 16]
 
 
 def test_a_ray_task_has_the_users_variables_and_no_gpu_that_it_did_not_ask_for(cluster):

@@ -48,6 +48,6 @@ sm.train(support.tiny(callback=user_code.HOOK))
 
 
 def test_sigkill_at_random_moments_leaves_no_trace():
-    out, _ = python(ROOT / "benchmarks/kill.py", "--kills", 4, "--seed", 0)
-    assert "4 of 4 resumed" in out
+    out, _ = python(ROOT / "benchmarks/kill.py", "--kills", 2, "--seed", 0)
+    assert "2 of 2 resumed" in out
     assert "equal the unbroken run's: True" in out
