@@ -1,4 +1,4 @@
-# FlashSAC: the `cpu` presets. flashsac_paper.yml has the paper's.
+# FlashSAC: the `cpu` presets, which are not measured. flashsac_paper.yml has the paper's.
 
 default: &default
   n_timesteps: 5e5

@@ -1,4 +1,4 @@
-# XQC: the `cpu` presets. xqc_paper.yml has the paper's.
+# XQC: the `cpu` presets, which are not measured. xqc_paper.yml has the paper's.
 
 default: &default
   n_timesteps: 5e5

@@ -98,6 +98,15 @@ def test_noise_and_schedules_reach_the_model(hook):
     assert model.lr_schedule(0.25) == pytest.approx(1e-4)
 
 
+@pytest.mark.parametrize(
+    ("schedule", "rates"),
+    [("lin_5e-3_1e-3", [5e-3, 11e-3 / 3, 1e-3]), ("cos_5e-3_1e-3", [5e-3, 4e-3, 1e-3])],
+)
+def test_a_schedule_goes_from_its_start_to_its_end(schedule, rates):
+    model = sm.load_agent(sm.train(tiny(learning_rate=schedule))).model
+    assert [model.lr_schedule(left) for left in (1, 2 / 3, 0)] == pytest.approx(rates)
+
+
 def test_diverged_physics_is_counted_and_training_goes_on(messages):
     run = sm.train(tiny(normalize=True, env_wrapper={Explode: {"every": 30}}))
     assert (run.status, run.metadata["physics_diverged"]) == ("finished", 4)
