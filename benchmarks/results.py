@@ -8,8 +8,8 @@ import statistics
 from pathlib import Path
 
 import sb3_mujoco as sm
+from bundling import bundle
 from sb3_mujoco.reports.published import SOURCES, published_curves
-from sb3_mujoco.runs import pretrained
 from sb3_mujoco.runs.folder import runs_of
 from tables import hardware, print_table
 
@@ -84,15 +84,6 @@ def gymnasium_row(folder: Path, algo: str, env: str) -> list[str]:
 def median_run(folder: Path, env: str) -> sm.Run:
     runs = sorted(finished(folder, env), key=lambda run: run.evaluations[-1]["mean_return"])
     return runs[len(runs) // 2]
-
-
-def bundle(run: sm.Run) -> None:
-    agent, metadata = sm.load_agent(run), run.metadata
-    summary = {key: metadata[key] for key in ("algo", "env", "seed", "eval_episodes", "versions")}
-    summary |= {"timesteps": agent.timesteps, "mean_return": run.evaluations[-1]["mean_return"]}
-    pretrained.save_pretrained(
-        pretrained.ROOT / "sac" / metadata["env"], agent.model, agent.config.to_yaml(), summary
-    )
 
 
 if __name__ == "__main__":

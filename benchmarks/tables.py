@@ -10,10 +10,14 @@ from sb3_mujoco.machine import usable_cores
 
 
 def hardware() -> str:
+    return f"{usable_cores()} core(s) of {processor()}"
+
+
+def processor() -> str:
     cpu = torch.cpu.get_capabilities()
     bf16 = "with" if has_native_bf16(torch.device("cpu")) else "without"
     vectors = torch.backends.cpu.get_cpu_capability()
-    return f"{usable_cores()} core(s) of {cpu.get('cpu_name')} ({vectors}, {bf16} bf16)"
+    return f"{cpu.get('cpu_name')} ({vectors}, {bf16} bf16)"
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

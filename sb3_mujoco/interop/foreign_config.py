@@ -28,6 +28,7 @@ from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.errors import ConfigError, InputError, RunError
 from sb3_mujoco.interop.foreign_agent import ForeignAgent, read_foreign_agent
 from sb3_mujoco.interop.foreign_files import find_foreign_files
+from sb3_mujoco.runs.checkpoints import describe_spaces
 from sb3_mujoco.runs.folder import folder_name
 
 logger = logging.getLogger(__name__)
@@ -198,10 +199,11 @@ def _frames_per_stack(agent: ForeignAgent, config: Config) -> int:
         # Only a bare model does not say how many frames it stacks.
         stated = agent.hyperparameters.get("frame_stack") or (1 if agent.hyperparameters else depth)
         if rest or depth != stated:
+            given = describe_spaces(env.observation_space, env.action_space)["observations"]
             raise ConfigError(
                 f"{agent.checkpoint.path} takes observations of "
                 f"{agent.checkpoint.spaces['observations']}, and {config.env} gives "
-                f"{env.observation_space}. Choose the env and wrappers that it was trained with."
+                f"{given}. Choose the env and wrappers that it was trained with."
             )
         trained = agent.attributes["action_space"]
         if isinstance(trained, spaces.Box) and trained != env.action_space:

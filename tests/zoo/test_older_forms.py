@@ -66,7 +66,8 @@ def test_no_stack_is_made_up_against_zoos_config(cli):
     (settings / "args.yml").write_text(f"{{algo: ppo, env: {ENV}}}")
     (settings / "config.yml").write_text("{n_timesteps: 1}")
     sb3.PPO("MlpPolicy", sm.make_vec_env(ENV, frame_stack=4)).save(f"zoo/{ENV}.zip")
-    assert "takes observations of" in cli("enjoy zoo --trust --no-render", status=2).err
+    err = cli("enjoy zoo --trust --no-render", status=2).err
+    assert f"takes observations of shape (12,), and {ENV} gives shape (3,)." in err
 
 
 def test_env_kwargs_apply_before_the_shapes_are_compared(cli):
