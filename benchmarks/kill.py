@@ -1,7 +1,7 @@
 """Stop a training at random moments, resume it each time, and compare the result.
 
 Half of the SIGKILLs are aimed at a save: they come while a file or folder is half written. SIGTERM
-goes to every process of the job, as a scheduler sends it, and the run also records videos.
+goes to every process of the job, as a scheduler sends it, and a quarter wait for a video.
 """
 
 import argparse
@@ -25,10 +25,10 @@ TIMESTEPS_PER_KILL = 500  # enough that the run cannot finish before the last ki
 SETTINGS = f"""
     --algo sac --env dmc-walker-walk --seed 1 --verbose 0 --num-threads 1 --resume
     --save-freq {TIMESTEPS_PER_SAVE} --keep-checkpoints 2 --eval-freq 300 --eval-episodes 1
+    --eval-env-kwargs width:64 height:64
     -params n_envs:2 frame_stack:2 episode_length:130 buffer_size:500 learning_starts:150
     batch_size:64 policy_kwargs:dict(net_arch=[64,64])
 """.split()
-VIDEOS = "--video-freq 600 --eval-env-kwargs width:64 height:64".split()
 
 
 def start(folder: Path, timesteps: int, *flags: str) -> subprocess.Popen[bytes]:
@@ -73,25 +73,22 @@ def kill_once(run: sm.Run, timesteps: int, chance: random.Random) -> bool:
 def terminate_once(run: sm.Run, timesteps: int, chance: random.Random) -> tuple[str, float]:
     """What the run was doing, and how long it took to save and exit."""
     newest = run.checkpoints[-1:]
-    with start(run.path.parents[1], timesteps, *VIDEOS) as process:
+    with start(run.path.parents[1], timesteps, "--video-freq", "300") as process:
+        job, aims_at_a_video = psutil.Process(process.pid), chance.random() < 0.25
         while run.checkpoints[-1:] == newest and process.poll() is None:
             time.sleep(0.005)
+        while aims_at_a_video and process.poll() is None and not job.children():
+            time.sleep(0.005)
         time.sleep(chance.uniform(0, 0.5))
-        job, n_scores = psutil.Process(process.pid), len(run.evaluations)
-        children, since = job.children(recursive=True), time.monotonic()
+        n_scores, children = len(run.evaluations), job.children(recursive=True)
+        since = time.monotonic()
         for each in (*children, job):
             with suppress(psutil.NoSuchProcess):
                 each.terminate()
     if process.returncode != 128 + signal.SIGTERM or run.status != "interrupted":
         sys.exit(f"A run ended as {run.status}, with exit status {process.returncode}.")
-    doing = (
-        "a video"
-        if children
-        else "an evaluation"
-        if len(run.evaluations) > n_scores
-        else "training"
-    )
-    return doing, time.monotonic() - since
+    otherwise = "an evaluation" if len(run.evaluations) > n_scores else "training"
+    return "a video" if children else otherwise, time.monotonic() - since
 
 
 def result(run: sm.Run) -> tuple[torch.Tensor, list[tuple[float, float]]]:
