@@ -44,13 +44,22 @@ def state_of(model):
 @pytest.mark.parametrize("n_critics", [1, 2, 3])
 def test_each_compiled_step_is_autograds_with_the_running_statistics(cls, n_critics):
     ours, theirs = (build(cls, n_critics=n_critics, fast=fast).learn(40) for fast in (True, False))
-    for step in range(7):
+    margins, n_compared = [], 0
+    for relu in (each for each in theirs.policy.modules() if isinstance(each, nn.ReLU)):
+        relu.register_forward_pre_hook(lambda _, x: margins.append(x[0].detach().abs().min()))
+    for step in range(9):
+        margins.clear()
         for model in (ours, theirs):
             model.set_random_seed(step)
             model.train(1, 21)
+        if min(margins) < 1e-6:  # Rounding decides whether that unit gets a gradient.
+            ours.set_parameters(copy.deepcopy(theirs.get_parameters()))
+            continue
+        n_compared += 1
         torch.testing.assert_close(state_of(ours), state_of(theirs), atol=2e-5, rtol=1e-3)
         if step >= 2:  # The actor has stepped too.
             assert_same_log(ours, theirs)
+    assert n_compared >= 5
     assert (ours.active_update, theirs.active_update) == ("compiled", "autograd")
     assert not torch.equal(ours.policy.actor[0].mean, torch.zeros(11))
     rows = np.random.default_rng(0).normal(size=(5, 11))

@@ -5,6 +5,7 @@ import signal
 import time
 from contextlib import closing
 
+import psutil
 import pytest
 
 import sb3_mujoco as sm
@@ -35,7 +36,6 @@ def test_a_killed_worker_is_named_within_seconds(back_end):
 
 
 def test_nothing_outlives_a_killed_parent(back_end):
-    shared_before = set(os.listdir("/dev/shm"))
     with start_python(
         "-c",
         f"import sb3_mujoco as sm, time; e = sm.make_vec_env('Hopper-v5', 2, vec_env='{back_end}')"
@@ -44,6 +44,7 @@ def test_nothing_outlives_a_killed_parent(back_end):
         workers = parent.stdout.readline().split()
         assert workers
         assert all(map(is_alive, workers))
+        mapped = [each.path for each in psutil.Process(parent.pid).memory_maps()]
         parent.kill()
     wait_until(lambda: not any(map(is_alive, workers)), seconds=10)
-    assert set(os.listdir("/dev/shm")) <= shared_before
+    assert not [path for path in mapped if path.startswith("/dev/shm") and os.path.exists(path)]
