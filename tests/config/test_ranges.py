@@ -1,5 +1,6 @@
 """Every number of every algorithm trains, or is refused by its key before a folder is made."""
 
+import gc
 import json
 import math
 import random
@@ -97,6 +98,9 @@ def test_these_are_refused(algo, key, value, monkeypatch):
 
 
 def test_so_are_more_envs_than_the_memory_holds(monkeypatch):
+    """Even where the first envs fit in memory that others have left."""
+    sm.make_vec_env("dmc-walker-walk", 40, vec_env="dummy").close()
+    gc.collect()
     monkeypatch.setenv("SB3_MUJOCO_MEMORY", str(10**9))
     with pytest.raises(ConfigError, match="n_envs: 20,000 envs need"):
         sm.make_vec_env("dmc-walker-walk", 20_000, vec_env="dummy")

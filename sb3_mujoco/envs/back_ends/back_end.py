@@ -33,6 +33,7 @@ _KEYS_OF_EVERY_BACK_END = (
 # Other cores pay once a step of all envs takes several times as long as waking them.
 _MICROSECONDS_THAT_PAY = 600
 _ENVS_THAT_ALWAYS_FIT, _PROBES = 128, 8
+_CLEAR_GROWTH = 20_000_000  # bytes
 
 
 class VecEnvRequest(NamedTuple):
@@ -123,6 +124,11 @@ def _check_memory(factory: Callable[[], gymnasium.Env], n_envs: int) -> None:
         return
     with ExitStack() as cleanup:
         cleanup.enter_context(factory())  # The first also loads libraries.
+        start = resident_bytes()
+        for _ in range(n_envs):  # The next may fit in memory that the process has freed and kept.
+            cleanup.enter_context(factory())
+            if resident_bytes() - start > _CLEAR_GROWTH:
+                break
         before = resident_bytes()
         for _ in range(_PROBES):
             cleanup.enter_context(factory())
