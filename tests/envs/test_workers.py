@@ -44,7 +44,8 @@ def test_nothing_outlives_a_killed_parent(back_end):
         workers = parent.stdout.readline().split()
         assert workers
         assert all(map(is_alive, workers))
-        mapped = [each.path for each in psutil.Process(parent.pid).memory_maps()]
+        processes = [psutil.Process(int(pid)) for pid in (parent.pid, *workers)]
+        mapped = [each.path for process in processes for each in process.memory_maps()]
         parent.kill()
     wait_until(lambda: not any(map(is_alive, workers)), seconds=10)
     assert not [path for path in mapped if path.startswith("/dev/shm") and os.path.exists(path)]
