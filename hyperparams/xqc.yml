@@ -19,6 +19,11 @@ default: &default
 # Gymnasium's MuJoCo tasks.
 "*-v[45]": *default
 
+Task:
+  <<: *default
+  n_envs: 16
+  gradient_steps: 2
+
 dmc-*:
   <<: *default
   action_repeat: 2

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from sb3_mujoco.config.schema import Config
     from sb3_mujoco.envs.single import make_env
     from sb3_mujoco.envs.snapshots.state import freeze, get_state, set_state
+    from sb3_mujoco.envs.tasks.simulations import Simulations
+    from sb3_mujoco.envs.tasks.task import Task
     from sb3_mujoco.envs.vec.encode import VecEncode
     from sb3_mujoco.envs.vec.shmem import ShmemVecEnv
     from sb3_mujoco.envs.vec_env import make_vec_env
@@ -65,6 +67,8 @@ __all__ = [
     "Run",
     "Scores",
     "ShmemVecEnv",
+    "Simulations",
+    "Task",
     "Transitions",
     "VecEncode",
     "dmc2gym",
@@ -108,6 +112,8 @@ _NAMES_BY_MODULE = {
     "config.schema": ("Config",),
     "envs.single": ("make_env",),
     "envs.snapshots.state": ("freeze", "get_state", "set_state"),
+    "envs.tasks.simulations": ("Simulations",),
+    "envs.tasks.task": ("Task",),
     "envs.vec_env": ("make_vec_env",),
     "envs.vec.encode": ("VecEncode",),
     "envs.vec.shmem": ("ShmemVecEnv",),

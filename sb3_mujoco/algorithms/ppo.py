@@ -18,6 +18,7 @@ from torch import Tensor
 
 from sb3_mujoco.algorithms.base.changes import ChangeDetector
 from sb3_mujoco.algorithms.base.fast_path import FastPath
+from sb3_mujoco.algorithms.nn.privileged_policies import PrivilegedActorCriticPolicy
 from sb3_mujoco.algorithms.nn.threads import torch_threads
 from sb3_mujoco.algorithms.replay.advantages import estimate_advantages
 from sb3_mujoco.algorithms.replay.device_rows import upload
@@ -31,6 +32,7 @@ class PPO(FastPath[RolloutUpdate], sb3.PPO):
     """SB3's PPO, with all its arguments, `precision` and `fast`. Its models load in stock SB3."""
 
     _plain_policy = ActorCriticPolicy
+    _privileged_policy = PrivilegedActorCriticPolicy
 
     def _setup_model(self) -> None:
         """The first weights come from a QR decomposition, which rounds otherwise on two threads."""

@@ -12,6 +12,7 @@ from stable_baselines3.sac.policies import SACPolicy
 from torch import Tensor
 
 from sb3_mujoco.algorithms.base.soft import FastSoftActorCritic
+from sb3_mujoco.algorithms.nn.privileged_policies import PrivilegedSACPolicy
 from sb3_mujoco.algorithms.nn.training import minimize, polyak_update, squared_errors
 from sb3_mujoco.algorithms.replay.transitions import Transitions
 from sb3_mujoco.algorithms.updates.interface import Phase
@@ -31,6 +32,7 @@ class SAC(FastSoftActorCritic, sb3.SAC):
     """
 
     _plain_policy = SACPolicy
+    _privileged_policy = PrivilegedSACPolicy
 
     def __init__(
         self,

@@ -2,7 +2,6 @@
 
 import functools
 import re
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 
 from sb3_mujoco.algorithms.description import Algorithm
 from sb3_mujoco.algorithms.table import ALGORITHMS, BASES
-from sb3_mujoco.config.imports import Importer, class_path, file_of
+from sb3_mujoco.config.imports import Importer, class_path, importable_name
 from sb3_mujoco.config.paths import to_path
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.errors import ConfigError, suggestion
@@ -56,16 +55,12 @@ def _name_of_class(cls: type) -> str:
         (n for n, row in ALGORITHMS.items() if load_algorithm_class(row.class_path) is cls), None
     ):
         return built_in
-    module = sys.modules.get(cls.__module__)
-    if module is None or getattr(module, cls.__qualname__, None) is not cls:
+    if (name := importable_name(cls)) is None:
         raise ConfigError(
             f"A run cannot find {class_path(cls)} again by name. "
             "Define it at the top level of a module."
         )
-    file = file_of(module)
-    # Only a script's own process can import it as `__main__`, or a file by our stand-in name.
-    is_in_file = cls.__module__.startswith(("__main__", "_file_")) and file and file.suffix == ".py"
-    return f"{file if is_in_file else cls.__module__}:{cls.__qualname__}"
+    return name
 
 
 def algorithm_of(config: Config) -> FoundAlgorithm:

@@ -31,8 +31,10 @@ def resolve_preset(algorithm: FoundAlgorithm, name: str | None) -> str | None:
     return name.lower()
 
 
-def read_presets(algorithm: FoundAlgorithm, env: str, preset: str | None = None) -> Layers:
-    layers = read_layers(_file(algorithm, preset), env)
+def read_presets(
+    algorithm: FoundAlgorithm, env: str, preset: str | None = None, shared_entry: str | None = None
+) -> Layers:
+    layers = read_layers(_file(algorithm, preset), env, shared_entry)
     if algorithm.is_built_in:
         return layers
     keys = [*layers.values, *(f"policy_kwargs.{k}" for k in _policy_kwargs(layers))]

@@ -1,15 +1,13 @@
 """From a file and overrides to a `Config` that is checked in full."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
 from sb3_mujoco.assembly.algorithm_keys import check_algorithm_keys
 from sb3_mujoco.assembly.algorithms import find_algorithm, resolve_algorithm
-from sb3_mujoco.assembly.entries import read_layers
+from sb3_mujoco.assembly.entries import KEEP, ConfFiles, preset_entry, read_files
 from sb3_mujoco.assembly.presets import read_presets, resolve_preset
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.layering import Layers, nest
-from sb3_mujoco.config.paths import to_path
 from sb3_mujoco.config.schema import Config, Hyperparameters, RunOptions
 from sb3_mujoco.config.sections import OVERRIDE, locate
 from sb3_mujoco.envs.back_ends import check_back_end_name
@@ -23,33 +21,43 @@ from sb3_mujoco.runs.folder import is_part_of_a_run
 def config_from_file(
     algo: str,
     env: str,
-    conf_file: str | Path | None,
+    conf_file: ConfFiles,
     overrides: Mapping[str, object],
     run_options: Mapping[str, object],
     *,
     trusted: bool = True,
     has_run: bool = False,
+    named_sources: tuple[str, ...] = (),
 ) -> Config:
     """Layer `overrides` on `conf_file`, or on the presets, and validate the result."""
     select_opengl()  # A module that the config names may import mujoco.
     algo, options = resolve_algorithm(algo), RunOptions.parse(run_options)
-    importer = Importer(trusted, options.gym_packages)
+    importer = Importer(trusted, options.gym_packages, named_sources)
     importer.import_packages()
     algorithm = find_algorithm(algo, importer)  # first, since its module may register the env
     env = resolve_env_id(env, importer)
-    if conf_file and options.preset:
-        raise ConfigError(f"{conf_file} replaces the presets. Leave out --preset.")
-    if conf_file:
-        preset, layers = None, read_layers(file := to_path(conf_file), env)
-        trusted = trusted and (options.trust or not is_part_of_a_run(file))
-    else:
+    preset, files = None, read_files(conf_file, env, importer)
+    if files.keep_presets:
         preset = resolve_preset(algorithm, options.preset)
-        layers = read_presets(algorithm, env, preset)
+        layers = read_presets(algorithm, env, preset, preset_entry(env, importer)) | files.layers
+    elif options.preset:
+        raise ConfigError(
+            f"{files.names} replaces the presets. Leave out --preset, or set {KEEP}: true in it."
+        )
+    else:
+        layers = files.layers
+    trusted = trusted and (options.trust or not any(map(is_part_of_a_run, files.paths)))
     config = config_from_layers(
-        algo, env, layers, overrides, run_options, trusted=trusted, has_run=has_run
+        algo,
+        env,
+        layers,
+        overrides,
+        run_options,
+        trusted=trusted,
+        named_sources=named_sources,
+        has_run=has_run,
     )
-    source = {"conf_file": str(conf_file) if conf_file else None, "preset": preset}
-    return config.model_copy(update=source)
+    return config.model_copy(update={"conf_file": files.names, "preset": preset})
 
 
 def config_from_layers(
@@ -60,6 +68,7 @@ def config_from_layers(
     run_options: Mapping[str, object],
     *,
     trusted: bool,
+    named_sources: tuple[str, ...] = (),
     has_run: bool = False,
 ) -> Config:
     for key, value in overrides.items():
@@ -81,6 +90,7 @@ def config_from_layers(
         "origins": layers.origins,
         "overridden": tuple(overrides),
         "trusted": trusted,
+        "named_sources": named_sources,
     }
     values = {**own, **run_options, **identity, "algo_kwargs": algo_kwargs}
     config = Config.parse(values, layers.origins)

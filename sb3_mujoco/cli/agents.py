@@ -95,7 +95,7 @@ def load_selected_agent(arguments: argparse.Namespace) -> "Agent":
 
     packages = tuple(arguments.gym_packages or ())
     folder = arguments.run or _find(arguments, packages)
-    needs_names = arguments.run is not None or is_foreign(folder)
+    needs_names = arguments.run is not None or is_foreign(folder) or ".py:" in arguments.env
     agent = load_agent(
         folder,
         _checkpoint(arguments),

@@ -153,7 +153,7 @@ def _print_scores(scores: "Scores", timesteps: int, arguments: argparse.Namespac
     if arguments.json:
         mean, std = (scores.mean_return, scores.std_return) if scores.returns else (None, None)
         summary = {"mean_return": mean, "std_return": std}
-        lists = {key: value for key, value in vars(scores).items() if value or key != "successes"}
+        lists = {k: v for k, v in vars(scores).items() if v or k in ("returns", "lengths")}
         print(json.dumps({**summary, **lists, "timesteps": timesteps}))
     elif not scores.returns:
         print("The play was over before an episode ended.")
@@ -161,6 +161,8 @@ def _print_scores(scores: "Scores", timesteps: int, arguments: argparse.Namespac
         episodes = zip(scores.returns, scores.lengths, strict=True)
         for number, (total, length) in enumerate(episodes if arguments.verbose != 0 else (), 1):
             print(f"Episode {number}: return {total:.1f} in {length} timesteps")
-        if scores.successes:
-            print(f"Success rate: {sum(scores.successes) / len(scores.successes):.0%}")
+        if scores.terms and arguments.verbose != 0:
+            print("Terms:", ", ".join(f"{key} {x:.1f}" for key, x in scores.mean_terms.items()))
+        if scores.success_rate is not None:
+            print(f"Success rate: {scores.success_rate:.0%}")
         print(f"Score: {scores.mean_return:.1f} +/- {scores.std_return:.1f}")

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from sb3_mujoco import __version__
-from sb3_mujoco.cli import collect, doctor, enjoy, export, listing, report, sweep, train, tune
+from sb3_mujoco.cli import collect, doctor, enjoy, export, listing, new, report, sweep, train, tune
 from sb3_mujoco.cli.parsing import Parser
 from sb3_mujoco.errors import Error
 from sb3_mujoco.streams import forgiving_streams
@@ -19,6 +19,7 @@ _COMMANDS = {
     "report": report,
     "export": export,
     "collect": collect,
+    "new": new,
     "list": listing,
     "doctor": doctor,
 }

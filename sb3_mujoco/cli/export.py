@@ -7,7 +7,7 @@ from pathlib import Path
 from sb3_mujoco.cli.agents import add_agent_selection, load_selected_agent
 from sb3_mujoco.cli.parsing import path
 from sb3_mujoco.errors import InputError
-from sb3_mujoco.runs.algorithm_names import algorithm_folder
+from sb3_mujoco.runs.names import algorithm_folder
 
 _SUFFIXES = {"onnx": ".onnx", "torch": ".pt2", "sb3": ""}
 _FORMATS = {".onnx": "onnx", ".pt2": "torch", ".pt": "torch"}
@@ -32,6 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> None:
+    from sb3_mujoco.export.description import description_path
     from sb3_mujoco.export.formats import export_agent
     from sb3_mujoco.export.programs import describe_inputs
     from sb3_mujoco.interop.zoo_folder import zoo_words
@@ -50,5 +51,6 @@ def execute(arguments: argparse.Namespace) -> None:
     print(f"Wrote {output}. Its actions are within {difference:.1g} of the agent's.")
     if kind != "sb3":
         print(f"It takes: {describe_inputs(agent)}")
+        print(f"{description_path(output)} names its observations, actuators and control period.")
     elif words := zoo_words(config, output):
         print(f"Replay it in RL Zoo with:\n  {shlex.join(words)}")

@@ -15,7 +15,9 @@ def add_run_selection(parser: argparse.ArgumentParser) -> None:
         "--algo",
         help="a name from `sb3-mujoco list algos`, or your own module:Class or file.py:Class",
     )
-    parser.add_argument("--env", help="the task, such as dmc-cheetah-run or HalfCheetah-v5")
+    parser.add_argument(
+        "--env", help="the task: dmc-cheetah-run, HalfCheetah-v5, or your own file.py:Class"
+    )
     add_log_folder(parser)
     add_consent(parser)
 
@@ -48,13 +50,25 @@ def add_run_flags(parser: argparse.ArgumentParser, without: Collection[str] = ()
         "--conf-file",
         "--conf",
         type=optional_path,
+        action=_AppendUnlessEmpty,
         metavar="FILE",
-        help="a YAML file, a Python file or a module to replace the presets",
+        help="a YAML file, a Python file or a module to replace the presets; "
+        "repeat it to lay one file on another",
     )
     add_flags(parser, RunOptions, without)
     group.add_argument(
         "--dry-run", action="store_true", help="check and print what would run, and write nothing"
     )
+
+
+class _AppendUnlessEmpty(argparse.Action):
+    """An empty name is RL Zoo's way to give the flag and mean "no file"."""
+
+    def __call__(
+        self, parser: object, namespace: argparse.Namespace, value: object, flag: object = None
+    ) -> None:
+        if value:
+            setattr(namespace, self.dest, [*(getattr(namespace, self.dest) or ()), value])
 
 
 def overrides_and_options(

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, PlainValidator
 
 from sb3_mujoco.config.components import to_components
 from sb3_mujoco.config.paths import to_path
+from sb3_mujoco.config.randomize import to_randomize
 from sb3_mujoco.config.sections import (
     Bool,
     Components,
@@ -165,6 +166,9 @@ class EnvOptions(Section):
     action_repeat: Annotated[Int, Field(ge=1, le=10_000), Fact.OUTSIDE_EXPORT] = 1
     episode_length: PositiveInt | None = None
     env_kwargs: Keywords = FrozenDict()
+    randomize: Annotated[
+        FrozenDict | None, PlainValidator(to_randomize), Fact.PER_ENV, Fact.REPLACED_WHOLE
+    ] = None
     pixels: Annotated[Pixels | None, nested(Pixels), Fact.PER_ENV, Fact.NOT_IN_ZOO] = None
     distractors: Annotated[
         Distractors | None, nested(Distractors), Fact.PER_ENV, Fact.NOT_IN_ZOO
@@ -190,8 +194,13 @@ class EnvOptions(Section):
             raise ConfigError(f"pixels: size must be above the number of channels, {channels}.")
         if distractors.is_visual and not self.pixels:
             raise ConfigError("distractors: an agent sees them only with `pixels: true`.")
-        if distractors.noise_dims and self.pixels and not self.pixels.with_state:
-            raise ConfigError("distractors: `noise_dims` needs states, and `pixels` hides them.")
+        if self.pixels and not self.pixels.with_state:
+            if distractors.noise_dims:
+                raise ConfigError("distractors: `noise_dims` needs states, which `pixels` hides.")
+            if "observation_noise" in (self.randomize or {}):
+                raise ConfigError(
+                    "randomize: observation_noise needs states, which `pixels` hides."
+                )
 
 
 class VecEnvOptions(EnvOptions):
@@ -200,6 +209,8 @@ class VecEnvOptions(EnvOptions):
     n_envs: Annotated[Int, Field(ge=1, le=MAX_ENVS)] = 1
     vec_env_wrapper: Annotated[Components, Fact.OUTSIDE_EXPORT] = ()
     normalize: Annotated[Normalize | None, nested(Normalize)] = None
+    #: Whether observations end with the task's privileged ones. None: if the algorithm hides them.
+    privileged: Bool | None = None
 
     def check(self) -> None:
         super().check()

@@ -58,6 +58,18 @@ def file_of(module: ModuleType) -> Path | None:
     return Path(file).resolve() if file else None
 
 
+def importable_name(thing: object) -> str | None:
+    """`module:name` or `file.py:name`, if another process can find a class or function so."""
+    module_name, name = getattr(thing, "__module__", ""), getattr(thing, "__qualname__", "")
+    module = sys.modules.get(module_name)
+    if module is None or getattr(module, name, None) is not thing:
+        return None
+    file = file_of(module)
+    # Only a script's own process can import it as `__main__`, or a file by our stand-in name.
+    is_in_file = module_name.startswith(("__main__", "_file_")) and file and file.suffix == ".py"
+    return f"{file if is_in_file else module_name}:{name}"
+
+
 def module_name_of(path: Path) -> str:
     """The file's own name where that is free, so that a run can name the classes in it.
 
@@ -103,6 +115,8 @@ class Importer:
 
     trusted: bool = True
     packages: tuple[str, ...] = ()  # named by the user, so always allowed
+    #: The files and modules of the classes that the user has named, which are allowed too.
+    named: tuple[str, ...] = ()
 
     def import_packages(self) -> None:
         for package in self.packages:
@@ -127,16 +141,16 @@ class Importer:
                     fix = "It is part of RL Zoo, which is not installed: pip install rl_zoo3"
                 raise ConfigError(f"Cannot import '{name}' ({error}). {fix}") from error
 
-    def import_file(self, path: Path) -> ModuleType:
+    def import_file(self, path: Path, flag: str = "--algo") -> ModuleType:
         """The module in the file at the absolute `path`, which is run once in each process."""
-        if not self.trusted:
+        if not (self.trusted or str(path) in self.named):
             raise UntrustedError(
                 f"The run asks to import {path}, which would run that file's code. If you trust "
                 "the run, add --trust (trust=True)."
             )
         if not path.is_file():
             raise ConfigError(
-                f"There is no file {path}. Say where it is now, as in --algo FILE:CLASS."
+                f"There is no file {path}. Say where it is now, as in {flag} FILE:CLASS."
             )
         name = module_name_of(path)
         for known in (sys.modules.get("__main__"), sys.modules.get(name)):
@@ -155,6 +169,8 @@ class Importer:
             raise
         finally:
             _FILES_BEING_IMPORTED.pop()
+        if name != path.stem:  # An env's worker could not import it by this name.
+            importlib.import_module("cloudpickle").register_pickle_by_value(module)
         return module
 
     def import_class(self, reference: str | type, base: type) -> type:
@@ -197,7 +213,7 @@ class Importer:
         return getattr(module, name)
 
     def _require_trust(self, module: str, safe: tuple[str, ...] = _SAFE_PACKAGES) -> None:
-        allowed = any(f"{module}.".startswith(f"{p}.") for p in safe + self.packages)
+        allowed = any(f"{module}.".startswith(f"{p}.") for p in safe + self.packages + self.named)
         if not self.trusted and (not allowed or "__main__" in module):
             raise UntrustedError(
                 f"The run asks to import '{module}', which would run that module's code. If you "

@@ -27,6 +27,9 @@ class Layers:
             raise ConfigError(f"Cannot set {dotted_key}: {error}") from None
         self.origins[key] = origin
 
+    def __or__(self, later: "Layers") -> "Layers":
+        return Layers(self.values | later.values, self.origins | later.origins)
+
 
 def nest(pairs: Iterable[tuple[str, object]]) -> dict[str, object]:
     """Dotted keys and their values, as nested mappings. A later pair is laid on the earlier."""

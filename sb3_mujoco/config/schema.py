@@ -70,6 +70,8 @@ class Hyperparameters(VecEnvOptions):
         for key, value in changes.items():
             if key not in values:
                 values["env_kwargs"] = {**values["env_kwargs"], key: value}
+            elif key in self.keys_with(Fact.REPLACED_WHOLE):
+                values[key] = value
             else:
                 values[key] = _merged(values[key], value)
         return self.model_copy(update=dict(EnvOptions.parse(values)))
@@ -211,6 +213,9 @@ class RunOptions(Section):
             "let a stored run import the modules that it names, and open SB3's and Zoo's pickles",
         ),
     ] = False
+    allow_changed_sources: Annotated[
+        Bool, Flag(Group.TRAINING, "resume a run although your Python or XML files have changed")
+    ] = False
     verbose: Annotated[Int, Flag(Group.LOGGING, "how much to print; 0 shows only warnings")] = 1
     progress: Annotated[
         Bool, Flag(Group.LOGGING, "show progress, even with --verbose 0", aliases=("-P",))
@@ -260,10 +265,12 @@ class Config(Hyperparameters, RunOptions):
     overridden: tuple[str, ...] = ()
     #: False for a config that was read from a run without the user's consent to run its code.
     trusted: bool = True
+    #: The files and modules that the user named in opening that run, and so has consented to.
+    named_sources: tuple[str, ...] = ()
 
     @property
     def importer(self) -> Importer:
-        return Importer(self.trusted, self.gym_packages)
+        return Importer(self.trusted, self.gym_packages, self.named_sources)
 
     def hyperparameters(self) -> dict[str, Any]:
         """The config's entry in a hyperparameter file, as plain data, without unset keys."""
@@ -271,7 +278,13 @@ class Config(Hyperparameters, RunOptions):
 
     def to_yaml(self) -> str:
         """A hyperparameter file that resolves to this config."""
-        return dump_yaml({self.env: self.hyperparameters()})
+        return dump_yaml({entry_name(self.env): self.hyperparameters()})
+
+
+def entry_name(env: str) -> str:
+    """A class in a file goes by its own name, which still holds when the file has moved."""
+    source, _, name = env.rpartition(":")
+    return name if source.endswith(".py") else env
 
 
 def _merged(old: object, new: object) -> object:

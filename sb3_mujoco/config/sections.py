@@ -46,6 +46,8 @@ class Fact(enum.Enum):
     OUTSIDE_EXPORT = enum.auto()
     #: RL Zoo cannot build an env that has it.
     NOT_IN_ZOO = enum.auto()
+    #: A change for evaluation replaces it, where other keys keep the fields that it leaves out.
+    REPLACED_WHOLE = enum.auto()
     #: A study cannot search it.
     NOT_SEARCHABLE = enum.auto()
     #: A run option that run.json records, and that a resume takes from there.

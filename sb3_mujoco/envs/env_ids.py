@@ -2,12 +2,13 @@
 
 import contextlib
 import importlib.util
-import sys
 from collections.abc import Callable
+from pathlib import Path
 
 import gymnasium
 
-from sb3_mujoco.config.imports import Importer
+from sb3_mujoco.config.imports import Importer, importable_name
+from sb3_mujoco.config.paths import to_path
 from sb3_mujoco.envs.families import listed_ids, resolve_spelling
 from sb3_mujoco.errors import ConfigError, suggestion
 
@@ -25,7 +26,14 @@ def resolve_env_id(spelling: str, importer: Importer) -> str:
         return spelling
     if env_id := resolve_spelling(spelling):
         return env_id
+    if spelling.endswith((".py", ".xml")):
+        raise ConfigError(
+            f"'{spelling}' is a file, and an env is a class in one, as in robot.py:Robot. "
+            "`sb3-mujoco new robot --xml FILE` writes such a class for a model."
+        )
     module, colon, name = spelling.rpartition(":")
+    if module.endswith(".py"):
+        return _class_in_file(to_path(module).resolve(), name, importer)
     if module and callable(getattr(importer.import_module(module), name, None)):
         return spelling  # The class that was named, and not a registered env of a similar name.
     if registered := _find_registered(name):
@@ -41,6 +49,16 @@ def resolve_env_id(spelling: str, importer: Importer) -> str:
         f"Unknown env '{spelling}'.{hint} `sb3-mujoco list envs` shows the MuJoCo tasks; "
         "for another package's envs, add --gym-packages PACKAGE."
     )
+
+
+def _class_in_file(path: Path, name: str, importer: Importer) -> str:
+    module = importer.import_file(path, "--env")
+    if callable(getattr(module, name, None)):
+        return f"{path}:{name}"
+    if registered := _find_registered(name):
+        return f"{path}:{registered}"
+    own = [key for key, value in vars(module).items() if callable(value)]
+    raise ConfigError(f"{path} has no class '{name}'.{suggestion(name, own)}")
 
 
 def known_ids() -> list[str]:
@@ -66,11 +84,10 @@ def without_module(env_id: str) -> str:
 
 
 def id_of_factory(factory: Callable[..., object]) -> str:
-    """The `module:name` id under which a run can find an env class or function again."""
-    module, name = getattr(factory, "__module__", ""), getattr(factory, "__qualname__", "")
-    if getattr(sys.modules.get(module), name, None) is not factory:
+    """The id under which a run can find an env class or function again."""
+    if (env_id := importable_name(factory)) is None:
         raise ConfigError(
             f"A run cannot find {factory!r} again by name. Pass a class or a function from the "
             "top level of a module, and its arguments as env_kwargs."
         )
-    return f"{module}:{name}"
+    return env_id

@@ -1,6 +1,9 @@
 """From an env id to the bare task, whose step is one frame."""
 
+import sys
 from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
@@ -11,12 +14,13 @@ from sb3_mujoco.config.values import to_mutable
 from sb3_mujoco.envs.env_ids import resolve_env_id, without_module
 from sb3_mujoco.envs.episode_lengths import refuse_two_lengths
 from sb3_mujoco.envs.families import FAMILIES, TaskSettings, family_of, listed_ids
+from sb3_mujoco.envs.families.own_tasks import ENTRY_POINT
 from sb3_mujoco.envs.protocols import find_scene
 from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.errors import ConfigError
 
-#: An id, or an env's class, or a function that returns an env.
-EnvSource = str | Callable[..., gymnasium.Env]
+#: An id, or the class of an env or of a `Task`, or a function that returns an env.
+EnvSource = str | Callable[..., object]
 
 
 def find_spec(env: EnvSource, importer: Importer) -> EnvSpec:
@@ -30,6 +34,9 @@ def find_spec(env: EnvSource, importer: Importer) -> EnvSpec:
         return spec
     if without_module(env_id) in gymnasium.registry:
         return gymnasium.spec(without_module(env_id))
+    source, _, name = env_id.rpartition(":")
+    if source.endswith(".py"):
+        return _spec_of(getattr(importer.import_file(Path(source)), name))
     return _spec_of(importer.import_function(env_id.replace(":", ".")))
 
 
@@ -47,9 +54,23 @@ def _spec_in_a_family(env_id: str) -> EnvSpec | None:
     return None
 
 
-def _spec_of(factory: Callable[..., gymnasium.Env]) -> EnvSpec:
+def _spec_of(factory: Callable[..., Any]) -> EnvSpec:
     name = getattr(factory, "__name__", "")
-    return EnvSpec(f"custom/{name if name.isidentifier() else 'Env'}", factory)
+    env_id = f"custom/{name if name.isidentifier() and name.isascii() else 'Env'}"
+    tasks = sys.modules.get("sb3_mujoco.envs.tasks.task")
+    if tasks and isinstance(factory, type) and issubclass(factory, tasks.Task):
+        return EnvSpec(env_id, ENTRY_POINT, kwargs={"task": factory})
+    return EnvSpec(env_id, factory)
+
+
+def check_task(spec: EnvSpec, options: EnvOptions, importer: Importer) -> None:
+    family_of(spec).check(spec, _settings(options, importer, None))
+
+
+def _settings(options: EnvOptions, importer: Importer, render_mode: str | None) -> TaskSettings:
+    kwargs = to_mutable(options.env_kwargs)
+    given = kwargs.pop("render_mode", None)
+    return TaskSettings(kwargs, options.episode_length, render_mode or given, importer)
 
 
 def build_task(
@@ -57,12 +78,9 @@ def build_task(
 ) -> gymnasium.Env:
     select_opengl()
     refuse_two_lengths(options, spec.id)
-    kwargs = to_mutable(options.env_kwargs)
-    render_mode = render_mode or kwargs.get("render_mode")
-    kwargs.pop("render_mode", None)
-    settings = TaskSettings(kwargs, options.episode_length, render_mode, importer)
+    settings = _settings(options, importer, render_mode)
     env = family_of(spec).build(spec, settings)
-    if render_mode == "human" and find_scene(env) is not None:
+    if settings.render_mode == "human" and find_scene(env) is not None:
         from sb3_mujoco.envs.rendering.window import LiveWindow
 
         env = LiveWindow(env, title=spec.id)

@@ -17,6 +17,7 @@ from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.envs.distractors.noise import NoiseDimensions
 from sb3_mujoco.envs.lookup import EnvSource, build_task, find_spec
 from sb3_mujoco.envs.protocols import require_scene
+from sb3_mujoco.envs.randomization.wrapper import Randomize
 from sb3_mujoco.envs.vec.encode import FrameEncoder, build_encoder
 from sb3_mujoco.envs.wrappers.actions import ActionRepeat
 from sb3_mujoco.envs.wrappers.discretize import DiscretizeAction
@@ -67,6 +68,9 @@ def build_env(
     env = build_task(spec, options, importer, render_mode)
     if options.action_repeat > 1:
         env = ActionRepeat(env, options.action_repeat)
+    if options.randomize:
+        with error_prefix("randomize"):
+            env = Randomize(env, options.randomize)
     env = _with_observations(env, options, index)
     keywords = options.monitor_kwargs.info_keywords if options.monitor_kwargs else ()
     env = monitor = Monitor(RequireInfo(env, keywords) if keywords else env, info_keywords=keywords)

@@ -8,6 +8,10 @@ from gymnasium.core import ActType, ObsType
 
 _Observed = TypeVar("_Observed")
 
+#: Keys of `info`: how a named term of the reward starts, whether the episode is a success, and what
+#: only the critic may see.
+TERM_PREFIX, SUCCESS, PRIVILEGED = "reward_", "is_success", "privileged_observation"
+
 Info: TypeAlias = dict[str, object]
 #: An array or a dict of observations, with or without a leading axis over envs.
 Observation: TypeAlias = np.ndarray | dict[str, "Observation"]

@@ -16,11 +16,14 @@ from sb3_mujoco.config.env_options import Normalize, VecEnvOptions
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.schema import RunOptions
 from sb3_mujoco.envs.back_ends import BACK_ENDS, VecEnvRequest, choose_back_end
+from sb3_mujoco.envs.families import family_of
 from sb3_mujoco.envs.lookup import EnvSource, find_spec
 from sb3_mujoco.envs.single import wrap
 from sb3_mujoco.envs.vec.encode import VecEncode, build_encoder
 from sb3_mujoco.envs.vec.frame_stack import FrameStack
 from sb3_mujoco.envs.vec.normalize import build_normalizer
+from sb3_mujoco.envs.vec.privileged import AppendPrivileged
+from sb3_mujoco.errors import ConfigError
 
 logger = logging.getLogger(__name__)
 
@@ -63,8 +66,12 @@ def build_vec_env(
     gamma: float,
     render_mode: str | None = None,
     channels_first: bool = False,
+    hides_privileged: bool = False,
 ) -> VecEnv:
-    """With `channels_first`, images are so whatever the options say: SB3's networks need it."""
+    """With `channels_first`, images are so whatever the options say: SB3's networks need it.
+
+    :param hides_privileged: whether the algorithm keeps privileged observations from its actor.
+    """
     name = choose_back_end(vec_env, spec, options, render_mode)
     venv = BACK_ENDS[name].build(VecEnvRequest(spec, options, render_mode), importer)
     try:
@@ -89,12 +96,29 @@ def build_vec_env(
         stay_last = options.pixels and options.pixels.channels_first is False
         if _has_channels_last(venv.observation_space) and (channels_first or not stay_last):
             venv = VecTransposeImage(venv)
+        if _appends_privileged(venv.observation_space, spec, options, hides_privileged):
+            venv = AppendPrivileged(venv)
         if not normalizes_first:
             venv = _normalized(venv, options, gamma)
     except BaseException:
         venv.close()
         raise
     return venv
+
+
+def _appends_privileged(
+    space: spaces.Space, spec: EnvSpec, options: VecEnvOptions, by_default: bool
+) -> bool:
+    obstacle = None
+    if not family_of(spec).has_privileged(spec):
+        obstacle = "a Task with the method observe_privileged"
+    elif not (isinstance(space, spaces.Box) and len(space.shape) == 1):
+        obstacle = "observations that are one vector"
+    elif options.frame_stack and options.frame_stack.normalize_first:
+        obstacle = "a frame_stack without normalize_first"
+    if options.privileged and obstacle:
+        raise ConfigError(f"privileged: it needs {obstacle}.")
+    return not obstacle and (by_default if options.privileged is None else options.privileged)
 
 
 def _normalized(venv: VecEnv, options: VecEnvOptions, gamma: float) -> VecEnv:

@@ -22,6 +22,7 @@ from sb3_mujoco.errors import InputError
 from sb3_mujoco.evaluation.episodes import Scores, evaluation_seed, play_episodes
 from sb3_mujoco.evaluation.observations import Observation, RecurrentState
 from sb3_mujoco.evaluation.video import recording
+from sb3_mujoco.privileged import padded
 
 logger = logging.getLogger(__name__)
 
@@ -83,6 +84,7 @@ class Agent:
         if self._stacker and is_frame:
             earlier, state = state or (None, None)
             frames = observation = self._stacker.advance(earlier, observation, episode_start)
+        observation = padded(observation, self.model.observation_space)
         if normalizer:
             observation = normalizer.normalize_obs(observation)
         action, state = self.model.predict(observation, state, episode_start, deterministic)

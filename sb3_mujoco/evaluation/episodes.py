@@ -11,6 +11,8 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from sb3_mujoco.algorithms.nn.threads import torch_threads
 from sb3_mujoco.config.schema import MAX_SEED
+from sb3_mujoco.envs.reward_terms import EpisodeTerms, has_success
+from sb3_mujoco.envs.step_types import SUCCESS
 from sb3_mujoco.envs.vec.frame_stack import rows_of
 from sb3_mujoco.errors import ConfigError, DivergedError
 from sb3_mujoco.evaluation.isolation import preserved_random_state
@@ -18,6 +20,8 @@ from sb3_mujoco.evaluation.observations import RecurrentState
 
 _LONGEST_EPISODE = 200_000  # An env without a time limit would otherwise be played for ever.
 _EVALUATION_SEED_OFFSET = 1_000_000  # Training's envs take the seeds right after the run's own.
+#: An episode's last `info`, and the sums of its reward's terms.
+_End = tuple[dict[str, Any], dict[str, float]]
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,17 @@ class Scores:
     lengths: list[int]
     #: `info["is_success"]` at the end of each episode, from envs that report it.
     successes: list[bool] = field(default_factory=list)
+    #: Each episode's sum of each `info["reward_<name>"]`, by that key.
+    terms: dict[str, list[float]] = field(default_factory=dict)
+
+    @property
+    def success_rate(self) -> float | None:
+        """An episode that did not report it, as after a divergence, counts as a failure."""
+        return sum(self.successes) / len(self.returns) if self.successes else None
+
+    @property
+    def mean_terms(self) -> dict[str, float]:
+        return {key: sum(sums) / len(self.returns) for key, sums in self.terms.items()}
 
     @property
     def mean_return(self) -> float:
@@ -66,11 +81,13 @@ def play_episodes(
             env.seed(episode_seed)
             count = min(env.num_envs, n_episodes - first)
             ends = _play_together(model, env, count, deterministic, watch)
-            for _, info in sorted(ends.items()):
+            for _, (info, terms) in sorted(ends.items()):
                 scores.returns.append(float(info["episode"]["r"]))
                 scores.lengths.append(int(info["episode"]["l"]))
-                if "is_success" in info:
-                    scores.successes.append(bool(info["is_success"]))
+                if has_success(info):
+                    scores.successes.append(bool(info[SUCCESS]))
+                for key, total in terms.items():
+                    scores.terms.setdefault(key, []).append(total)
                 on_episode(scores.returns[-1], scores.lengths[-1])
             if len(ends) < count:
                 break
@@ -79,9 +96,10 @@ def play_episodes(
 
 def _play_together(
     model: BaseAlgorithm, env: VecEnv, count: int, deterministic: bool, watch: Callable[[], bool]
-) -> dict[int, dict[str, Any]]:
-    """The last `info` of one episode in each of the first `count` envs."""
-    ends: dict[int, dict[str, Any]] = {}
+) -> dict[int, _End]:
+    """The end of one episode in each of the first `count` envs."""
+    ends: dict[int, _End] = {}
+    terms = EpisodeTerms(env.num_envs)
     observations, starts = env.reset(), np.ones(env.num_envs, dtype=bool)
     states: list[RecurrentState] = [None] * env.num_envs
     for _ in range(_LONGEST_EPISODE):
@@ -98,9 +116,10 @@ def _play_together(
         if np.count_nonzero(np.isnan(actions)):
             raise DivergedError("The agent's action is not a number.")
         observations, _, starts, infos = env.step(actions)
+        terms.add(infos)
         for index, info in enumerate(infos[:count]):
             if info.get("episode"):
-                ends.setdefault(index, info)
+                ends.setdefault(index, (info, terms.end(index)))
     raise ConfigError(
         f"An episode did not end within {_LONGEST_EPISODE:,} timesteps. "
         "Give the env a time limit with `episode_length`."

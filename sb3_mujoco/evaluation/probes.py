@@ -11,6 +11,7 @@ from stable_baselines3.common.running_mean_std import RunningMeanStd
 from sb3_mujoco.errors import ExportError
 from sb3_mujoco.evaluation.agent import Agent
 from sb3_mujoco.evaluation.observations import Observation
+from sb3_mujoco.privileged import PrivilegedBox
 
 _STEPS = 6
 _SPREADS = (0.3, 1, 1, 3, 12)  # in standard deviations, for each row; the last reaches the clipping
@@ -31,6 +32,8 @@ def probes(agent: Agent, batch_size: int) -> Iterator[Probe]:
     space = stacker.frame_space if stacker else agent.model.observation_space
     for _ in range(_STEPS):
         observation = _draw(space, statistics, batch_size, rng)
+        if isinstance(space, PrivilegedBox):
+            observation = np.asarray(observation)[:, : -space.n_privileged].copy()
         action, state = agent.predict(observation, state)
         stack = stacker.advance(stack, observation, None) if stacker else observation
         yield Probe(observation, stack, action)

@@ -5,13 +5,13 @@ from os import PathLike
 from pathlib import Path
 
 from sb3_mujoco.config.extras import require_extra
-from sb3_mujoco.config.sections import Fact
 from sb3_mujoco.errors import InputError
 from sb3_mujoco.evaluation.agent import Agent
 from sb3_mujoco.evaluation.isolation import preserved_random_state
+from sb3_mujoco.export.description import describe, description_path, outside_export
 from sb3_mujoco.export.programs import write_onnx, write_torch
 from sb3_mujoco.interop.zoo_folder import write_sb3_folder
-from sb3_mujoco.runs.files import atomically
+from sb3_mujoco.runs.files import atomically, write_file
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ def export_agent(
     """Write `agent` to `path`, read it back, and return how far its actions are from `predict`'s.
 
     :param format: `onnx` or `torch` for one file from raw observations to deterministic actions,
-        or `sb3` for a folder that stock SB3 and RL Zoo open.
+        with its description in `<path>.json`. Or `sb3` for a folder that stock SB3 and RL Zoo open.
     :param overwrite: replace a file at `path`. A folder that holds anything is never replaced.
     """
     path = Path(path)
@@ -44,11 +44,13 @@ def export_agent(
             "Use --format onnx or --format torch."
         )
     _refuse_existing(path, is_folder=format == "sb3", overwrite=overwrite)
+    if is_program := format != "sb3":
+        _refuse_existing(description_path(path), is_folder=False, overwrite=overwrite)
     with preserved_random_state(), atomically(path.absolute()) as draft:
         difference = _WRITERS[format](agent, draft)
-    keys = agent.config.keys_with(Fact.OUTSIDE_EXPORT)
-    outside = [key for key in keys if getattr(agent.config, key) not in (None, (), 1)]
-    if outside and format != "sb3":
+        if is_program:
+            write_file(description_path(path).absolute(), describe(agent))
+    if is_program and (outside := outside_export(agent)):
         logger.info("The env must still apply the run's %s.", " and ".join(outside))
     return difference
 

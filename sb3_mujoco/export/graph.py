@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from sb3_mujoco.errors import InputError
 from sb3_mujoco.evaluation.agent import Agent
+from sb3_mujoco.privileged import PrivilegedBox
 
 
 class _Normalization(nn.Module):
@@ -57,6 +58,8 @@ class ActingGraph(nn.Module):
         if depth > 1 and by_key.keys() - {""}:
             raise InputError("Dict observations that are stacked after normalizing have no export.")
         self._keys = list(by_key)
+        seen = agent.model.observation_space
+        self._n_privileged = seen.n_privileged if isinstance(seen, PrivilegedBox) else 0
         self.normalizations = nn.ModuleList(
             _Normalization(each, normalizer, depth) for each in by_key.values() if normalizer
         )
@@ -66,6 +69,8 @@ class ActingGraph(nn.Module):
         return self._fitted(self.policy._predict(self._normalized(observation), deterministic=True))
 
     def _normalized(self, observation: PyTorchObs) -> PyTorchObs:
+        if self._n_privileged and isinstance(observation, Tensor):  # The actor ignores them.
+            observation = nn.functional.pad(observation, (0, self._n_privileged))
         parts = dict(observation) if isinstance(observation, dict) else {"": observation}
         for key, normalize in zip(self._keys, self.normalizations, strict=True):
             parts[key] = normalize(parts[key])

@@ -12,7 +12,7 @@ from gymnasium import spaces
 
 from sb3_mujoco.algorithms.table import ALGORITHMS
 from sb3_mujoco.assembly.algorithms import algorithm_of, find_algorithm, resolve_algorithm
-from sb3_mujoco.assembly.entries import read_layers
+from sb3_mujoco.assembly.entries import ConfFiles, read_files
 from sb3_mujoco.assembly.envs import build_training_env, with_one_env
 from sb3_mujoco.assembly.presets import read_presets
 from sb3_mujoco.assembly.resolution import config_from_layers
@@ -20,7 +20,6 @@ from sb3_mujoco.config.arguments import parameters
 from sb3_mujoco.config.env_options import EnvOptions, Normalize
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.layering import Layers
-from sb3_mujoco.config.paths import to_path
 from sb3_mujoco.config.schema import Config, RunOptions
 from sb3_mujoco.config.values import to_mapping
 from sb3_mujoco.envs.env_ids import resolve_env_id, without_module
@@ -87,7 +86,7 @@ def replay_config(
 def fine_tuning_config(
     algo: str,
     env: str,
-    conf_file: str | Path | None,
+    conf_file: ConfFiles,
     overrides: Mapping[str, object],
     options: Mapping[str, object],
 ) -> Config:
@@ -100,8 +99,9 @@ def fine_tuning_config(
     saved = _saved_hyperparameters(agent)
     if without_module(env) != agent.arguments.get("env"):
         saved.pop("env_kwargs", None)
-    if conf_file:
-        layers = read_layers(to_path(conf_file), env)
+    files = read_files(conf_file, env, Importer())
+    if not files.keep_presets:
+        layers = Layers()
     elif "n_timesteps" in saved:
         logger.info("Training with the hyperparameters that RL Zoo saved with the agent.")
         layers = Layers(saved)
@@ -110,8 +110,8 @@ def fine_tuning_config(
         layers.values = {key: v for key, v in layers.values.items() if key not in _ENV_KEYS} | saved
     if agent.checkpoint.path.with_name("replay_buffer.pkl").exists():
         logger.warning("replay_buffer.pkl is not loaded: the new run fills a buffer of its own.")
-    config = _fitted(agent, algo, env, layers, overrides, options)
-    return config.model_copy(update={"conf_file": str(conf_file) if conf_file else None})
+    config = _fitted(agent, algo, env, layers | files.layers, overrides, options)
+    return config.model_copy(update={"conf_file": files.names})
 
 
 def _refuse_what_a_run_cannot_name(agent: ForeignAgent) -> None:

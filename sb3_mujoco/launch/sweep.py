@@ -6,10 +6,10 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from sb3_mujoco.assembly.algorithms import resolve_algorithm
+from sb3_mujoco.assembly.entries import ConfFiles
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.envs.env_ids import known_ids, resolve_env_id
@@ -38,7 +38,7 @@ def plan_sweep(
     algos: Sequence[str],
     envs: Sequence[str],
     seeds: Sequence[int],
-    conf_file: Path | None,
+    conf_file: ConfFiles,
     overrides: Mapping[str, object],
     options: Mapping[str, Any],
 ) -> Sweep:

@@ -10,6 +10,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from sb3_mujoco.assembly.declared_state import load_checkpoint
 from sb3_mujoco.assembly.model import build_model_for_replay
 from sb3_mujoco.assembly.resolution import config_from_file
+from sb3_mujoco.assembly.sources import warn_of_changed_sources
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.errors import RunError
 from sb3_mujoco.evaluation.agent import Agent
@@ -72,7 +73,9 @@ def load_agent(
         run, in_path = split_checkpoint_path(path)
         config = stored_config(run, {}, options, trust=trust, algo=algo, env=env)
         stored = open_checkpoint(run, in_path if checkpoint == "last" else checkpoint)
-        load_checkpoint(stored, model := build_model_for_replay(config), config)
+        model = build_model_for_replay(config)
+        warn_of_changed_sources(run, config)
+        load_checkpoint(stored, model, config)
         return _frozen(model, config, stored.timesteps, is_whole=True)
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from sb3_mujoco.assembly.algorithms import find_algorithm, resolve_algorithm
+from sb3_mujoco.assembly.entries import ConfFiles
 from sb3_mujoco.assembly.resolution import config_from_file, config_from_layers
 from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.config.imports import Importer
@@ -18,9 +19,9 @@ from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.errors import ConfigError, UntrustedError
 from sb3_mujoco.interop.foreign_config import fine_tuning_config
 from sb3_mujoco.interop.foreign_files import is_foreign
-from sb3_mujoco.runs.algorithm_names import is_same_algorithm
 from sb3_mujoco.runs.folder import Run
 from sb3_mujoco.runs.migrations import changes_since_format_2
+from sb3_mujoco.runs.names import is_same_algorithm, is_same_env
 
 #: The run options that run.json records.
 STORED_OPTIONS = RunOptions.keys_with(Fact.STORED)
@@ -29,14 +30,16 @@ STORED_OPTIONS = RunOptions.keys_with(Fact.STORED)
 def load_config(
     algo: str | type,
     env: str | Callable[..., object],
-    conf_file: str | Path | None = None,
+    conf_file: ConfFiles = None,
     **overrides: object,
 ) -> Config:
     """The validated config for one algorithm and env.
 
     :param algo: a name, `module:Class`, `file.py:Class`, or a class from the top level of a module.
-    :param env: an id, or an env class or function from the top level of a module.
-    :param conf_file: a hyperparameter file to use in place of the presets.
+    :param env: an id, `file.py:Class`, or a `Task`, an env class or a function from the top level
+        of a module.
+    :param conf_file: a hyperparameter file to use in place of the presets, or a list of files
+        of which each is laid on those before it.
     :param overrides: hyperparameters (`n_timesteps=50_000`) and run options (`seed=0`,
         `log_folder="logs"`, `eval_freq=10_000`). A dotted name sets one field:
         `**{"policy_kwargs.net_arch": [64, 64]}`.
@@ -54,7 +57,7 @@ def split_overrides(keywords: Mapping[str, object]) -> tuple[dict[str, object], 
 def new_config(
     algo: str,
     env: str,
-    conf_file: str | Path | None,
+    conf_file: ConfFiles,
     overrides: Mapping[str, object],
     options: Mapping[str, object],
 ) -> Config:
@@ -73,7 +76,13 @@ def changed_config(config: Config, overrides: Mapping[str, object]) -> Config:
     }
     layers = Layers(config.hyperparameters())
     return config_from_layers(
-        config.algo, config.env, layers, overrides, options, trusted=config.trusted
+        config.algo,
+        config.env,
+        layers,
+        overrides,
+        options,
+        trusted=config.trusted,
+        named_sources=config.named_sources,
     )
 
 
@@ -107,7 +116,7 @@ def stored_config(
     trust: bool,
     algo: str | None = None,
     env: str | None = None,
-    conf_file: Path | None = None,
+    conf_file: ConfFiles = None,
 ) -> Config:
     """The config of `run`, with changes. Without `trust` it may import only known packages."""
     metadata, stored = run.metadata, stored_options(run)
@@ -122,12 +131,15 @@ def stored_config(
     refuse_other_names(run.path, metadata, algo, None, named)
     algo = resolve_algorithm(algo or metadata["algo"])  # The user's may say where its file is now.
     find_algorithm(algo, Importer(trust, named))
-    if conf_file is not None:  # The user's file is trusted, and the run's env id still is not.
-        find_spec(metadata["env"], Importer(trust, named))
     refuse_other_names(run.path, metadata, None, env, named)
+    # So may the user's env. To name its file is to consent to it.
+    env = env and resolve_env_id(env, Importer(packages=named))
+    sources = (env.rpartition(":")[0],) if env and ":" in env else ()
+    if conf_file and not env:  # The user's file is trusted, and the run's env id still is not.
+        find_spec(metadata["env"], Importer(trust, named))
     return config_from_file(
         algo,
-        metadata["env"],
+        env or metadata["env"],
         conf_file or run.config_file,
         overrides if conf_file else {**migrated_keys(run), **overrides},
         {
@@ -136,8 +148,9 @@ def stored_config(
             "gym_packages": tuple(dict.fromkeys(recorded + named)),
             "trust": trust,
         },
-        trusted=trust or conf_file is not None,
+        trusted=trust or bool(conf_file),
         has_run=True,
+        named_sources=sources,
     )
 
 
@@ -149,9 +162,10 @@ def refuse_other_names(
     packages: tuple[str, ...],
 ) -> None:
     algo = algo and resolve_algorithm(algo)
+    env = env and resolve_env_id(env, Importer(packages=packages))
     for key, asked in (
         ("algo", None if algo and is_same_algorithm(stored["algo"], algo) else algo),
-        ("env", env and resolve_env_id(env, Importer(packages=packages))),
+        ("env", None if env and is_same_env(stored["env"], env) else env),
     ):
         if asked not in (None, stored[key]):
             raise ConfigError(

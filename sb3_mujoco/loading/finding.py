@@ -6,11 +6,11 @@ from sb3_mujoco.assembly.algorithms import resolve_algorithm
 from sb3_mujoco.errors import RunError, suggestion
 from sb3_mujoco.interop.foreign_files import is_foreign
 from sb3_mujoco.loading.configs import resolve_names
-from sb3_mujoco.runs.algorithm_names import algorithm_folder
 from sb3_mujoco.runs.files import (
     DamagedError,
 )
 from sb3_mujoco.runs.folder import METADATA_FILE, folder_name, numbered_runs
+from sb3_mujoco.runs.names import algorithm_folder
 
 
 def find_run(log_folder: Path, algo: str, env: str, number: int | None = None) -> Path:

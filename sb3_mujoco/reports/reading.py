@@ -10,9 +10,9 @@ import numpy as np
 from sb3_mujoco.errors import RunError
 from sb3_mujoco.interop.foreign_files import is_foreign
 from sb3_mujoco.loading.configs import migrated_keys
-from sb3_mujoco.runs.algorithm_names import short_name
 from sb3_mujoco.runs.csv_files import read_table
 from sb3_mujoco.runs.folder import Run
+from sb3_mujoco.runs.names import short_name
 
 _COLUMNS = ("timesteps", "frames", "wall_seconds", "mean_return")
 _SIGNS_OF_A_RUN = ("run.json", "evaluations.csv")

@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 from sb3_mujoco.errors import RunError
-from sb3_mujoco.runs.algorithm_names import algorithm_folder
 from sb3_mujoco.runs.csv_files import read_table
 from sb3_mujoco.runs.files import (
     draft_beside,
@@ -20,6 +20,7 @@ from sb3_mujoco.runs.files import (
 )
 from sb3_mujoco.runs.lock import acquire_lock, hold, is_locked
 from sb3_mujoco.runs.migrations import RUN_FORMAT
+from sb3_mujoco.runs.names import algorithm_folder
 
 METADATA_FILE = "run.json"
 _CONFIG = "config.yml"
@@ -31,8 +32,10 @@ _REQUIRED = {
     "status": str,
     "hyperparameters": dict,
 }
-_OPTIONAL = {"timesteps": int, "overrides": list, "created": str}
+_OPTIONAL = {"timesteps": int, "overrides": list, "created": str, "sources": dict}
 _SCORE_COLUMNS = {"timesteps", "mean_return", "std_return"}
+#: A run that gains a reward term has none in its earlier rows.
+_ALWAYS_SET = {*_SCORE_COLUMNS, "frames", "wall_seconds"}
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,10 @@ class Run:
         """The rows of evaluations.csv."""
         file = self.path / "evaluations.csv"
         try:
-            rows = [{key: float(cell) for key, cell in row.items()} for row in read_table(file)]
+            rows = [
+                {key: float(cell) for key, cell in row.items() if cell != "" or key in _ALWAYS_SET}
+                for row in read_table(file)
+            ]
         except (TypeError, ValueError, OSError) as error:
             raise RunError(f"{file} is damaged ({error}).") from None
         if rows and (missing := _SCORE_COLUMNS - rows[0].keys()):
@@ -113,6 +119,7 @@ def create_run(
     metadata: Mapping[str, object],
     suffix: str = "",
     last_check: Callable[[], object] = lambda: None,
+    files: Mapping[str, bytes] = MappingProxyType({}),
 ) -> tuple[Run, ExitStack]:
     """A new run with the next free number, and its lock. It appears whole.
 
@@ -126,7 +133,8 @@ def create_run(
         run = Run(parent / f"{folder_name(env)}_{number}{suffix}")
         draft = draft_beside(run.path)
         try:
-            write_file(draft / _CONFIG, config_yaml.encode())
+            for name, content in {**files, _CONFIG: config_yaml.encode()}.items():
+                write_file(draft / name, content)
             write_file(draft / METADATA_FILE, _to_json({"format": RUN_FORMAT, **metadata}))
             draft.rename(run.path)
         finally:

@@ -48,7 +48,7 @@ class Metrics:
 
     def add_evaluation(self, row: Mapping[str, float]) -> None:
         self._tables["evaluations"].append(row)
-        scores = {f"eval/{key}": row[key] for key in ("mean_return", "std_return")}
+        scores = {f"eval/{key}": value for key, value in row.items() if key not in _CLOCKS}
         for plot in self._plots:
             plot.write(scores, dict.fromkeys(scores, ()), int(row["timesteps"]))
 

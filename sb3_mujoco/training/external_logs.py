@@ -13,10 +13,10 @@ from stable_baselines3.common.logger import KVWriter, filter_excluded_keys
 from sb3_mujoco.config.passwords import shareable_argv
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.errors import InputError
-from sb3_mujoco.runs.algorithm_names import algorithm_folder
 from sb3_mujoco.runs.files import writing
 from sb3_mujoco.runs.folder import Run, folder_name, update_metadata
 from sb3_mujoco.runs.metrics import Plot, TensorBoard
+from sb3_mujoco.runs.names import algorithm_folder
 from sb3_mujoco.training.signals import Abandoned, StopRequest
 
 #: W&B shows these as finished and killed, and any other as failed.

@@ -19,6 +19,7 @@ from sb3_mujoco.errors import SnapshotError
 from sb3_mujoco.evaluation.isolation import get_random_state, set_random_state
 from sb3_mujoco.runs.migrations import recurrent_state_of_format_2, with_present_layer_names
 from sb3_mujoco.runs.replay_segments import Segment, load_replay, save_replay
+from sb3_mujoco.runs.resume_points import ResumePoint
 
 logger = logging.getLogger(__name__)
 
@@ -72,8 +73,8 @@ class LearnerState:
             "cuts": self._cuts,
         }
 
-    def restore(self, state: dict[str, Any]) -> None:
-        """Call this after the checkpoint is loaded."""
+    def restore(self, state: dict[str, Any]) -> bool:
+        """Call this after the checkpoint is loaded. True if the envs' episodes go on."""
         model = self._model
         set_attributes(model, state["model"])
         model._num_timesteps_at_start = model.num_timesteps
@@ -90,6 +91,7 @@ class LearnerState:
         if self._buffer is not None:
             self._mark_cuts(self._buffer, state["replay"]["rows"])
         set_random_state(state["random"])
+        return not obstacle
 
     def _restore_env(self, state: State) -> str | None:
         try:
@@ -119,6 +121,11 @@ class LearnerState:
         for place in (row % buffer.buffer_size for row in self._cuts):
             buffer.timeouts[place] = np.maximum(buffer.timeouts[place], 1 - buffer.dones[place])
             buffer.dones[place] = 1
+
+
+def with_new_episodes(point: ResumePoint, reason: str) -> ResumePoint:
+    """`point` without the state of its envs, which would bring their old models back."""
+    return point._replace(state={**point.state, "env": {"obstacle": reason}})
 
 
 def adopt_loaded_weights(model: BaseAlgorithm) -> None:

@@ -2,6 +2,8 @@
 
 import logging
 import time
+from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,11 +11,15 @@ from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
 from sb3_mujoco.envs.adapters.divergence import DIVERGED
+from sb3_mujoco.envs.reward_terms import EpisodeTerms, has_success
+from sb3_mujoco.envs.step_types import SUCCESS
 from sb3_mujoco.errors import DivergedError
 from sb3_mujoco.runs.csv_files import Table
 from sb3_mujoco.training.progress import ProgressDisplay
 
 logger = logging.getLogger(__name__)
+
+_LATEST_EPISODES = 100
 
 
 class Clocks:
@@ -46,6 +52,7 @@ class TrainingMonitor(VecEnvWrapper):
         episodes: Table,
         display: ProgressDisplay,
         n_diverged: int,
+        log: Callable[[str, float], None],
     ) -> None:
         super().__init__(venv)
         #: The number of episodes that ended because the physics diverged.
@@ -53,8 +60,13 @@ class TrainingMonitor(VecEnvWrapper):
         self._clocks = clocks
         self._episodes = episodes
         self._display = display
+        self.terms = EpisodeTerms(venv.num_envs)
+        #: The terms of the latest episodes, as many as SB3's `ep_rew_mean` is over.
+        self.latest_terms: deque[dict[str, float]] = deque(maxlen=_LATEST_EPISODES)
+        self._log = log
 
     def reset(self) -> VecEnvObs:
+        self.terms = EpisodeTerms(self.num_envs)
         return self.venv.reset()
 
     def step_async(self, actions: np.ndarray) -> None:
@@ -65,10 +77,18 @@ class TrainingMonitor(VecEnvWrapper):
     def step_wait(self) -> VecEnvStepReturn:
         observations, rewards, dones, infos = self.venv.step_wait()
         self._clocks.timesteps += self.num_envs
-        for index in dones.nonzero()[0]:
-            self._episode_ended(int(index), infos[index])
+        self.terms.add(infos)
+        if ended := dones.nonzero()[0].tolist():
+            for index in ended:
+                self._episode_ended(index, infos[index])
+            self._log_terms()
         self._display.advance(self._clocks.timesteps)
         return observations, rewards, dones, infos
+
+    def _log_terms(self) -> None:
+        for key in self.latest_terms[-1] if self.latest_terms else ():
+            sums = [terms[key] for terms in self.latest_terms if key in terms]
+            self._log(f"rollout/{key}", sum(sums) / len(sums))
 
     def _episode_ended(self, index: int, info: dict[str, Any]) -> None:
         diverged = int(DIVERGED in info)
@@ -81,6 +101,8 @@ class TrainingMonitor(VecEnvWrapper):
             )
         if episode := info.get("episode"):
             summary = {"return": episode["r"], "length": episode["l"], "env_index": index}
-            extras = {key: value for key, value in episode.items() if key not in ("r", "l", "t")}
+            self.latest_terms.append(terms := self.terms.end(index))
+            extras = {**terms, **({SUCCESS: int(info[SUCCESS])} if has_success(info) else {})}
+            extras |= {key: value for key, value in episode.items() if key not in ("r", "l", "t")}
             self._episodes.append({**self._clocks.read(), **summary, DIVERGED: diverged, **extras})
             self._display.note_episode(episode["r"], self.n_diverged)

@@ -8,22 +8,31 @@ from torch import cuda
 
 from sb3_mujoco.algorithms.base.fast_path import FastPath
 from sb3_mujoco.algorithms.nn.threads import torch_threads
-from sb3_mujoco.assembly.learner import build_learner
+from sb3_mujoco.assembly.learner import Learner, build_learner
+from sb3_mujoco.assembly.sources import sources_of, warn_of_changed_sources
 from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.config.imports import refuse_training_on_import
 from sb3_mujoco.config.schema import Config, Hyperparameters
 from sb3_mujoco.config.sections import Fact
 from sb3_mujoco.config.values import to_plain
 from sb3_mujoco.envs.back_ends import give_same_episodes
+from sb3_mujoco.envs.lookup import check_task, find_spec
 from sb3_mujoco.errors import ConfigError, RunError
 from sb3_mujoco.loading.configs import migrated_keys, stored_options
-from sb3_mujoco.runs.algorithm_names import is_same_algorithm
 from sb3_mujoco.runs.files import write_file
 from sb3_mujoco.runs.folder import Run, runs_of, update_metadata
 from sb3_mujoco.runs.lock import acquire_lock
 from sb3_mujoco.runs.migrations import RUN_FORMAT, update_of, with_present_class_paths
-from sb3_mujoco.runs.resume_points import discard_after, newest_resume_point, replay_folder
+from sb3_mujoco.runs.names import is_same_algorithm, is_same_env
+from sb3_mujoco.runs.resume_points import (
+    ResumePoint,
+    discard_after,
+    newest_resume_point,
+    replay_folder,
+)
+from sb3_mujoco.runs.sources import FOLDER
 from sb3_mujoco.training.fine_tuning import load_trained_agent
+from sb3_mujoco.training.learner_state import with_new_episodes
 from sb3_mujoco.training.replay_capacity import reserve_replay_capacity
 from sb3_mujoco.training.session import Observer, run_session
 from sb3_mujoco.training.signals import stop_on_signals
@@ -56,6 +65,8 @@ def _was_asked_for_as(run: Run, config: Config) -> bool:
         stored["algo"], config.algo
     ):
         return False
+    if ":" in stored["env"] and ":" in config.env and not is_same_env(stored["env"], config.env):
+        return False  # a class of the same name in another module
     changed = set(_changed_hyperparameters(run, config))
     # The same words with an edited file are still this run's command, and the edit is refused.
     overrides = set(asked["overrides"]) - {"n_timesteps"}
@@ -94,10 +105,15 @@ def resume_as(run: Run, config: Config, observer: Observer | None = None) -> Run
     with stop_on_signals() as stop, acquire_lock(run.path):
         if not check_changes(run, config):
             logger.info("%s is finished. A larger -n extends it.", run.path)
+            warn_of_changed_sources(run, config)
             return run
         point = newest_resume_point(run)
         timesteps = point.checkpoint.timesteps if point else 0
         with build_learner(config) as learner, torch_threads(config.num_threads or 1):
+            sources = sources_of(config)
+            if changed := sources.edits_since(run.metadata):
+                _accept_changed_sources(run, learner, changed, point)
+                point = point and with_new_episodes(point, "The run's sources have changed.")
             if isinstance(learner.model, FastPath):
                 learner.model._prefer_update(update_of(run.metadata))
             reserve_replay_capacity(learner, replay_folder(run))
@@ -106,11 +122,17 @@ def resume_as(run: Run, config: Config, observer: Observer | None = None) -> Run
             now = describe(learner)
             _warn_of_other_rounding(run.metadata, now)
             discard_after(run, timesteps)
+            if changed or "sources" not in run.metadata:
+                folder = f"{FOLDER}-from-{timesteps}" if "sources" in run.metadata else FOLDER
+                for name, content in sources.files_in(folder).items():
+                    write_file(run.path / name, content)
             update_metadata(
                 run,
                 **now,
                 format=RUN_FORMAT,
-                algo=config.algo,  # Its file may have moved.
+                algo=config.algo,  # Their files may have moved.
+                env=config.env,
+                sources=sources.hashes,
                 hyperparameters=config.hyperparameters(),
                 status="running",
                 timesteps=timesteps,
@@ -124,6 +146,21 @@ def resume_as(run: Run, config: Config, observer: Observer | None = None) -> Run
             )
             run_session(run, learner, point, stop, observer)
     return run
+
+
+def _accept_changed_sources(
+    run: Run, learner: Learner, changed: list[str], point: ResumePoint | None
+) -> None:
+    config = learner.config
+    if not config.allow_changed_sources:
+        raise ConfigError(
+            f"Cannot resume {run.path}: {', '.join(changed)} changed since it was trained. Restore "
+            f"the copy in {run.path / FOLDER}, or go on with --allow-changed-sources."
+        )
+    check_task(find_spec(config.env, config.importer), config, config.importer)
+    if point:
+        point.checkpoint.check_spaces(learner.model, config.env)
+    logger.warning("Going on with the changes in %s.", ", ".join(changed))
 
 
 def _warn_of_other_rounding(before: Mapping[str, object], now: Mapping[str, object]) -> None:
@@ -156,12 +193,15 @@ def with_stored_options(run: Run, config: Config) -> Config:
 def check_changes(run: Run, config: Config) -> bool:
     """Refuse what cannot apply to `run`, and say whether it has anything left to do."""
     metadata = run.metadata
-    changes = _changed_hyperparameters(run, config) if config.env == metadata["env"] else {}
+    has_own_env = is_same_env(metadata["env"], config.env)
+    changes = _changed_hyperparameters(run, config) if has_own_env else {}
     for key in Config.keys_with(Fact.FIXED_ON_RESUME):
         if metadata.get(key) != (asked := to_plain(getattr(config, key))):
             changes[key] = (metadata.get(key), asked)
     if is_same_algorithm(metadata["algo"], config.algo):
         changes.pop("algo", None)
+    if has_own_env:
+        changes.pop("env", None)
     budget, is_finished = (
         _stored_hyperparameters(run)["n_timesteps"],
         metadata["status"] == "finished",

@@ -120,7 +120,12 @@ class _Session:
         )
         cleanup.callback(lambda: self._display.close(self._clocks.timesteps))
         self._monitor = TrainingMonitor(
-            learner.env, self._clocks, self._metrics.episodes, self._display, at["diverged"]
+            learner.env,
+            self._clocks,
+            self._metrics.episodes,
+            self._display,
+            at["diverged"],
+            self._metrics.logger.record,
         )
         model.set_logger(self._metrics.logger)
         self._iterations = Iterations(
@@ -130,7 +135,9 @@ class _Session:
         self._state = LearnerState(model, learner.env, replay_folder(run))
         if point:
             load_checkpoint(point.checkpoint, model, config)
-            self._state.restore(point.state)
+            if self._state.restore(point.state) and "terms" in at:
+                self._monitor.terms.sums = at["terms"]
+            self._monitor.latest_terms.extend(at.get("latest_terms", ()))
             _count_calls(learner.callbacks, model)
         adopt_loaded_weights(model)
         if isinstance(model, FastPath) and algorithm_of(config).is_built_in and not config.callback:
@@ -211,9 +218,10 @@ class _Session:
             self._save(_FollowUp())
             raise
         mean, std = scores.mean_return, scores.std_return
-        self._metrics.add_evaluation(
-            {**self._clocks.read(), "mean_return": mean, "std_return": std}
-        )
+        summary = {"mean_return": mean, "std_return": std, **scores.mean_terms}
+        if scores.success_rate is not None:
+            summary["success_rate"] = scores.success_rate
+        self._metrics.add_evaluation({**self._clocks.read(), **summary})
         is_best = self._best_return is None or mean > self._best_return
         if is_best:
             self._best_return = mean
@@ -246,6 +254,8 @@ class _Session:
             "wall_seconds": self._clocks.wall_seconds,
             "iterations": self._iterations.count,
             "diverged": self._monitor.n_diverged,
+            "terms": self._monitor.terms.sums,
+            "latest_terms": list(self._monitor.latest_terms),
             "rows": self._metrics.sync(),
             "cut_short": asdict(due) if due.evaluates or due.records else None,
         }

@@ -14,19 +14,23 @@ from sb3_mujoco.assembly.algorithms import algorithm_of
 from sb3_mujoco.assembly.declared_state import declared_state_to_bytes
 from sb3_mujoco.assembly.hardware import default_threads
 from sb3_mujoco.assembly.learner import Learner, build_learner
+from sb3_mujoco.assembly.sources import sources_of
 from sb3_mujoco.config.imports import refuse_training_on_import
 from sb3_mujoco.config.passwords import shareable_argv
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.sections import OVERRIDE
 from sb3_mujoco.config.values import to_plain
 from sb3_mujoco.envs.back_ends import REFERENCE, choose_back_end
-from sb3_mujoco.envs.lookup import find_spec
+from sb3_mujoco.envs.families import family_of
+from sb3_mujoco.envs.lookup import check_task, find_spec
 from sb3_mujoco.evaluation.isolation import preserved_random_state
 from sb3_mujoco.evaluation.video import draw
 from sb3_mujoco.loading.configs import STORED_OPTIONS
 from sb3_mujoco.machine import versions
-from sb3_mujoco.runs.algorithm_names import short_name
+from sb3_mujoco.privileged import PrivilegedBox
 from sb3_mujoco.runs.folder import Run, create_run
+from sb3_mujoco.runs.names import short_name
+from sb3_mujoco.runs.sources import FOLDER
 from sb3_mujoco.training import feasibility
 from sb3_mujoco.training.fine_tuning import load_trained_agent
 from sb3_mujoco.training.replay_capacity import reserve_replay_capacity
@@ -42,6 +46,7 @@ def start(
     """Train `config` in a new run. `last_check` may refuse it, just before its folder is made."""
     refuse_training_on_import()
     feasibility.check_network_memory(config)
+    check_task(find_spec(config.env, config.importer), config, config.importer)
     config_yaml = config.to_yaml()
     _announce_presets(config)
     decided = with_choices_made(config)
@@ -51,8 +56,12 @@ def start(
         _prepare(learner)
         metadata = {**identity(config), **describe(learner), "status": "running", "timesteps": 0}
         metadata["hyperparameters"] = config.hyperparameters()
+        sources = sources_of(config)
+        metadata["sources"] = sources.hashes
         suffix = f"_{uuid.uuid4()}" if config.uuid else ""
-        run, lock = create_run(config.log_folder, config_yaml, metadata, suffix, last_check)
+        run, lock = create_run(
+            config.log_folder, config_yaml, metadata, suffix, last_check, sources.files_in(FOLDER)
+        )
         with lock, torch_threads(threads):
             _announce(run, learner, metadata)
             run_session(run, learner, None, stop, observer)
@@ -63,6 +72,7 @@ def check(config: Config) -> None:
     """Build all that `start` would, and write nothing."""
     config.to_yaml()
     feasibility.check_network_memory(config)
+    check_task(find_spec(config.env, config.importer), config, config.importer)
     _announce_presets(config)
     with_choices_made(config)
     with build_learner(config.model_copy(update={"vec_env": REFERENCE})) as learner:
@@ -136,13 +146,17 @@ def _announce(run: Run, learner: Learner, metadata: dict[str, object]) -> None:
     logger.info(
         "Training %s on %s for %s timesteps in %s\nseed %d, %d env(s) (%s), %s, %d thread(s), %s",
         short_name(config.algo),
-        config.env,
+        short_name(config.env),
         f"{config.n_timesteps:,}",
         run.path,
         config.seed,
         config.n_envs,
         *(metadata[key] for key in ("vec_env", "device", "num_threads", "precision")),
     )
+    if isinstance(space := learner.model.observation_space, PrivilegedBox):
+        logger.info("The critic also sees %d privileged observations.", space.n_privileged)
+    elif family_of(spec := find_spec(config.env, config.importer)).has_privileged(spec):
+        logger.info("observe_privileged is not used: the critic sees what the actor sees.")
     if (warm_up := getattr(learner.model, "learning_starts", 0)) >= config.n_timesteps:
         logger.warning(
             "learning_starts is %d, so this run ends before it learns anything.", warm_up

@@ -20,10 +20,10 @@ from sb3_mujoco.launch.display import JobsDisplay
 from sb3_mujoco.launch.jobs import Job, Outcome, Result
 from sb3_mujoco.launch.launcher import Launcher
 from sb3_mujoco.launch.options import LaunchOptions
-from sb3_mujoco.runs.algorithm_names import algorithm_folder
 from sb3_mujoco.runs.files import remove
 from sb3_mujoco.runs.folder import folder_name, runs_of
 from sb3_mujoco.runs.lock import acquire_lock
+from sb3_mujoco.runs.names import algorithm_folder
 from sb3_mujoco.training.signals import StopRequest, stop_on_signals
 from sb3_mujoco.training.start import check
 from sb3_mujoco.tuning.confirmation import Confirmation

@@ -8,12 +8,14 @@ from typing import NamedTuple
 import gymnasium
 import numpy as np
 import pytest
-from dm_control import suite
+from dm_control import manipulation, suite
+from dm_control.locomotion.examples import basic_cmu_2019, basic_rodent_2020
 from gymnasium.utils.env_checker import check_env
 
 import sb3_mujoco as sm
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.envs.families import FAMILIES, family_of, resolve_spelling
+from sb3_mujoco.envs.families.dm_control_composer import COMPOSER_TASKS
 from sb3_mujoco.envs.families.dm_control_suite import DMC_TASKS
 from sb3_mujoco.envs.lookup import find_spec
 from sb3_mujoco.errors import ConfigError
@@ -30,7 +32,10 @@ def raw_dmc(env_id, seed, actions):
     low, high = raw.action_spec().minimum, raw.action_spec().maximum
     if env_id.startswith("dmc-lqr"):  # Its bounds of 1e10 mean "none".
         low, high = -1.0, 1.0
+    return dm_trajectory(raw, actions, low, high)
 
+
+def dm_trajectory(raw, actions, low, high):
     def flat(step):
         return np.concatenate([np.ravel(x) for x in step.observation.values()]).astype(np.float32)
 
@@ -64,6 +69,27 @@ def playground_facts(env_id):
     return raw._config.episode_length, [Path(inspect.getfile(type(raw))), Path(raw.xml_path)]
 
 
+def load_composer(env_id):
+    library, task = COMPOSER_TASKS[env_id]
+    if library == "manipulation":
+        return manipulation.load(task), manipulation._registry.get_constructor(task)
+    make = getattr(basic_cmu_2019 if task.startswith("cmu") else basic_rodent_2020, task)
+    return make(), make
+
+
+def raw_composer(env_id, seed, actions):
+    raw, _ = load_composer(env_id)
+    for name, observable in raw.task.observables.items():
+        observable.enabled &= not name.endswith("camera")
+    raw.random_state.seed(seed)
+    return dm_trajectory(raw, actions, raw.action_spec().minimum, raw.action_spec().maximum)
+
+
+def composer_facts(env_id):
+    raw, make = load_composer(env_id)
+    return np.ceil(round(raw._time_limit / raw.control_timestep(), 6)), [Path(inspect.getfile(make))]
+
+
 class Case(NamedTuple):
     """How a family is tested."""
 
@@ -78,6 +104,15 @@ class Case(NamedTuple):
 
 CASES = {
     "dm_control": Case(list(DMC_TASKS), dmc_facts, raw_dmc),
+    "composer": Case(
+        [
+            "dmc-manipulation-reach_site_features",
+            "dmc-manipulation-stack_2_bricks_features",
+            "dmc-locomotion-cmu_humanoid_run_walls",
+        ],
+        composer_facts,
+        raw_composer,
+    ),
     "gymnasium": Case(
         sorted(V5_TASKS, key=lambda name: name != "Reacher-v5"), gymnasium_facts, raw_gymnasium
     ),
@@ -111,7 +146,8 @@ def example(request):
 
 
 def test_every_family_in_the_table_has_a_case():
-    assert CASES.keys() == FAMILIES.keys()
+    """A user's tasks have no ids to list, and test_own_tasks.py has their contract."""
+    assert {*CASES, "own"} == FAMILIES.keys()
 
 
 def test_ids_resolve_and_are_listed_without_a_simulator():

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from sb3_mujoco.algorithms.base.categorical import CategoricalSAC
 from sb3_mujoco.algorithms.base.fast_off_policy import FastOffPolicy
+from sb3_mujoco.algorithms.nn.categorical_policy import CategoricalPolicy
 from sb3_mujoco.algorithms.nn.normalized_layers import BatchNorm, Residual
 from sb3_mujoco.algorithms.replay.sampler import Batch
 from sb3_mujoco.algorithms.updates.interface import Phase, StepNoise
@@ -17,6 +18,7 @@ class FastCategoricalSAC(FastOffPolicy, CategoricalSAC):
     """A subclass that overrides a loss, or the whole step, is trained with autograd."""
 
     _own_update = "autograd"
+    _privileged_policy = CategoricalPolicy
     _own_layers = (BatchNorm, Residual, nn.RMSNorm, nn.ModuleList)
 
     def _why_never_fast(self) -> str | None:

@@ -18,10 +18,12 @@ from stable_baselines3.common.torch_layers import FlattenExtractor
 from sb3_mujoco.algorithms.base.changes import REPLACED, ChangeDetector, why_not_plain
 from sb3_mujoco.algorithms.base.training_mode import ModeSetter
 from sb3_mujoco.algorithms.nn.precision import Precision, resolve_precision
+from sb3_mujoco.algorithms.nn.privileged_policies import ActorFeatures, cannot_hide
 from sb3_mujoco.algorithms.updates.adam_state import AdamSettings, why_not_flat
 from sb3_mujoco.algorithms.updates.interface import Update
 from sb3_mujoco.algorithms.updates.problems import ACTIVATIONS, Problem
 from sb3_mujoco.algorithms.updates.table import UPDATES, choose_update
+from sb3_mujoco.privileged import PrivilegedBox, padded
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +48,8 @@ class FastPath(BaseAlgorithm, Generic[_Update]):
 
     #: The one policy whose networks the updates know.
     _plain_policy: ClassVar[type[BasePolicy]]
+    #: Its variant for observations that have a privileged part.
+    _privileged_policy: ClassVar[type[BasePolicy] | None] = None
     #: Those that the updates know, beside the layers of SB3's networks.
     _own_layers: ClassVar[tuple[type[torch.nn.Module], ...]] = ()
     #: What trains the model off the fast path: `sb3` or `autograd`.
@@ -83,6 +87,8 @@ class FastPath(BaseAlgorithm, Generic[_Update]):
         """Actions for the env, of shape [rows, *action_space.shape]."""
 
     def _setup_model(self) -> None:
+        if isinstance(self.observation_space, PrivilegedBox):
+            self.policy_class = self._policy_that_hides()
         super()._setup_model()  # type: ignore[safe-super]
         #: The format that the updates really use: `fp32` or `bf16`.
         self.active_precision = "fp32"
@@ -92,6 +98,15 @@ class FastPath(BaseAlgorithm, Generic[_Update]):
         self._has_warned = False
         self._mode_setter = ModeSetter(self.policy)
         self._setup_fast_path()
+
+    def _policy_that_hides(self) -> type[BasePolicy]:
+        if (hiding := self._privileged_policy) is None:
+            raise cannot_hide(type(self).__name__)
+        if issubclass(self.policy_class, hiding):
+            return self.policy_class
+        if self.policy_class is not self._plain_policy:
+            raise cannot_hide(f"The policy {self.policy_class.__name__}")
+        return hiding
 
     def _setup_fast_path(self) -> None:
         if not self.fast:
@@ -128,11 +143,11 @@ class FastPath(BaseAlgorithm, Generic[_Update]):
             return "image observations"
         if policy.features_extractor_class is not FlattenExtractor:
             return f"the features extractor {policy.features_extractor_class.__name__}"
-        if type(policy) is not self._plain_policy:
+        if type(policy) not in (self._plain_policy, self._privileged_policy):
             return f"the policy {type(policy).__name__}"
         if (activation := vars(policy)["activation_fn"]) not in ACTIVATIONS:
             return f"the activation {getattr(activation, '__name__', 'given')}"
-        known = type(policy), activation, *self._own_layers
+        known = type(policy), activation, ActorFeatures, *self._own_layers
         return why_not_plain(policy, known) or self._why_not_these_optimizers()
 
     def _why_not_these_optimizers(self) -> str | None:
@@ -206,6 +221,7 @@ class FastPath(BaseAlgorithm, Generic[_Update]):
         episode_start: np.ndarray | None = None,
         deterministic: bool = False,
     ) -> tuple[np.ndarray, tuple[np.ndarray, ...] | None]:
+        observation = padded(observation, self.observation_space)
         shape, changes = self.observation_space.shape, self._changes
         given = observation.shape if isinstance(observation, np.ndarray) else ()
         update = None

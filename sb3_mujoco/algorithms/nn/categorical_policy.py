@@ -13,8 +13,10 @@ from torch.nn import functional
 
 from sb3_mujoco.algorithms.nn.autograd_policy import AutogradPolicy
 from sb3_mujoco.algorithms.nn.normalized_layers import project_weights
+from sb3_mujoco.algorithms.nn.privileged_policies import ActorFeatures
 from sb3_mujoco.algorithms.nn.threads import torch_threads
 from sb3_mujoco.algorithms.nn.training import frozen_copy
+from sb3_mujoco.privileged import actor_space
 
 LOG_STD_MIN, LOG_STD_MAX = -10.0, 2.0
 #: The atoms lie evenly from minus this to this. Rewards are scaled so that returns fit.
@@ -56,9 +58,10 @@ class CategoricalPolicy(AutogradPolicy):
         actor_widths, critic_widths = get_actor_critic_arch(self.net_arch)
         n_features = _count_features(self.observation_space)
         critic = n_features + self.n_actions, critic_widths, self.n_atoms, self.critic_momentum
-        self.actor = self._network(
-            n_features, actor_widths, 2 * self.n_actions, self.actor_momentum
-        )
+        n_seen = _count_features(actor_space(self.observation_space))
+        self.actor = self._network(n_seen, actor_widths, 2 * self.n_actions, self.actor_momentum)
+        if n_seen < n_features:
+            self.actor.insert(0, ActorFeatures(self.observation_space))
         self.critics = nn.ModuleList(self._network(*critic) for _ in range(self.n_critics))
         self.target_critics = frozen_copy(self.critics)
         self.atoms = nn.Buffer(torch.linspace(-VALUE_LIMIT, VALUE_LIMIT, self.n_atoms))

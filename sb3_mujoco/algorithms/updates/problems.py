@@ -65,7 +65,8 @@ class Problem:
 
     @property
     def n_features(self) -> int:
-        return self.actor[0][0].in_features
+        """Of an observation. The actor may read only the first of them."""
+        return self.critics[0][0].in_features
 
     @property
     def device(self) -> torch.device:
@@ -78,6 +79,10 @@ class ReplayProblem(Problem):
 
     settings: SACSettings | TQCSettings | TD3Settings
     target_critics: Layers
+
+    @property
+    def n_features(self) -> int:
+        return super().n_features - self.n_actions
 
     @property
     def n_critics(self) -> int:

@@ -2,6 +2,8 @@
 
 import math
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -16,6 +18,7 @@ select_opengl()  # before the imports below, which read the choice
 
 import mujoco  # noqa: E402
 from dm_control import suite  # noqa: E402
+from dm_control.mujoco import Physics  # noqa: E402
 
 from sb3_mujoco.envs.adapters.mujoco_warnings import log_mujoco_warnings  # noqa: E402
 from sb3_mujoco.envs.rendering.scene import Scene, find_camera  # noqa: E402
@@ -35,6 +38,17 @@ _FRAMES_WITHOUT_TIME_LIMIT = 1000  # for lqr, as in every other task
 _DOMAINS_WITH_RANDOM_MODELS = ("lqr",)
 _EPISODE_ATTRIBUTES = ("_frames", "_observation", "_np_random", "_np_random_seed")
 _DEFAULT_CAMERAS = {"quadruped": 2}
+
+
+@contextmanager
+def without_own_opengl() -> Iterator[None]:
+    """A task with a terrain uploads it to `physics.contexts`, which would start OpenGL."""
+    start = Physics._make_rendering_contexts
+    Physics._make_rendering_contexts = lambda _: None
+    try:
+        yield
+    finally:
+        Physics._make_rendering_contexts = start
 
 
 class _Snapshot(TypedDict):
@@ -109,6 +123,14 @@ class DMCEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         if camera is not None:
             self.scene.camera = find_camera(self._model, camera)
 
+    @property
+    def control_ranges(self) -> np.ndarray:
+        return self.action_center[:, None] + self.action_scale[:, None] * [-1, 1]
+
+    @property
+    def observation_parts(self) -> dict[str, int]:
+        return {name: np.size(x) for name, x in self.task.get_observation(self.physics).items()}
+
     def _load(self, seed: int) -> None:
         self._model_seed = seed
         log_mujoco_warnings()
@@ -139,12 +161,8 @@ class DMCEnv(gymnasium.Env[np.ndarray, np.ndarray]):
             self._rebuild(seed % 2**32, reseed=True)
         elif seed is not None:
             self.task.random.seed(seed % 2**32)
-        # quadruped-escape uploads its terrain to `physics.contexts`, which would start OpenGL.
-        self.physics._make_rendering_contexts = lambda: None
-        try:
+        with without_own_opengl():
             self._env.reset()
-        finally:
-            del self.physics._make_rendering_contexts
         self._terrain_may_have_changed()
         self._warnings[:] = 0
         self._frames = 0

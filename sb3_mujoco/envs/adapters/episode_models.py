@@ -1,46 +1,56 @@
-"""The model of each simulation in a batch, for tasks whose resets move a target or a terrain."""
+"""The model of each simulation in a batch, for episodes that differ in a mass or a terrain."""
 
 import copy
 
 import mujoco
 import numpy as np
+from mujoco.batch import MODEL_FIELDS
 
-from sb3_mujoco.envs.snapshots.simulation import MODEL_FIELDS
 from sb3_mujoco.envs.tasks.simulations import Simulations
+
+_OPTIONS = sorted(name.removeprefix("opt.") for name in MODEL_FIELDS if name.startswith("opt."))
 
 
 class EpisodeModels:
-    """Copies between `sim.model`, which resets change, and the values of one simulation.
-
-    The simulations share a field until a reset has changed it.
+    """`sim.model` stands for one simulation at a time: `give` it that one's values, change it, and
+    `take` the changes. The simulations share a field until it is changed.
     """
 
-    def __init__(self, sim: Simulations) -> None:
-        self._sim = sim
-        self._fields = {name: getattr(sim.model, name) for name in MODEL_FIELDS}
-        self._shared = {name: values.tobytes() for name, values in self._fields.items()}
-        self._own: dict[str, list[np.ndarray]] = {}
+    def __init__(self, sim: Simulations, *, own_terrains: bool) -> None:
+        self._sim, model = sim, sim.model
+        arrays = {name: getattr(model, name) for name in sorted(MODEL_FIELDS) if "." not in name}
+        # The meshes' bounding volumes, which are many, follow those of the bodies.
+        arrays["bvh_aabb"] = model.bvh_aabb[: max(0, (model.body_bvhadr + model.body_bvhnum).max())]
+        self._arrays = {name: values for name, values in arrays.items() if values.size}
         # A Batch cannot expand a terrain, so there each simulation gets a whole model.
         self._models: list[mujoco.MjModel] = []
-        if sim.model.nhfield:
-            self._models = [copy.copy(sim.model) for _ in range(sim.nsim)]
+        if own_terrains and model.nhfield:
+            self._models = [copy.copy(model) for _ in range(sim.nsim)]
             sim.set_models(self._models)
-
-    def take(self, index: int) -> None:
-        """Simulation `index` gets the present values of `sim.model`."""
-        changed = [
-            name for name, shared in self._shared.items() if self._fields[name].tobytes() != shared
-        ]
-        for name in changed:
-            del self._shared[name]
-            copies = [getattr(model, name) for model in self._models]
-            self._own[name] = copies or list(self._sim.expand(name))
-        for name, rows in self._own.items():
-            rows[index][...] = self._fields[name]
-        if self._models:
-            self._sim.set_models(self._models)
+        self._given = self._contents()
 
     def give(self, index: int) -> None:
         """`sim.model` gets the values of simulation `index`."""
-        for name, rows in self._own.items():
-            self._fields[name][...] = rows[index]
+        self._sim.get_model(index, self._sim.model)
+        if self._models:
+            self._sim.model.hfield_data[:] = self._models[index].hfield_data
+        self._given = self._contents()
+
+    def take(self, index: int) -> None:
+        """Simulation `index` gets what has changed in `sim.model` since `give`."""
+        sim, before = self._sim, self._given
+        self._given = self._contents()
+        if self._models:
+            self._models[index] = copy.copy(sim.model)
+            sim.set_models(self._models)
+        elif self._given != before:
+            for (name, values), old in zip(self._fields().items(), before, strict=True):
+                if values.tobytes() != old:
+                    sim.expand(name)[index] = values
+
+    def _fields(self) -> dict[str, np.ndarray]:
+        options = self._sim.model.opt
+        return self._arrays | {f"opt.{name}": np.array(getattr(options, name)) for name in _OPTIONS}
+
+    def _contents(self) -> list[bytes]:
+        return list(map(np.ndarray.tobytes, self._fields().values()))

@@ -1,4 +1,4 @@
-"""A `Task` on `mujoco.batch`, with the episodes of the env that it was written after."""
+"""A `Task` on `mujoco.batch`, with the episodes of the single env that it stands for."""
 
 from typing import cast
 
@@ -6,45 +6,28 @@ import mujoco
 import numpy as np
 from gymnasium import spaces
 
-from sb3_mujoco.envs.adapters.episode_models import EpisodeModels
 from sb3_mujoco.envs.adapters.original import Original
-from sb3_mujoco.envs.adapters.simulator import BatchSimulator, FrameOutcome, none_if_empty
+from sb3_mujoco.envs.adapters.simulator import BatchSimulator, FrameOutcome
+from sb3_mujoco.envs.adapters.task_steps import TaskSteps
+from sb3_mujoco.envs.randomization.disturbances import Disturbances
 from sb3_mujoco.envs.snapshots.simulation import Simulation, get_simulation, set_simulation
 from sb3_mujoco.envs.step_types import Info
-from sb3_mujoco.envs.tasks.simulations import Simulations
-from sb3_mujoco.envs.tasks.task import Task
-
-# A physics step takes roughly a microsecond for each degree of freedom, and RK4 makes four.
-_RK4_EVALUATIONS = 4
-# In those units, what each thread must have to do in a frame to be worth waking.
-_WORK_FOR_A_THREAD = 150
-
-
-def thread_count(model: mujoco.MjModel, substeps: int, n_envs: int, cores: int) -> int:
-    """From sizes alone. The results are the same for any count."""
-    uses_rk4 = model.opt.integrator == mujoco.mjtIntegrator.mjINT_RK4
-    work = n_envs * substeps * model.nv * (_RK4_EVALUATIONS if uses_rk4 else 1)
-    return max(1, min(cores, n_envs, work // _WORK_FOR_A_THREAD))
 
 
 class MujocoBatch(BatchSimulator):
-    def __init__(self, task: Task, original: Original, n_envs: int, cores: int) -> None:
-        self.task, self.original, self.n_envs = task, original, n_envs
-        self.episode_length = original.episode_length
+    def __init__(self, steps: TaskSteps, original: Original) -> None:
+        self.steps, self.original, self.sim = steps, original, steps.sim
+        self.n_envs, self.episode_length = steps.count, original.episode_length
         self.observes_each_frame = original.observes_each_frame
         self.observation_space = cast("spaces.Box", original.env.observation_space)
         self.action_space = cast("spaces.Box", original.env.action_space)
-        n_threads = thread_count(original.model, original.substeps, n_envs, cores)
-        self.sim = Simulations(original.model, n_envs, n_threads)
-        self._models = EpisodeModels(self.sim)
-        self._streams = [original.new_streams() for _ in range(n_envs)]
+        #: Those of each simulation's episode, if `randomize` asks for any.
+        self.disturbances: dict[int, Disturbances] = {}
+        self._streams = [original.new_streams() for _ in range(self.n_envs)]
         self._seeds: dict[int, int] = {}
-        self._reset_infos: list[Info] = [{} for _ in range(n_envs)]
+        self._reset_infos: list[Info] = [{} for _ in range(self.n_envs)]
         # Until they step, restored simulations lack what a step leaves behind, so it is kept here.
         self._restored: dict[int, Simulation] = {}
-        self._stage = int(task.stage)
-        self.sim.forward()
-        task.setup(self.sim)
 
     def seed(self, seed: int) -> None:
         self._seeds = {index: seed + index for index in range(self.n_envs)}
@@ -66,30 +49,24 @@ class MujocoBatch(BatchSimulator):
 
     def act(self, actions: np.ndarray) -> None:
         self._restored.clear()
-        self.task.act(self.sim, self.original.controls(actions))
+        if self.disturbances:
+            each = zip(range(self.n_envs), actions, self.sim.xfrc_applied, strict=True)
+            actions = np.array([self.disturbances[i].before_step(*rest) for i, *rest in each])
+        self.steps.act(self.original.controls(actions))
 
     def advance(self) -> FrameOutcome:
-        sim, task = self.sim, self.task
-        sim.step(None, self.original.substeps, self._stage)
-        task.after_step(sim)
-        # On divergence MuJoCo quietly restarts from the model's initial pose, and counts it here.
-        diverged = sim.warning.any(axis=(1, 2)) if np.count_nonzero(sim.warning) else None
-        return task.reward(sim), none_if_empty(task.terminated(sim)), diverged
+        return self.steps.advance()
 
     def observe(self) -> np.ndarray:
-        return self.task.observe(self.sim).astype(self.observation_space.dtype, copy=False)
+        return self.steps.observe(self.observation_space.dtype)
 
     def infos(self) -> list[Info]:
-        infos = super().infos()
-        for key, values in self.task.info(self.sim).items():
-            for info, value in zip(infos, values, strict=False):  # Checking it is slow.
-                info[key] = value
-        return infos
+        return self.steps.fill(super().infos())
 
     def turn_to(self, index: int) -> None:
         """Give the original the streams and the model of simulation `index`."""
-        self.original.set_streams(self._streams[index])
-        self._models.give(index)
+        self.original.turn_to(index, self._streams[index])
+        self.steps.models.give(index)
 
     def show(self, index: int) -> None:
         """Put the original in the whole state of simulation `index`."""
@@ -110,10 +87,12 @@ class MujocoBatch(BatchSimulator):
     def _adopt(self, index: int) -> None:
         model, data, sim = self.original.model, self.original.data, self.sim
         self._streams[index] = self.original.get_streams()
-        self._models.take(index)
+        if disturbances := self.original.disturbances:
+            self.disturbances[index] = disturbances
+        self.steps.models.take(index)
         mujoco.mj_getState(model, data, sim.state[index], mujoco.mjtState.mjSTATE_INTEGRATION)
         sim.warning[index] = 0
-        self.task.adopt(index, data)
+        self.steps.task._adopt(index, data)
 
     def close(self) -> None:
         self.original.env.close()

@@ -3,6 +3,8 @@
 import ctypes
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import mujoco
 
@@ -14,6 +16,16 @@ def log_mujoco_warnings() -> None:
     dm_control = sys.modules.get("dm_control.mujoco.wrapper.core")
     if mujoco.get_mju_user_warning() in (None, getattr(dm_control, "_warning_callback", None)):
         mujoco.set_mju_user_warning(_log)
+
+
+@contextmanager
+def muted_mujoco_warnings() -> Iterator[None]:
+    log_mujoco_warnings()
+    before, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = before
 
 
 @ctypes.CFUNCTYPE(None, ctypes.c_char_p)

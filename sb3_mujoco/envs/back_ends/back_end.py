@@ -28,6 +28,7 @@ _KEYS_OF_EVERY_BACK_END = (
     "encoder",
     "frame_stack",
     "normalize",
+    "privileged",
     "reward_scale",
 )
 # Other cores pay once a step of all envs takes several times as long as waking them.

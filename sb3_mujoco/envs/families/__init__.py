@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from sb3_mujoco.envs.families.dm_control_composer import DMControlComposer
 from sb3_mujoco.envs.families.dm_control_suite import DMControlSuite
 from sb3_mujoco.envs.families.family import TaskFamily, TaskSettings
 from sb3_mujoco.envs.families.gymnasium_envs import GymnasiumEnvs
 from sb3_mujoco.envs.families.gymnasium_mujoco import GymnasiumMujoco
 from sb3_mujoco.envs.families.mujoco_playground import MujocoPlayground
+from sb3_mujoco.envs.families.own_tasks import OwnTasks
 
 if TYPE_CHECKING:
     from gymnasium.envs.registration import EnvSpec
@@ -18,8 +20,10 @@ __all__ = ["FAMILIES", "TaskFamily", "TaskSettings", "family_of", "listed_ids", 
 #: The first family that knows a spelling or a task has it.
 FAMILIES: dict[str, TaskFamily] = {
     "dm_control": DMControlSuite(),
+    "composer": DMControlComposer(),
     "gymnasium": GymnasiumMujoco(),
     "playground": MujocoPlayground(),
+    "own": OwnTasks(),
 }
 _OTHER_ENVS = GymnasiumEnvs()
 

@@ -41,6 +41,8 @@ class TaskFamily(ABC):
     is_listed = True
     #: The package that RL Zoo must import before `gymnasium.make` knows the ids.
     gym_package: str | None = None
+    #: The entry of a hyperparameter file that serves, before `default`, for all its tasks.
+    preset_entry: str | None = None
     #: The keyword of `gymnasium.make` that sets the length of an episode.
     episode_length_keyword = "max_episode_steps"
     #: All the keys of a config that set it.
@@ -69,6 +71,21 @@ class TaskFamily(ABC):
 
     def registrations(self) -> list[EnvSpec]:
         """The specs to add to Gymnasium's registry when the package is imported."""
+        return []
+
+    def check(self, spec: EnvSpec, settings: TaskSettings) -> None:  # noqa: B027
+        """Before training, refuse a task that has one of the usual mistakes."""
+
+    def has_privileged(self, spec: EnvSpec) -> bool:
+        """Whether its infos have observations for the critic, and its env their `n_privileged`."""
+        return False
+
+    def own_code(self, spec: EnvSpec) -> object:
+        """The class or function that defines the task, if that can be a user's."""
+        return None
+
+    def own_models(self, spec: EnvSpec, kwargs: Mapping[str, object]) -> list[Path]:
+        """The XML files that a user's task loads with these `env_kwargs`, if they are known."""
         return []
 
     def episode_length(self, spec: EnvSpec) -> int | None:

@@ -46,16 +46,17 @@ class GymnasiumEnvs(TaskFamily):
             env = GymMujoco(env)
         return ClipAction(env) if isinstance(env.action_space, Box) else env
 
-    def source_files(self, spec: EnvSpec) -> list[Path]:
+    def own_code(self, spec: EnvSpec) -> object:
         from gymnasium.envs.registration import load_env_creator
 
         from sb3_mujoco.envs.rendering.opengl import select_opengl
 
         select_opengl()  # The env's module may import mujoco.
         creator = spec.entry_point
-        module = inspect.getmodule(
-            load_env_creator(creator) if isinstance(creator, str) else creator
-        )
+        return load_env_creator(creator) if isinstance(creator, str) else creator
+
+    def source_files(self, spec: EnvSpec) -> list[Path]:
+        module = inspect.getmodule(self.own_code(spec))
         file = getattr(module, "__file__", None)  # A notebook's code has none.
         return [Path(file)] if file else []
 

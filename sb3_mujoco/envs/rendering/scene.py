@@ -55,6 +55,15 @@ class Scene:
         self._geoms: mujoco.MjvScene | None = None
         self._canvases: dict[tuple[int, int, bool], Canvas] = {}
 
+    @property
+    def is_simulated(self) -> bool:
+        """False if `model` and `data` only serve to draw another simulator's state."""
+        return self._refresh is None
+
+    def recompute(self) -> None:
+        """Bring what follows from the state up to date, after a change to the model."""
+        mujoco.mj_forward(self.model, self.data)
+
     def replace_model(self, model: mujoco.MjModel, data: mujoco.MjData) -> None:
         self.model, self.data, self._geoms = model, data, None
         self.reload_assets()
@@ -131,6 +140,14 @@ def find_camera(model: mujoco.MjModel, camera: int | str) -> mujoco.MjvCamera:
         found.type = mujoco.mjtCamera.mjCAMERA_FIXED
         found.fixedcamid = names.index(camera) if isinstance(camera, str) else camera
     return found
+
+
+def following_camera(model: mujoco.MjModel) -> mujoco.MjvCamera:
+    """The model's first camera. Without one, a view that follows the first body that moves."""
+    camera = find_camera(model, 0 if model.ncam else -1)
+    if not model.ncam and model.njnt:
+        camera.type, camera.trackbodyid = mujoco.mjtCamera.mjCAMERA_TRACKING, model.jnt_bodyid[0]
+    return camera
 
 
 def resized(image: np.ndarray, height: int, width: int) -> np.ndarray:

@@ -58,7 +58,7 @@ class HasStateDict(Protocol):
 def get_attributes(owner: object, names: Iterable[str] | None = None) -> Attributes:
     """Copies of the named attributes, or of all that can change."""
     names = changing_names(owner) if names is None else names
-    return {name: _to_plain(getattr(owner, name), owner, name) for name in names}
+    return {name: to_plain(getattr(owner, name), owner, name) for name in names}
 
 
 def changing_names(owner: object) -> list[str]:
@@ -82,37 +82,37 @@ def _is_part_of_the_simulation(value: object, owner: object) -> bool:
 
 def set_attributes(owner: object, attributes: Mapping[str, Plain]) -> None:
     for name, plain in attributes.items():
-        setattr(owner, name, _from_plain(plain, getattr(owner, name, None)))
+        setattr(owner, name, from_plain(plain, getattr(owner, name, None)))
 
 
 def _is_function(value: object) -> bool:
     return callable(value) and not isinstance(value, _RECORDS)
 
 
-def _to_plain(value: object, owner: object, name: str) -> Plain:
+def to_plain(value: object, owner: object, name: str) -> Plain:
     """A dict with the key `__kind__` stands for an object."""
     if value is None or isinstance(value, bool | int | float | str | np.number | np.bool_):
         return value
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         return value.copy()
     if isinstance(value, dict):
-        return {key: _to_plain(item, owner, name) for key, item in value.items()}
+        return {key: to_plain(item, owner, name) for key, item in value.items()}
     if isinstance(value, deque):
         return {
             "__kind__": "deque",
-            "items": _to_plain(list(value), owner, name),
+            "items": to_plain(list(value), owner, name),
             "limit": value.maxlen,
         }
     if type(value) is list:
-        return [_to_plain(item, owner, name) for item in value]
+        return [to_plain(item, owner, name) for item in value]
     if isinstance(value, tuple):
-        return tuple(_to_plain(item, owner, name) for item in value)
+        return tuple(to_plain(item, owner, name) for item in value)
     if isinstance(value, np.random.Generator):
         return {"__kind__": "Generator", "state": value.bit_generator.state}
     if isinstance(value, np.random.RandomState):
         return {
             "__kind__": "RandomState",
-            "state": _to_plain(value.get_state(legacy=False), owner, name),
+            "state": to_plain(value.get_state(legacy=False), owner, name),
         }
     if isinstance(value, torch.Tensor) and value.dtype != torch.bfloat16:  # NumPy has none.
         return {
@@ -123,7 +123,7 @@ def _to_plain(value: object, owner: object, name: str) -> Plain:
     if isinstance(value, torch.Generator):
         return {"__kind__": "torch.Generator", "state": value.get_state().numpy()}
     if isinstance(value, HasStateDict):
-        return {"__kind__": "state_dict", "state": _to_plain(value.state_dict(), owner, name)}
+        return {"__kind__": "state_dict", "state": to_plain(value.state_dict(), owner, name)}
     if isinstance(value, _RECORDS):
         return {"__kind__": "record", "attributes": get_attributes(value)}
     raise SnapshotError(
@@ -132,14 +132,14 @@ def _to_plain(value: object, owner: object, name: str) -> Plain:
     )
 
 
-def _from_plain(plain: Plain, current: object) -> object:
+def from_plain(plain: Plain, current: object) -> object:
     """The value for `plain`. Objects that others may share are restored in place, in `current`."""
     match plain:
         case list() | tuple():
             olds: Sequence[object] = [None] * len(plain)
             if isinstance(current, list | tuple) and len(current) == len(plain):
                 olds = current
-            values = map(_from_plain, plain, olds)
+            values = map(from_plain, plain, olds)
             is_named_tuple = isinstance(current, tuple) and hasattr(current, "_fields")
             return type(current)(*values) if is_named_tuple else type(plain)(values)
         case {"__kind__": "tensor", "array": np.ndarray() as array, "is_cpu": is_cpu}:
@@ -152,10 +152,10 @@ def _from_plain(plain: Plain, current: object) -> object:
                 raise SnapshotError(
                     "A network or an optimizer must exist before its state is put back."
                 )
-            current.load_state_dict({key: _from_plain(item, None) for key, item in state.items()})
+            current.load_state_dict({key: from_plain(item, None) for key, item in state.items()})
             return current
         case {"__kind__": "deque", "items": list(items), "limit": int() | None as limit}:
-            return deque((_from_plain(item, None) for item in items), limit)
+            return deque((from_plain(item, None) for item in items), limit)
         case {"__kind__": "Generator", "state": dict(state)}:
             if not isinstance(current, np.random.Generator):
                 current = np.random.default_rng()
@@ -179,7 +179,7 @@ def _from_plain(plain: Plain, current: object) -> object:
             return array
         case dict():
             old = current if isinstance(current, dict) else {}
-            return {key: _from_plain(item, old.get(key)) for key, item in plain.items()}
+            return {key: from_plain(item, old.get(key)) for key, item in plain.items()}
     return copy.copy(plain)
 
 

@@ -1,15 +1,19 @@
 """A `mujoco.batch.Batch` whose fields are cheap to look up in every frame."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import mujoco
 import numpy as np
 from mujoco.batch import Batch
 
+from sb3_mujoco.envs.object_names import find_object
+
+_KINDS = ("actuator", "body", "geom", "joint", "sensor", "site", "tendon")
+
 
 class Named:
-    """One body, geom, joint, sensor or site, with the attributes of `Batch.body` and its like."""
+    """One body, geom, joint or the like, with the attributes of `Batch.body` and its siblings."""
 
     def __init__(self, view: object) -> None:
         vars(self)["_view"] = view
@@ -20,14 +24,16 @@ class Named:
 
     def __setattr__(self, name: str, value: object) -> None:
         setattr(self._view, name, value)
+        vars(self).pop(name, None)  # It may have been the value that all simulations shared.
 
 
 class _NamedByKey(dict[int | str, Named]):
-    def __init__(self, find: Callable[[int | str], object]) -> None:
-        self._find = find
+    def __init__(self, sim: Batch, kind: str) -> None:
+        self._sim, self._kind = sim, kind
 
     def __missing__(self, key: int | str) -> Named:
-        named = self[key] = Named(self._find(key))
+        index = find_object(self._sim.model, self._kind, key) if isinstance(key, str) else key
+        named = self[key] = Named(getattr(Batch, self._kind)(self._sim, index))
         return named
 
 
@@ -36,25 +42,47 @@ class Simulations(Batch):
     of a small model. The slices are live views, so this class keeps them.
     """
 
+    actuator: Callable[[int | str], Named]
     body: Callable[[int | str], Named]
     geom: Callable[[int | str], Named]
     joint: Callable[[int | str], Named]
     sensor: Callable[[int | str], Named]
     site: Callable[[int | str], Named]
+    tendon: Callable[[int | str], Named]
 
     def __init__(self, model: mujoco.MjModel, count: int, n_threads: int) -> None:
         # Only a persistent batch continues a step from the stages that the last one computed.
         super().__init__(model, count, n_threads, persistent=True)
-        self._forget_named()
+        #: The random stream of each simulation, which a user's task also gets in `reset`.
+        self.rngs = [np.random.default_rng(0) for _ in range(count)]
+        self._named = {kind: _NamedByKey(self, kind) for kind in _KINDS}
+        for kind, named in self._named.items():
+            setattr(self, kind, named.__getitem__)
 
     def __getattr__(self, name: str) -> Any:
         array = self.__dict__[name] = super().__getattr__(name)
         return array
 
     def expand(self, name: str) -> np.ndarray:
-        self._forget_named()  # They may hold views of the value that all simulations shared.
+        if name not in self._expanded:
+            self._forget_slices()
         return super().expand(name)
 
-    def _forget_named(self) -> None:
-        for kind in ("body", "geom", "joint", "sensor", "site"):
-            self.__dict__[kind] = _NamedByKey(getattr(super(), kind)).__getitem__
+    def set_const(self, ids: Any = None) -> None:
+        self._forget_slices()
+        super().set_const(ids)
+
+    def _forget_slices(self) -> None:
+        """They may be of a model field that all simulations shared until now."""
+        for named in (each for by_key in self._named.values() for each in by_key.values()):
+            view = named._view
+            vars(named).clear()
+            vars(named)["_view"] = view
+
+    def put_outputs(self, index: int, fields: Mapping[str, np.ndarray]) -> None:
+        """Set what a step left behind, such as touch sensors, which the state does not tell."""
+        for name, values in fields.items():
+            if values.size and not (rows := getattr(self, name)).flags.writeable:
+                rows.flags.writeable = True
+                rows[index] = values
+                rows.flags.writeable = False

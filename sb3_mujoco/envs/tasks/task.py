@@ -1,63 +1,127 @@
 """A task, written once over all its simulations.
 
-    class Run(Task):
-        def observe(self, sim):
-            return join(sim.qpos[:, 1:], sim.qvel)
+    class Pogo(sm.Task):
+        xml = "pogo.xml"
 
         def reward(self, sim):
-            return sim.qvel[:, 0] - 0.1 * (sim.ctrl**2).sum(axis=1)
+            return {"forward": sim.qvel[:, 0], "effort": -0.1 * (sim.ctrl**2).sum(axis=1)}
 
 `sim` is a `mujoco.batch.Batch`, and every array has one row for each simulation.
 """
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import TypeAlias
 
 import mujoco
 import numpy as np
 
+from sb3_mujoco.envs.tasks.features import join
 from sb3_mujoco.envs.tasks.simulations import Simulations
+from sb3_mujoco.errors import ConfigError
+
+#: One array, or its parts by name.
+Parts: TypeAlias = np.ndarray | Mapping[str, np.ndarray]
+_SCALAR_JOINTS = (int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE))
 
 
 class Task(ABC):
-    """In each frame the physics steps, and then `after_step`, `reward` and `terminated` run.
+    """Only `xml` and `reward` are required. docs/own_robot.md is the guide.
 
-    `act` comes before the first frame of a timestep, and `observe` and `info` after the last.
+    `act` comes first in a timestep. In each frame the physics steps, and then `after_step`,
+    `reward` and `terminated` run. `observe` and `success` come last, and must change nothing.
+
+    What a task keeps in its attributes is saved with a run.
     """
 
+    #: The model's file, relative to the file of the class that sets this.
+    xml: str | PathLike[str] | None = None
+    #: The seconds of a frame. None takes the whole number of physics steps nearest to 0.02.
+    control_timestep: float | None = None
+    #: In frames.
+    episode_length = 1000
+    #: How far `reset` moves each joint and each velocity, at most.
+    reset_noise = 0.05
+    #: True if random actions may never change the reward, which is otherwise taken for a mistake.
+    has_sparse_reward = False
     #: What is computed again after the last substep. With `mjSTAGE_VEL`, the positions and
     #: velocities of bodies and sensors belong to the new state, and not to the one before it.
     stage = mujoco.mjtStage.mjSTAGE_VEL
 
-    @abstractmethod
-    def observe(self, sim: Simulations) -> np.ndarray:
-        """A new array of shape [simulations, features]."""
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "xml" in vars(cls) or not hasattr(cls, "_folder"):
+            file = getattr(sys.modules.get(cls.__module__), "__file__", None)  # none in a notebook
+            cls._folder = Path(file).resolve().parent if file else Path.cwd()
+
+    _folder: Path
+
+    def build(self) -> mujoco.MjSpec:
+        """The model, before it is compiled."""
+        if (file := model_file(self)) is None:
+            raise ConfigError('it has no model. Set xml = "robot.xml", or override build().')
+        if not file.is_file():
+            raise ConfigError(f"xml: there is no file {file}.")
+        return mujoco.MjSpec.from_file(str(file))
+
+    def control_ranges(self, model: mujoco.MjModel) -> np.ndarray:
+        """[actions, 2]: the controls that the actions -1 and 1 stand for."""
+        has_range = model.actuator_ctrllimited.astype(bool)[:, None]
+        return np.where(has_range, model.actuator_ctrlrange, [-1.0, 1.0])
+
+    def setup(self, sim: Simulations) -> None:  # noqa: B027
+        """Called once, with every simulation in the model's default pose. Make arrays here."""
+
+    def reset(self, sim: Simulations, index: int, rng: np.random.Generator) -> None:
+        """Start an episode in simulation `index`, which is in the model's first keyframe."""
+        model, noise = sim.model, self.reset_noise
+        places = model.jnt_qposadr[np.isin(model.jnt_type, _SCALAR_JOINTS)]
+        sim.qpos[index, places] += rng.uniform(-noise, noise, len(places))
+        sim.qvel[index] += rng.uniform(-noise, noise, model.nv)
+
+    def act(self, sim: Simulations, controls: np.ndarray) -> None:
+        sim.ctrl[:] = controls
+
+    def after_step(self, sim: Simulations) -> None:  # noqa: B027
+        """Update the task's own arrays, and compute what several other methods need."""
 
     @abstractmethod
-    def reward(self, sim: Simulations) -> np.ndarray: ...
+    def reward(self, sim: Simulations) -> Parts:
+        """[simulations]. Named terms are summed, and logged one by one."""
 
     def terminated(self, sim: Simulations) -> np.ndarray | None:
         """None for a task that only the time limit ends."""
         return None
 
-    @property
-    def can_terminate(self) -> bool:
-        return type(self).terminated is not Task.terminated
+    def observe(self, sim: Simulations) -> Parts:
+        """[simulations, features]. Named parts are joined in their order."""
+        return join(sim.qpos, sim.qvel, sim.sensordata)
+
+    def observe_privileged(self, sim: Simulations) -> Parts | None:
+        """What the critic sees beside `observe`, and the actor does not."""
+        return None
+
+    def success(self, sim: Simulations) -> np.ndarray | None:
+        """Whether an episode that ended now would count as a success."""
+        return None
 
     def info(self, sim: Simulations) -> Mapping[str, np.ndarray]:
+        """More entries for each env's `info`."""
         return {}
 
-    def act(self, sim: Simulations, controls: np.ndarray) -> None:
-        sim.ctrl[:] = controls
+    def _adopt(self, index: int, data: mujoco.MjData) -> None:  # noqa: B027
+        """A built-in task's simulation goes on from `data`, after a reset or from a snapshot."""
 
-    def setup(self, sim: Simulations) -> None:  # noqa: B027
-        """Called once, with every simulation in the model's default pose."""
 
-    def adopt(self, index: int, data: mujoco.MjData) -> None:  # noqa: B027
-        """Simulation `index` goes on from `data`, after a reset or from a snapshot."""
+def model_file(task: Task) -> Path | None:
+    return None if task.xml is None else task._folder / Path(task.xml).expanduser()
 
-    def after_step(self, sim: Simulations) -> None:  # noqa: B027
-        """Compute what several of the other methods need."""
+
+def overrides(task: type[Task], method: str) -> bool:
+    return getattr(task, method) is not getattr(Task, method)
 
 
 #: The tasks of one domain, by name.

@@ -20,9 +20,6 @@ from sb3_mujoco.envs.vec.batched import BatchedVecEnv
 
 logger = logging.getLogger(__name__)
 
-# What all envs have in common, and no step changes.
-_DESCRIPTIONS = ("render_mode", "metadata", "spec", "observation_space", "action_space")
-
 
 class _OwnModelError(Exception):
     """A snapshot's model differs in a field that all simulations of a batch share."""
@@ -64,7 +61,16 @@ class TaskVecEnv(BatchedVecEnv):
         if self._singles is not None:
             return self._singles.step(self._given_actions)
         super().step_async(self._given_actions)
-        return super().step_wait()
+        episodes = list(self.batch.disturbances.items())  # The step may start new ones.
+        result = observations, _, dones, infos = super().step_wait()
+        assert isinstance(observations, np.ndarray)
+        for index, disturbances in episodes:
+            if dones[index]:
+                last = infos[index]["terminal_observation"]
+                infos[index]["terminal_observation"] = disturbances.observed(last)
+            else:
+                observations[index] = disturbances.observed(observations[index])
+        return result
 
     def _summary(self, index: int, total: float, length: int) -> dict[str, float]:
         self._finished[index].append((total, length, time.time() - self._start_time))
@@ -106,11 +112,12 @@ class TaskVecEnv(BatchedVecEnv):
             return
         monitor = self._original.env
         self.batch.turn_to(index)
-        shared = get_rest_of_model(self._original.model)
         set_state(monitor, state)
-        if not is_same_rest(shared, get_rest_of_model(self._original.model)):
-            raise _OwnModelError
         self.batch.restore(index)
+        stored = get_rest_of_model(self._original.model)
+        self.batch.turn_to(index)
+        if not is_same_rest(stored, get_rest_of_model(self._original.model)):
+            raise _OwnModelError
         self._frames[index], observation = self._original.get_progress()
         self._returns[index], self._start_time = sum(monitor.rewards), monitor.t_start
         columns = (monitor.episode_returns, monitor.episode_lengths, monitor.episode_times)
@@ -150,7 +157,7 @@ class TaskVecEnv(BatchedVecEnv):
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         if self._singles is None:
             value = self._original.env.get_wrapper_attr(attr_name)  # It raises for a wrong name.
-            if attr_name in _DESCRIPTIONS:
+            if attr_name in self._original.shared_attributes:
                 return [value for _ in self._get_indices(indices)]
         return self._single_envs(attr_name).get_attr(attr_name, indices)
 

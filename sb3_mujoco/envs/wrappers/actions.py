@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium.core import ActType, ObsType
 
 from sb3_mujoco.envs.protocols import holds_actions
+from sb3_mujoco.envs.reward_terms import add_terms
 from sb3_mujoco.envs.step_types import SameSpacesWrapper, Step
 
 
@@ -25,7 +26,10 @@ class ClipAction(gymnasium.ActionWrapper[ObsType, np.ndarray, np.ndarray]):
 
 
 class ActionRepeat(SameSpacesWrapper[ObsType, ActType]):
-    """Holds each action for `repeat` frames, or until the episode ends, and sums their rewards."""
+    """Holds each action for `repeat` frames, or until the episode ends.
+
+    It sums their rewards, and the reward's terms in `info`.
+    """
 
     snapshot_name = "action_repeat"
 
@@ -38,10 +42,11 @@ class ActionRepeat(SameSpacesWrapper[ObsType, ActType]):
     def step(self, action: ActType) -> Step[ObsType]:
         if holds_actions(self.env):
             return self.env.hold(action, self.repeat)
-        total = 0.0
+        total, terms = 0.0, dict[str, object]()
         for _ in range(self.repeat):
             observation, reward, terminated, truncated, info = self.env.step(action)
             total += float(reward)
+            terms = add_terms(terms, info)
             if terminated or truncated:
                 break
-        return observation, total, terminated, truncated, info
+        return observation, total, terminated, truncated, {**info, **terms}

@@ -49,7 +49,8 @@ class Network:
         return self.forward(x)[-1]
 
     def forward(self, x: np.ndarray) -> Trace:
-        trace = [x]
+        """An actor has no weights for the privileged rows at the end of x, and skips them."""
+        trace = [x[: self._layers[0].weight.shape[1]]]
         for layer in self._hidden:
             is_relu = self._activation is None
             y = product(layer.weight, trace[-1], bias=layer.bias, relu=is_relu, bf16=layer.bf16)

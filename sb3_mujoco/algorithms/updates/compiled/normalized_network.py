@@ -12,6 +12,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from sb3_mujoco.algorithms.nn.normalized_layers import BatchNorm, Residual
+from sb3_mujoco.algorithms.nn.privileged_policies import ActorFeatures
 from sb3_mujoco.algorithms.updates.compiled.engine.elementwise import elementwise
 from sb3_mujoco.algorithms.updates.compiled.engine.program import empty, empty_like
 from sb3_mujoco.algorithms.updates.compiled.engine.vectors import Vector, sqrt
@@ -67,6 +68,9 @@ class NormalizedNetwork:
                     x, backward = self._residual(layer, x, learns)
                 case nn.RMSNorm():
                     x, backward = self._rms_norm(layer, x, learns)
+                case ActorFeatures():  # the first layer, so nothing needs its backward pass
+                    x = x[: layer.features_dim]
+                    continue
                 case _:  # a ReLU, which its BatchNorm has applied
                     continue
             backwards.append(backward)

@@ -84,7 +84,7 @@ class EnsembleMLP:
         flat: FlatParameters | None = None,
     ) -> None:
         """`flat` is for networks that share an optimizer. It holds their `ensemble_parameters`."""
-        self.count = count
+        self.count, self._n_inputs = count, layers[0][0].in_features
         parameters = ensemble_parameters(layers)
         self.flat = flat or FlatParameters(parameters)
         span = self.flat.span(parameters)
@@ -112,8 +112,13 @@ class EnsembleMLP:
         first._gradients = [Layer(weight[:1], bias[:1]) for weight, bias in self._gradients]
         return first
 
+    def _seen(self, rows: Tensor) -> Tensor:
+        """An actor has no weights for the privileged columns at the end."""
+        return rows if rows.shape[-1] == self._n_inputs else rows[..., : self._n_inputs]
+
     def act(self, rows: Tensor) -> Tensor:
         """The first network's output [B, O] for a few `rows` [B, I]. Always fp32, with no trace."""
+        rows = self._seen(rows)
         for depth, (weight, bias) in enumerate(self._first_network):
             rows = torch.addmm(bias, self._activation.apply(rows) if depth else rows, weight)
         return rows
@@ -122,7 +127,7 @@ class EnsembleMLP:
         """Pass `rows` [B, I] through every network."""
         inputs: list[Tensor] = []
         weights = []
-        x = rows.expand(self.count, -1, -1)
+        x = self._seen(rows).expand(self.count, -1, -1)
         for (weight, bias), matmul in zip(self._layers, self._matmuls, strict=True):
             inputs.append(_cast(self._activation.apply(x) if inputs else x, matmul.dtype))
             weights.append(_cast(weight, matmul.dtype))

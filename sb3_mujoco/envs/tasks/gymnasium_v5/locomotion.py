@@ -23,7 +23,7 @@ class Locomotion(Task):
         """A new array with x, or x and y, on its last axis."""
         return data.qpos[..., :1].copy()
 
-    def adopt(self, index: int, data: mujoco.MjData) -> None:
+    def _adopt(self, index: int, data: mujoco.MjData) -> None:
         self._position[index] = self.position(data)
 
     def act(self, sim: Simulations, controls: np.ndarray) -> None:

@@ -70,12 +70,16 @@ class Humanoid(_Spatial):
     survival_reward = 5.0
 
     def setup(self, sim: Simulations) -> None:
-        self._masses = sim.model.body_mass
+        self._masses = np.tile(sim.model.body_mass, (sim.nsim, 1))
+        self._model = sim.model
         super().setup(sim)
 
+    def _adopt(self, index: int, data: mujoco.MjData) -> None:
+        self._masses[index] = self._model.body_mass
+        self._position[index] = _centre_of_mass(self._masses[index], data.xipos)
+
     def position(self, data: Simulations | mujoco.MjData) -> np.ndarray:
-        """Of the centre of mass."""
-        return np.einsum("b,...bj->...j", self._masses, data.xipos)[..., :2] / self._masses.sum()
+        return _centre_of_mass(self._masses, data.xipos)
 
     def act(self, sim: Simulations, controls: np.ndarray) -> None:
         super().act(sim, controls.astype(float))  # This task takes the cost from `ctrl`.
@@ -99,4 +103,10 @@ class Humanoid(_Spatial):
 
     def info(self, sim: Simulations) -> dict[str, np.ndarray]:
         tendons = {"tendon_length": sim.ten_length, "tendon_velocity": sim.ten_velocity}
-        return {**super().info(sim), **{name: rows.copy() for name, rows in tendons.items()}}
+        return {**super().info(sim), **tendons}
+
+
+def _centre_of_mass(masses: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Its x and y."""
+    moments = np.einsum("...b,...bj->...j", masses, positions)
+    return moments[..., :2] / masses.sum(axis=-1, keepdims=True)

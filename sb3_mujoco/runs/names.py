@@ -1,17 +1,22 @@
-"""The name of an algorithm in a run: a built-in one's, `module:Class` or `/path/file.py:Class`."""
+"""An algorithm or an env in a run: a built-in name, `module:Class` or `/path/file.py:Class`."""
 
 import re
 from pathlib import Path, PurePath
 
 
-def short_name(algo: str) -> str:
+def short_name(full_name: str) -> str:
     """`mine:MySAC` for a class in mine.py, wherever that file lies."""
-    source, _, name = algo.rpartition(":")
-    return f"{PurePath(source).stem}:{name}" if source.endswith(".py") else algo
+    source, _, name = full_name.rpartition(":")
+    return f"{PurePath(source).stem}:{name}" if source.endswith(".py") else full_name
 
 
 def algorithm_folder(algo: str) -> str:
     return re.sub(r"[^\w.-]", "-", short_name(algo).replace(":", "."))
+
+
+def is_same_env(stored: str, asked: str) -> bool:
+    """Wherever its file lies. The run's sources tell whether that is as it was."""
+    return short_name(stored) == short_name(asked)
 
 
 def is_same_algorithm(stored: str, asked: str) -> bool:

@@ -1,0 +1,156 @@
+"""Playing a user's task for a moment before training, to name the usual mistakes."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from sb3_mujoco.envs.adapters.mujoco_warnings import muted_mujoco_warnings
+from sb3_mujoco.envs.adapters.task_env import TaskEnv
+from sb3_mujoco.envs.step_types import TERM_PREFIX
+from sb3_mujoco.envs.tasks.building import explaining_errors
+from sb3_mujoco.envs.tasks.outputs import flags, named_features
+from sb3_mujoco.envs.tasks.task import Task, overrides
+from sb3_mujoco.errors import ConfigError
+
+logger = logging.getLogger(__name__)
+
+# Few vectors have so many numbers, so a missing axis shows in a shape.
+_SIMULATIONS = 11
+_FRAMES = 60
+_HELD_FRAMES = 5  # An action that is held moves a body further than one that shakes it.
+_FINITE = "Look for a division by 0, or the logarithm, root or arccos of a number out of range."
+
+
+def check_task(cls: type[Task], arguments: Mapping[str, Any]) -> None:
+    # An error says once what these would say in each frame.
+    with np.errstate(all="ignore"), muted_mujoco_warnings():
+        env = TaskEnv(cls, arguments, count=_SIMULATIONS)
+        with explaining_errors(cls):
+            _Trial(env).play()
+
+
+class _Trial:
+    def __init__(self, env: TaskEnv) -> None:
+        self._env, self._steps, self._task, self._sim = env, env.steps, env.task, env.steps.sim
+        self._sizes: dict[str, int] = {}
+        self._ages = np.zeros(_SIMULATIONS, int)
+        self._lengths: list[int] = []
+        self._n_diverged = 0
+
+    def play(self) -> None:
+        env, steps, rng = self._env, self._steps, np.random.default_rng(0)
+        for index in range(_SIMULATIONS):
+            self._reset(index, seed=index)
+        if not (np.isfinite(self._sim.qpos).all() and np.isfinite(self._sim.qvel).all()):
+            raise ConfigError(f"reset() set a position or a velocity to NaN. {_FINITE}")
+        self._check_observations()
+        self._check_start()
+        seen = []
+        for frame in range(_FRAMES):
+            if frame % _HELD_FRAMES == 0:
+                actions = rng.uniform(-1, 1, (_SIMULATIONS, len(env.control_ranges)))
+            steps.act(env.controls(actions))
+            if not np.isfinite(self._sim.ctrl).all():
+                raise ConfigError(f"act() set a control to NaN. {_FINITE}")
+            rewards, terminated, diverged = steps.advance()
+            if diverged is None:
+                self._check_rewards(rewards)
+                self._check_observations()
+                seen.append(np.array(rewards))
+            self._go_on(terminated, diverged)
+        self._check_episodes()
+        if seen and np.ptp(np.array(seen, float)) == 0:
+            self._note_constant(float(seen[0][0]))
+
+    def _reset(self, index: int, seed: int | None = None) -> None:
+        self._env.index = index
+        self._steps.models.give(index)
+        self._env.reset(seed=seed)
+        self._ages[index] = 0
+
+    def _go_on(self, terminated: np.ndarray | None, diverged: np.ndarray | None) -> None:
+        self._ages += 1
+        self._n_diverged += 0 if diverged is None else int(diverged.sum())
+        ended = [mask for mask in (terminated, diverged) if mask is not None]
+        for index in np.flatnonzero(np.any(ended, axis=0)).tolist() if ended else ():
+            self._lengths.append(int(self._ages[index]))
+            self._reset(index)
+
+    def _check_observations(self) -> None:
+        for method in ("observe", "observe_privileged"):
+            if (first := self._features(method)) is None:
+                continue
+            for name, part in first.items():
+                if not np.isfinite(part).all():
+                    column = np.flatnonzero(~np.isfinite(part).all(axis=0))[0]
+                    raise ConfigError(
+                        f"{method}() gave NaN or infinity in column {column} of '{name}'. {_FINITE}"
+                    )
+            second = self._features(method) or {}
+            if not all(np.array_equal(part, second.get(name, ())) for name, part in first.items()):
+                raise ConfigError(
+                    f"{method}() gave two results for one state. It may be called at any time, "
+                    "so keep histories in after_step(), and add noise with `randomize`."
+                )
+            size = sum(part.shape[1] for part in first.values())
+            if self._sizes.setdefault(method, size) != size:
+                raise ConfigError(
+                    f"{method}() gave {self._sizes[method]} numbers and then {size}. Its shape "
+                    "must stay the same."
+                )
+
+    def _features(self, method: str) -> dict[str, np.ndarray] | None:
+        if (parts := getattr(self._task, method)(self._sim)) is None:
+            return None
+        return {k: x.astype(float) for k, x in named_features(parts, _SIMULATIONS, method).items()}
+
+    def _check_start(self) -> None:
+        if overrides(type(self._task), "after_step") or overrides(type(self._task), "act"):
+            return  # `terminated` may need what those compute. The first frame tells as much.
+        try:
+            terminated = self._task.terminated(self._sim)
+        except AttributeError:  # It reads what `reward` computes.
+            return
+        terminated = flags(terminated, _SIMULATIONS, "terminated()")
+        if terminated is not None and terminated.all():
+            raise _terminal_start()
+
+    def _check_rewards(self, rewards: np.ndarray) -> None:
+        infos = self._steps.fill([{} for _ in range(_SIMULATIONS)])
+        if not np.isfinite(rewards).all():
+            info: Mapping[str, Any] = infos[np.flatnonzero(~np.isfinite(rewards))[0]]
+            terms = [k for k in info if k.startswith(TERM_PREFIX) and not np.isfinite(info[k])]
+            where = f" in its term '{terms[0].removeprefix(TERM_PREFIX)}'" if terms else ""
+            raise ConfigError(f"reward() gave NaN or infinity{where}. {_FINITE}")
+
+    def _check_episodes(self) -> None:
+        if self._n_diverged >= _SIMULATIONS:
+            raise ConfigError(
+                "the physics diverges under random actions. Lower <option timestep> or the "
+                "actuators' gains in the XML, or give the joints some damping and armature."
+            )
+        if len(self._lengths) == _SIMULATIONS * _FRAMES:
+            raise _terminal_start()
+
+    def _note_constant(self, reward: float) -> None:
+        """A reward for staying alive is constant too, and so is a sparse one, mostly."""
+        task = self._task
+        if task.has_sparse_reward:
+            return
+        problem = (
+            f"reward() never changes: it is {reward:g} in all {_SIMULATIONS * _FRAMES} frames "
+            "under random actions. Make it depend on `sim`. If it is meant to be sparse, set "
+            "has_sparse_reward = True."
+        )
+        if not (overrides(type(task), "success") or (reward != 0 and self._lengths)):
+            raise ConfigError(problem)
+        logger.warning("%s: %s", type(task).__name__, problem)
+
+
+def _terminal_start() -> ConfigError:
+    return ConfigError(
+        "terminated() is already true at the start of each episode. Check its condition, and the "
+        "start that reset() or the model's first keyframe sets."
+    )

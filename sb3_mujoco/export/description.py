@@ -1,0 +1,43 @@
+"""The JSON file beside an exported policy, which says how to wire it to a robot."""
+
+import json
+from contextlib import closing
+from pathlib import Path
+
+from sb3_mujoco.config.sections import Fact
+from sb3_mujoco.envs.interface import describe_task
+from sb3_mujoco.envs.lookup import build_task, find_spec
+from sb3_mujoco.evaluation.agent import Agent
+from sb3_mujoco.export.programs import describe_inputs
+from sb3_mujoco.runs.names import short_name
+
+_FORMAT = 1
+
+
+def description_path(program: Path) -> Path:
+    return program.with_name(f"{program.name}.json")
+
+
+def outside_export(agent: Agent) -> list[str]:
+    """The run's keys that an exported policy does not include."""
+    keys = agent.config.keys_with(Fact.OUTSIDE_EXPORT)
+    return [key for key in keys if getattr(agent.config, key) not in (None, (), 1)]
+
+
+def describe(agent: Agent) -> bytes:
+    config, settings = agent.config, agent.config.hyperparameters()
+    content: dict[str, object] = {
+        "format": _FORMAT,
+        "algo": short_name(config.algo),
+        "env": short_name(config.env),
+        "inputs": describe_inputs(agent),
+    }
+    spec = find_spec(config.env, config.importer)
+    with closing(build_task(spec, config, config.importer, None)) as env:
+        if task := describe_task(env):
+            period = config.action_repeat / env.metadata["render_fps"]
+            substeps = round(period / task["physics_timestep"])
+            content |= {"control_period": round(period, 12), "physics_steps": substeps, **task}
+    keys = [*outside_export(agent), "frame_stack", "pixels", "distractors"]
+    content["env_keys"] = {key: settings[key] for key in keys if key in settings}
+    return (json.dumps(content, indent=2, ensure_ascii=False) + "\n").encode()
