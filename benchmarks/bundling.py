@@ -1,12 +1,12 @@
-"""Copy a run's actor into the package, where `enjoy.py` finds it."""
+"""Put a run's agent into the package, where `enjoy.py` finds it."""
 
 import sb3_mujoco as sm
-from sb3_mujoco.runs import pretrained
+from sb3_mujoco.export.shareable import write_agent_file
+from sb3_mujoco.runs.files import atomically
+from sb3_mujoco.runs.pretrained import pretrained_path
 
 
 def bundle(run: sm.Run) -> None:
-    agent, metadata = sm.load_agent(run), run.metadata
-    summary = {key: metadata[key] for key in ("algo", "env", "seed", "eval_episodes", "versions")}
-    summary |= {"timesteps": agent.timesteps, "mean_return": run.evaluations[-1]["mean_return"]}
-    folder = pretrained.ROOT / metadata["algo"] / metadata["env"]
-    pretrained.save_pretrained(folder, agent.model, agent.config.to_yaml(), summary)
+    path = pretrained_path(run.metadata["algo"], run.metadata["env"])
+    with atomically(path) as draft:
+        write_agent_file(sm.load_agent(run), draft, path.name)

@@ -1,7 +1,7 @@
 # A2C. docs/configuration.md explains the keys and how entries are layered.
 
 # The dm_control suite. Not measured.
-dmc-*:
+dmc-*: &suite
   n_timesteps: 2e6
   action_repeat: 2
   n_envs: 8
@@ -46,6 +46,11 @@ InvertedPendulum-v[45]:
 InvertedDoublePendulum-v[45]:
   <<: *gymnasium
   n_timesteps: 3e5
+
+# Your own subclass of sm.Task. Not measured.
+Task:
+  <<: *suite
+  action_repeat: 1
 
 default:
   n_timesteps: 2e5

@@ -1,7 +1,7 @@
 # ARS. docs/configuration.md explains the keys and how entries are layered.
 
 # The dm_control suite. Not measured.
-dmc-*:
+dmc-*: &suite
   n_timesteps: 3e6
   action_repeat: 2
   policy: LinearPolicy
@@ -65,6 +65,11 @@ Reacher-v[45]: *gymnasium
 Pusher-v[45]: *gymnasium
 InvertedPendulum-v[45]: *gymnasium
 InvertedDoublePendulum-v[45]: *gymnasium
+
+# Your own subclass of sm.Task. Not measured.
+Task:
+  <<: *suite
+  action_repeat: 1
 
 default:
   n_timesteps: 5e5

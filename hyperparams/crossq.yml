@@ -42,6 +42,11 @@ InvertedDoublePendulum-v[45]:
   <<: *gymnasium
   n_timesteps: 3e5
 
+# Your own subclass of sm.Task. Not measured.
+Task:
+  <<: *suite
+  action_repeat: 1
+
 default:
   n_timesteps: 1e5
   learning_starts: 1000

@@ -2,7 +2,7 @@
 # The humanoids and the dog have too many action dimensions for one discrete action: use ppo.
 
 # The dm_control suite. Not measured.
-dmc-*:
+dmc-*: &suite
   n_timesteps: 5e5
   action_repeat: 4
   discretize: 3
@@ -50,6 +50,11 @@ Inverted*Pendulum-v[45]: *gymnasium
 Ant-v[45]:
   <<: *gymnasium
   discretize: 2
+
+# Your own subclass of sm.Task. Not measured.
+Task:
+  <<: *suite
+  action_repeat: 1
 
 # For envs whose actions are discrete already.
 default:

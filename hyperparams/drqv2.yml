@@ -44,6 +44,11 @@ Reacher-v[45]: *light
 Pusher-v[45]: *light
 Inverted*Pendulum-v[45]: *light
 
+# Your own subclass of sm.Task. Not measured.
+Task:
+  <<: *light
+  action_repeat: 1
+
 # For envs whose observations are images already.
 default:
   <<: *light

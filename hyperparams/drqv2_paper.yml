@@ -47,6 +47,11 @@ Reacher-v[45]: *medium
 Pusher-v[45]: *medium
 Inverted*Pendulum-v[45]: *medium
 
+# Your own subclass of sm.Task. Not measured.
+Task:
+  <<: *medium
+  action_repeat: 1
+
 # For envs whose observations are images already.
 default:
   n_timesteps: 1.5e6

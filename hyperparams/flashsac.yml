@@ -16,8 +16,9 @@ default: &default
     n_critics: 1
     actor_momentum: 0.03
 
-# Gymnasium's MuJoCo tasks.
+# Gymnasium's MuJoCo tasks, and your own.
 "*-v[45]": *default
+Task: *default
 
 dmc-*:
   <<: *default

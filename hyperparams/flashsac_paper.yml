@@ -5,6 +5,7 @@ default: &default
   n_timesteps: 1e6
   learning_rate: cos_3e-4_1.5e-4
 
-# The MuJoCo tasks of Gymnasium, and those of dm_control.
+# The MuJoCo tasks of Gymnasium, your own, and those of dm_control.
 "*-v[45]": *default
+Task: *default
 dmc-*: *default

@@ -18,6 +18,11 @@ playground-*: *suite
   n_timesteps: 1e6
   learning_starts: 10000
 
+# Your own subclass of sm.Task. Not measured.
+Task:
+  <<: *suite
+  action_repeat: 1
+
 default:
   n_timesteps: 1e5
   learning_starts: 1000

@@ -13,6 +13,11 @@ playground-*: *suite
   n_timesteps: 1e6
   normalize: true
 
+# Your own subclass of sm.Task. Not measured.
+Task:
+  <<: *suite
+  action_repeat: 1
+
 default:
   n_timesteps: 1e5
   normalize: true

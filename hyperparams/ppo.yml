@@ -11,6 +11,18 @@ dmc-*:
   action_repeat: 2
   policy_kwargs: {log_std_init: -0.5}
 
+# Your own subclass of sm.Task.
+Task:
+  n_timesteps: 5e6
+  n_envs: 64
+  normalize: true
+  n_steps: 64
+  batch_size: 512
+  n_epochs: 5
+  gamma: 0.98
+  learning_rate: lin_1e-3
+  policy_kwargs: {net_arch: [128, 128], log_std_init: -0.7, activation_fn: nn.ELU}
+
 # MuJoCo Playground, which steps many envs for the price of few. Not measured.
 playground-*:
   n_timesteps: 1e6

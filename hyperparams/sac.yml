@@ -83,6 +83,17 @@ _long: &long
 dmc-dog-*: *long
 dmc-humanoid*: *long
 
+# Your own subclass of sm.Task. It may end an episode by falling, so it has two critics.
+Task:
+  <<: *suite
+  n_timesteps: 1e6
+  action_repeat: 1
+  n_envs: 16
+  gradient_steps: 4
+  learning_rate: lin_1e-3
+  gamma: 0.98
+  policy_kwargs: {net_arch: [128, 128], n_critics: 2}
+
 # MuJoCo Playground. Not measured.
 playground-*: *suite
 

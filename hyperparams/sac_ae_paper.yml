@@ -32,6 +32,11 @@ Reacher-v[45]: *repeat_2
 Pusher-v[45]: *repeat_2
 Inverted*Pendulum-v[45]: *repeat_2
 
+# Your own subclass of sm.Task. Not measured.
+Task:
+  <<: *repeat_4
+  action_repeat: 1
+
 # For envs whose observations are images already.
 default:
   n_timesteps: 2.5e5

@@ -1,7 +1,7 @@
 # TRPO. docs/configuration.md explains the keys and how entries are layered.
 
 # The dm_control suite. Not measured.
-dmc-*:
+dmc-*: &suite
   n_timesteps: 1e6
   n_envs: 4
   normalize: true
@@ -46,6 +46,11 @@ InvertedPendulum-v[45]:
 InvertedDoublePendulum-v[45]:
   <<: *gymnasium
   n_timesteps: 3e5
+
+# Your own subclass of sm.Task. Not measured.
+Task:
+  <<: *suite
+  action_repeat: 1
 
 default:
   n_timesteps: 1e5

@@ -8,8 +8,9 @@ default: &default
   # The authors move the actor's statistics by 0.01 at every gradient step. We do so at every third.
   policy_kwargs: {net_arch: {pi: [256, 256, 256, 256], qf: [512, 512, 512, 512]}, actor_momentum: 0.03}
 
-# Gymnasium's MuJoCo tasks.
+# Gymnasium's MuJoCo tasks, and your own.
 "*-v[45]": *default
+Task: *default
 
 dmc-*:
   <<: *default

@@ -10,7 +10,7 @@ import sb3_mujoco as sm
 from sb3_mujoco.config.arguments import parameters
 from sb3_mujoco.config.env_options import Discretize, Distractors, FrameStack, Normalize, Pixels
 from sb3_mujoco.config.schema import Hyperparameters
-from tests.support import ROOT, python, table
+from tests.support import ROOT, needs, python, table
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -47,6 +47,28 @@ def test_the_page_on_own_algorithms_works_as_it_is_typed(cli, own_modules):
 
 
 @pytest.mark.slow
+@pytest.mark.gl
+def test_the_page_on_own_robots_works_as_it_is_typed(cli, own_modules):
+    needs("onnxscript")
+    page = ROOT / "docs/own_robot.md"
+    for command in "".join(blocks(page, "sh")).splitlines()[:5]:
+        cli(command.removeprefix("sb3-mujoco"), "-n 64" * (" train " in command))
+    assert {"pogo.mp4", "pogo.onnx", "pogo.onnx.json"} <= {file.name for file in Path().iterdir()}
+    Path("page.py").write_text("".join(blocks(page, "python")))
+    for task in ("Pogo", "Commanded"):
+        cli(f"train --algo sac --env page.py:{task} --dry-run")
+
+
+@pytest.mark.slow
+def test_the_go1_example_passes_the_check_in_under_150_lines(cli, own_modules):
+    needs("envpool_assets_mujoco_large")
+    task, settings = ROOT / "examples/go1.py", ROOT / "examples/go1.yml"
+    assert len(task.read_text().splitlines()) < 150
+    outcome = cli("train --algo xqc --dry-run --conf-file", settings, "--env", Path(f"{task}:Go1"))
+    assert "Warning" not in outcome.err.replace("Warning: Compiling", "")
+
+
+@pytest.mark.slow
 def test_the_examples_for_contributors_run():
     """In a process of their own, since each adds a row to a table."""
     examples = blocks(ROOT / "CONTRIBUTING.md", "python")
@@ -58,10 +80,7 @@ def test_the_yaml_examples_resolve(cli):
     for example in (example for page in PAGES for example in blocks(page, "yaml")):
         Path("example.yml").write_text(example)
         command = "tune" if "search:" in example else "train"
-        status, _, err = cli(
-            command, "--algo ppo --env cheetah-run --conf-file example.yml --dry-run"
-        )
-        assert status == 0, err
+        cli(command, "--algo ppo --env cheetah-run --conf-file example.yml --dry-run")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

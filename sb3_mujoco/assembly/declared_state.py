@@ -1,6 +1,7 @@
 """What a checkpoint holds of a user's code: `resume_attributes`, and wrappers' statistics."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.save_util import recursive_getattr
@@ -47,9 +48,17 @@ def load_checkpoint(
 ) -> None:
     """With `weights_only`, the optimizers and all that is declared but networks start anew."""
     checkpoint.load_into(model, optimizers=not weights_only)
-    if checkpoint.attributes is None:
+    load_declared_state(
+        checkpoint.attributes, checkpoint.path, model, config, weights_only=weights_only
+    )
+
+
+def load_declared_state(
+    content: bytes | None, source: Path, model: BaseAlgorithm, config: Config, *, weights_only: bool
+) -> None:
+    if content is None:
         return
-    stored = state_from_bytes(checkpoint.attributes)
+    stored = state_from_bytes(content)
     if model.env is not None:
         set_statistics(model.env, stored.get(_STATISTICS, {}), frozen=False)
     for path, owner, name in _places(model, declared_names(config)):
@@ -58,7 +67,7 @@ def load_checkpoint(
                 set_attributes(owner, {name: stored[path]})
             except (SnapshotError, RuntimeError, ValueError) as error:
                 reason = " ".join(str(error).split())[:300]
-                raise RunError(f"`{path}` of {checkpoint.path} does not fit: {reason}") from None
+                raise RunError(f"`{path}` of {source} does not fit: {reason}") from None
 
 
 def _places(model: BaseAlgorithm, paths: list[str]) -> Iterator[tuple[str, object, str]]:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from sb3_mujoco.cli.parsing import (
     add_pairs,
-    default_algorithm,
     path,
     whole_number,
 )
@@ -29,7 +28,7 @@ def add_agent_selection(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         type=path,
         metavar="RUN",
-        help="a run's folder in place of --algo and --env, or an SB3 zip",
+        help="a run's folder, an agent file, hf://USER/REPO/FILE or an SB3 zip",
     )
     add_run_selection(parser)
     parser.add_argument(
@@ -82,7 +81,6 @@ def env_changes(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def load_selected_agent(arguments: argparse.Namespace) -> "Agent":
     if arguments.run is None:
-        default_algorithm(arguments)
         if not arguments.env:
             raise InputError(
                 "Name a run's folder, or its algorithm and env: --algo sac --env dmc-cheetah-run"
@@ -92,8 +90,13 @@ def load_selected_agent(arguments: argparse.Namespace) -> "Agent":
 
     from sb3_mujoco.interop.foreign_files import is_foreign
     from sb3_mujoco.loading.agents import load_agent
+    from sb3_mujoco.loading.finding import names_for
+    from sb3_mujoco.loading.hub import as_typed
 
     packages = tuple(arguments.gym_packages or ())
+    if arguments.run is None and not arguments.algo:
+        arguments.algo, arguments.env = names_for(arguments.log_folder, arguments.env, packages)
+        logger.info("No --algo is given, so it is %s.", arguments.algo)
     folder = arguments.run or _find(arguments, packages)
     needs_names = arguments.run is not None or is_foreign(folder) or ".py:" in arguments.env
     agent = load_agent(
@@ -106,7 +109,7 @@ def load_selected_agent(arguments: argparse.Namespace) -> "Agent":
         env=arguments.env if needs_names else None,
         env_kwargs=env_changes(arguments)["env_kwargs"] if "env_kwargs" in arguments else None,
     )
-    logger.info("Loaded %s at %s timesteps", folder, f"{agent.timesteps:,}")
+    logger.info("Loaded %s at %s timesteps", as_typed(folder), f"{agent.timesteps:,}")
     return agent
 
 
@@ -123,8 +126,9 @@ def _find(arguments: argparse.Namespace, packages: tuple[str, ...]) -> Path:
     except DamagedError:
         raise
     except RunError:
-        bundled = find_pretrained(*resolve_names(*names, packages))
-        if bundled is None or arguments.exp_id or arguments.load_checkpoint is not None:
+        if arguments.exp_id or arguments.load_checkpoint is not None:
+            raise
+        if (bundled := find_pretrained(*resolve_names(*names, packages))) is None:
             raise
     logger.warning(
         "There is no such run in %s, so this is the bundled pretrained agent.", arguments.log_folder

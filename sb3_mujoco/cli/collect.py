@@ -1,4 +1,4 @@
-"""Write a trained or a random agent's transitions to an npz dataset."""
+"""Write a trained or a random agent's transitions to a dataset: an npz file, or Minari's folder."""
 
 import argparse
 from pathlib import Path
@@ -13,6 +13,8 @@ from sb3_mujoco.cli.agents import (
 from sb3_mujoco.cli.parsing import path, whole_number
 from sb3_mujoco.config.env_options import Pixels
 from sb3_mujoco.errors import InputError
+
+_NAMES = {"npz": Path("dataset.npz"), "minari": Path("dataset-v0")}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -49,18 +51,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "-o",
         "--output",
         type=path,
-        default=Path("dataset.npz"),
-        metavar="FILE",
-        help="the file to write (default: %(default)s)",
+        metavar="PATH",
+        help="what to write (default: dataset.npz, or for Minari the folder dataset-v0)",
     )
-    group.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")
+    group.add_argument(
+        "--format", choices=list(_NAMES), default="npz", help="the format (default: %(default)s)"
+    )
+    group.add_argument("--overwrite", action="store_true", help="replace an npz file at PATH")
 
 
 def execute(arguments: argparse.Namespace) -> None:
-    output = arguments.output
-    if output.suffix != ".npz":
-        raise InputError(f"Cannot write a dataset to '{output}'. End its name with .npz.")
-    if output.exists() and not arguments.overwrite:
+    output, is_minari = arguments.output or _NAMES[arguments.format], arguments.format == "minari"
+    if is_minari and arguments.frames:
+        raise InputError("--frames needs --format npz.")
+    if not is_minari and output.suffix != ".npz":
+        raise InputError(f"Cannot write to '{output}'. End it with .npz, or add --format minari.")
+    if not is_minari and output.exists() and not arguments.overwrite:
         raise InputError(f"{output} exists. Choose another name with -o, or add --overwrite.")
     if arguments.random and (arguments.run or arguments.algo or not arguments.env):
         raise InputError("--random takes --env, and no run or algorithm.")
@@ -70,17 +76,23 @@ def execute(arguments: argparse.Namespace) -> None:
         raise InputError("--camera and --quality are for the images of --frames SIZE.")
 
     from sb3_mujoco.evaluation import dataset
+    from sb3_mujoco.evaluation.dataset_file import write_npz
+    from sb3_mujoco.interop.minari_dataset import check_minari_path, write_minari
 
+    if is_minari:
+        check_minari_path(output)
     request = dataset.Request.parse(
         {"n_timesteps": arguments.n_timesteps, "seed": arguments.seed, "frames": view or None}
     )
     changes = env_changes(arguments)
     if arguments.random:
         packages = tuple(arguments.gym_packages or ())
-        arrays = dataset.collect_at_random(arguments.env, packages, changes, request)
+        collected = dataset.collect_at_random(arguments.env, packages, changes, request)
     else:
         agent, deterministic = load_selected_agent(arguments), not arguments.stochastic
-        arrays = dataset.collect(agent, changes, request, deterministic=deterministic)
-    dataset.save_dataset(output, arrays)
-    episodes = arrays["episode_starts"].sum()
+        collected = dataset.collect(agent, changes, request, deterministic=deterministic)
+    (write_minari if is_minari else write_npz)(output, collected)
+    episodes = collected.arrays["episode_starts"].sum()
     print(f"Wrote {request.n_timesteps:,} transitions of {episodes:,} episodes to {output}")
+    if is_minari:
+        print(f"Load it with:\n  minari.MinariDataset({str(output / 'data')!r})")

@@ -1,16 +1,16 @@
-"""Write an agent as ONNX, as a torch program, or as a folder for stock SB3 and RL Zoo."""
+"""Write an agent as ONNX, a torch program, one file to share, or a folder for stock SB3."""
 
 import argparse
 import shlex
 from pathlib import Path
 
 from sb3_mujoco.cli.agents import add_agent_selection, load_selected_agent
-from sb3_mujoco.cli.parsing import path
+from sb3_mujoco.cli.parsing import command_line, path
 from sb3_mujoco.errors import InputError
 from sb3_mujoco.runs.names import algorithm_folder
 
-_SUFFIXES = {"onnx": ".onnx", "torch": ".pt2", "sb3": ""}
-_FORMATS = {".onnx": "onnx", ".pt2": "torch", ".pt": "torch"}
+_SUFFIXES = {"onnx": ".onnx", "torch": ".pt2", "agent": ".agent", "sb3": ""}
+_FORMATS = {".onnx": "onnx", ".pt2": "torch", ".pt": "torch", ".agent": "agent"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,14 +26,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--output",
         type=path,
         metavar="PATH",
-        help="what to write (default: ALGO-ENV.onnx, .pt2, or a folder)",
+        help="what to write (default: ALGO-ENV.onnx, .pt2, .agent, or a folder)",
     )
     parser.add_argument("--overwrite", action="store_true", help="replace a file at PATH")
 
 
 def execute(arguments: argparse.Namespace) -> None:
-    from sb3_mujoco.export.description import description_path
-    from sb3_mujoco.export.formats import export_agent
+    from sb3_mujoco.export.formats import companion_of, export_agent
     from sb3_mujoco.export.programs import describe_inputs
     from sb3_mujoco.interop.zoo_folder import zoo_words
     from sb3_mujoco.runs.folder import folder_name
@@ -41,7 +40,9 @@ def execute(arguments: argparse.Namespace) -> None:
     output = arguments.output
     kind = arguments.format or (_FORMATS.get(output.suffix) if output else "onnx")
     if kind is None:
-        raise InputError(f"'{output}' does not tell the format. Add --format onnx, torch or sb3.")
+        raise InputError(
+            f"'{output}' does not tell the format. Add --format onnx, torch, agent or sb3."
+        )
     agent = load_selected_agent(arguments)
     config = agent.config
     output = output or Path(
@@ -49,8 +50,14 @@ def execute(arguments: argparse.Namespace) -> None:
     )
     difference = export_agent(agent, output, kind, overwrite=arguments.overwrite)
     print(f"Wrote {output}. Its actions are within {difference:.1g} of the agent's.")
-    if kind != "sb3":
+    companion = companion_of(output, kind)
+    if kind == "agent":
+        print(f"Replay it with:\n  {command_line('enjoy', str(output))}")
+        print("Publish it and its model card with:")
+        for files in ([str(output), output.name], [str(companion), "README.md"]):
+            print(f"  hf upload USER/REPO {shlex.join(files)}")
+    elif kind != "sb3":
         print(f"It takes: {describe_inputs(agent)}")
-        print(f"{description_path(output)} names its observations, actuators and control period.")
+        print(f"{companion} names its observations, actuators and control period.")
     elif words := zoo_words(config, output):
         print(f"Replay it in RL Zoo with:\n  {shlex.join(words)}")

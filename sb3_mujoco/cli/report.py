@@ -28,6 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--no-video", action="store_true", help="record no videos, which is the slow part"
     )
+    parser.add_argument("--no-published", action="store_true", help="draw no published curves")
     parser.add_argument(
         "--overwrite", action="store_true", help="also replace files that you made or edited"
     )
@@ -43,8 +44,9 @@ def execute(arguments: argparse.Namespace) -> None:
         arguments.folders,
         output,
         videos=not arguments.no_video,
+        published=not arguments.no_published,
         overwrite=arguments.overwrite,
         trust=arguments.trust,
         gym_packages=arguments.gym_packages or (),
     )
-    print(f"Wrote {output.page}, and its PNG, PDF, CSV and Markdown files in {output.folder}.")
+    print(f"Wrote {output.page}, and its PNG, PDF, CSV, TeX and Markdown files in {output.folder}.")

@@ -1,16 +1,18 @@
-"""Train algorithms x envs x seeds. Run again, it does only what is left."""
+"""Train algorithms x envs x a grid of values x seeds. Run again, it does only what is left."""
 
 import argparse
+from functools import partial
 from typing import TYPE_CHECKING
 
 from sb3_mujoco.cli.option_flags import add_flags, given
-from sb3_mujoco.cli.parsing import format_table, whole_number
+from sb3_mujoco.cli.parsing import add_pairs, format_table, whole_number
 from sb3_mujoco.cli.run_flags import (
     add_consent,
     add_log_folder,
     add_run_flags,
     overrides_and_options,
 )
+from sb3_mujoco.config.layering import parse_overrides
 from sb3_mujoco.launch.options import LaunchOptions
 
 if TYPE_CHECKING:
@@ -45,6 +47,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="train one run with each of these seeds (default: 1 2 3)",
     )
+    add_pairs(
+        parser,
+        "--grid",
+        text="train every combination of these hyperparameters: 'gamma:[0.9,0.99]' 'n_steps:[1,3]'",
+    )
     add_log_folder(parser)
     add_consent(parser)
     add_run_flags(parser, without=["seed"])
@@ -55,8 +62,15 @@ def execute(arguments: argparse.Namespace) -> int:
     from sb3_mujoco.launch.sweep import plan_sweep, run_sweep
 
     launch = LaunchOptions.parse(given(arguments, LaunchOptions.flags()))
-    grid = (arguments.algos, arguments.envs, arguments.seeds)
-    sweep = plan_sweep(*grid, arguments.conf_file, *overrides_and_options(arguments))
+    sweep = plan_sweep(
+        arguments.algos,
+        arguments.envs,
+        arguments.seeds,
+        arguments.conf_file,
+        *overrides_and_options(arguments),
+        parse_overrides(arguments.grid),
+        partial(print, flush=True),
+    )
     signal_number = None if arguments.dry_run else run_sweep(sweep, launch)
     rows = [[name, *_summary(sweep.outcomes.get(name))] for name in sweep.names]
     print(format_table([["run", "status", "score", ""], *rows]))

@@ -13,6 +13,8 @@ EXTRAS = {
     "dashboard": "optuna_dashboard",
     "wandb": "wandb",
     "onnx": "onnxscript",
+    "hub": "huggingface_hub",
+    "minari": "minari",
 }
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.config.env_options import MAX_ENVS, EnvOptions, VecEnvOptions
@@ -31,7 +31,14 @@ from sb3_mujoco.config.yaml_file import dump_yaml
 from sb3_mujoco.errors import ConfigError
 
 MAX_SEED = 2**32 - 1  # NumPy's limit
+_LONGEST_LABEL = 100
 Seed = Annotated[Int, Field(ge=0, le=MAX_SEED)]
+
+
+def _checked_label(label: str) -> str:
+    if not (0 < len(label.strip()) <= _LONGEST_LABEL and label.isprintable()):
+        raise ConfigError(f"expected one line of 1 to {_LONGEST_LABEL} characters.")
+    return label.strip()
 
 
 class Hyperparameters(VecEnvOptions):
@@ -53,6 +60,15 @@ class Hyperparameters(VecEnvOptions):
     noise_type: Literal["normal", "ornstein-uhlenbeck"] | None = None
     noise_std: Annotated[Float, Field(ge=0, allow_inf_nan=False)] | None = None
     callback: Components = ()
+    #: Absolute, so that a run finds it from any working folder.
+    demonstrations: Annotated[
+        Annotated[UsablePath, AfterValidator(Path.absolute)] | None,
+        Flag(
+            Group.TRAINING,
+            "start the replay buffer with a dataset: collect's npz file, or Minari's folder",
+            metavar="FILE",
+        ),
+    ] = None
     eval_env_kwargs: Annotated[Keywords, Fact.NOT_SEARCHABLE] = FrozenDict()
     search: Annotated[Keywords, Fact.NOT_SEARCHABLE] = FrozenDict()
 
@@ -94,6 +110,11 @@ class RunOptions(Section):
             metavar="SET",
             default="cpu",
         ),
+    ] = None
+    label: Annotated[
+        Annotated[str, AfterValidator(_checked_label)] | None,
+        Fact.STORED,
+        Flag(Group.TRAINING, "a name for the run's method, which lists and reports show"),
     ] = None
     seed: Annotated[
         Seed | None,

@@ -1,5 +1,6 @@
 """Single config values: numbers as people type them, and containers that cannot change."""
 
+import json
 import math
 import re
 import sys
@@ -61,6 +62,11 @@ def to_mapping(value: object) -> Mapping[str, object]:
 
 def describe(value: object) -> str:
     return "nothing" if value is None else repr(to_mutable(value))[:80]
+
+
+def as_text(value: object) -> str:
+    """A setting as a config has it."""
+    return value if isinstance(value, str) else json.dumps(to_plain(value), ensure_ascii=False)
 
 
 def _has_comma(text: str) -> bool:

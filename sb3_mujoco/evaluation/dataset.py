@@ -1,8 +1,7 @@
-"""Datasets of transitions. docs/environments.md describes their arrays."""
+"""Collecting a dataset of transitions."""
 
 from collections.abc import Callable, Mapping
 from contextlib import closing
-from pathlib import Path
 from typing import Annotated, Any, SupportsFloat
 
 import gymnasium
@@ -12,20 +11,25 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from sb3_mujoco.algorithms.nn.threads import torch_threads
 from sb3_mujoco.assembly.envs import build_evaluation_env, with_one_env
-from sb3_mujoco.config.env_options import Pixels
+from sb3_mujoco.config.env_options import EnvOptions, Pixels
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.schema import Hyperparameters, Seed
-from sb3_mujoco.config.sections import PositiveInt, Section, nested
+from sb3_mujoco.config.sections import PositiveInt, Section, nested, section_to_plain
+from sb3_mujoco.config.values import to_mapping, to_plain
 from sb3_mujoco.envs.back_ends import REFERENCE
+from sb3_mujoco.envs.env_ids import resolve_env_id
 from sb3_mujoco.envs.lookup import find_spec
 from sb3_mujoco.envs.protocols import find_scene
 from sb3_mujoco.envs.vec_env import build_vec_env
 from sb3_mujoco.errors import InputError
 from sb3_mujoco.evaluation.agent import Agent
+from sb3_mujoco.evaluation.dataset_file import Dataset, unnested
 from sb3_mujoco.evaluation.isolation import preserved_random_state
 from sb3_mujoco.evaluation.observations import Observation
 from sb3_mujoco.machine import available_bytes
-from sb3_mujoco.runs.files import atomically
+from sb3_mujoco.runs.names import short_name
+
+_AFTER_THE_RECORDER = ("pixels", "encoder", "frame_stack", "reward_scale")
 
 
 class Request(Section):
@@ -36,7 +40,7 @@ class Request(Section):
 
 def collect(
     agent: Agent, env_changes: Mapping[str, Any], request: Request, *, deterministic: bool
-) -> dict[str, np.ndarray]:
+) -> Dataset:
     state = None
 
     def act(observation: Observation, starts: np.ndarray) -> np.ndarray:
@@ -46,27 +50,44 @@ def collect(
 
     # The recorder wraps a single env, which only the reference back end has.
     env = build_evaluation_env(with_one_env(agent.config), agent._env, changes=env_changes)
-    return _record(env, act, request)
+    config = agent.config
+    changed = config.with_env_changes(config.eval_env_kwargs).with_env_changes(env_changes)
+    return _record(env, act, request, _about(config.env, short_name(config.algo), changed, request))
 
 
 def collect_at_random(
     env_id: str, packages: tuple[str, ...], env_changes: Mapping[str, object], request: Request
-) -> dict[str, np.ndarray]:
+) -> Dataset:
     importer = Importer(packages=packages)
     options = Hyperparameters(n_timesteps=request.n_timesteps).with_env_changes(env_changes)
     env = build_vec_env(find_spec(env_id, importer), options, importer, REFERENCE, gamma=1.0)
     env.action_space.seed(request.seed)
-    return _record(env, lambda *_: np.array([env.action_space.sample()]), request)
+    about = _about(resolve_env_id(env_id, importer), "random", options, request)
+    return _record(env, lambda *_: np.array([env.action_space.sample()]), request, about)
 
 
-def save_dataset(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
-    with atomically(path) as draft:
-        np.savez_compressed(draft, allow_pickle=False, **arrays)
+def _about(env: str, algo: str, options: Hyperparameters, request: Request) -> dict[str, Any]:
+    """Its `env_keys` are those with which `make_env` gives what the recorder has seen."""
+    keys = [key for key in EnvOptions.model_fields if key not in _AFTER_THE_RECORDER]
+    values = {key: section_to_plain(getattr(options, key)) for key in keys}
+    if options.pixels and options.distractors:
+        noise = to_mapping(values["distractors"])
+        values["distractors"] = to_plain({k: x for k, x in noise.items() if k.startswith("noise")})
+    return {
+        "env": env,
+        "algo": algo,
+        "seed": request.seed,
+        "action_repeat": options.action_repeat,
+        "env_keys": {key: value for key, value in values.items() if value},
+    }
 
 
 def _record(
-    env: VecEnv, act: Callable[[Any, np.ndarray], np.ndarray], request: Request
-) -> dict[str, np.ndarray]:
+    env: VecEnv,
+    act: Callable[[Any, np.ndarray], np.ndarray],
+    request: Request,
+    about: dict[str, Any],
+) -> Dataset:
     with closing(env), preserved_random_state(), torch_threads(1):
         envs = env.unwrapped.envs  # type: ignore[attr-defined]
         recorder = envs[0] = _Recorder(envs[0], request)
@@ -75,7 +96,9 @@ def _record(
         observation, starts = env.reset(), np.ones(1, dtype=bool)
         for _ in range(request.n_timesteps):
             observation, _, starts, _ = env.step(act(observation, starts))
-    return recorder.arrays
+    has_pixels = recorder.has_wrapper_attr("hidden_space")
+    seen = recorder.get_wrapper_attr("hidden_space" if has_pixels else "observation_space")
+    return Dataset(recorder.arrays, about, (seen, recorder.action_space))
 
 
 class _Recorder(gymnasium.Wrapper[Observation, np.ndarray, Observation, np.ndarray]):
@@ -119,10 +142,7 @@ class _Recorder(gymnasium.Wrapper[Observation, np.ndarray, Observation, np.ndarr
     def _look(self, observation: Observation) -> dict[str, np.ndarray]:
         if self.env.has_wrapper_attr("hidden_state"):  # A pixel agent's images are no state.
             observation = self.env.get_wrapper_attr("hidden_state")
-        if isinstance(observation, dict):
-            seen = {f"observations.{key}": np.copy(part) for key, part in observation.items()}
-        else:
-            seen = {"observations": np.copy(observation)}
+        seen = unnested(observation, "observations")
         if self._camera:
             seen["frames"] = np.asarray(self._camera.observation(None))
         return seen

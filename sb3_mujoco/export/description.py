@@ -2,7 +2,6 @@
 
 import json
 from contextlib import closing
-from pathlib import Path
 
 from sb3_mujoco.config.sections import Fact
 from sb3_mujoco.envs.interface import describe_task
@@ -14,17 +13,13 @@ from sb3_mujoco.runs.names import short_name
 _FORMAT = 1
 
 
-def description_path(program: Path) -> Path:
-    return program.with_name(f"{program.name}.json")
-
-
 def outside_export(agent: Agent) -> list[str]:
     """The run's keys that an exported policy does not include."""
     keys = agent.config.keys_with(Fact.OUTSIDE_EXPORT)
     return [key for key in keys if getattr(agent.config, key) not in (None, (), 1)]
 
 
-def describe(agent: Agent) -> bytes:
+def describe(agent: Agent) -> str:
     config, settings = agent.config, agent.config.hyperparameters()
     content: dict[str, object] = {
         "format": _FORMAT,
@@ -40,4 +35,4 @@ def describe(agent: Agent) -> bytes:
             content |= {"control_period": round(period, 12), "physics_steps": substeps, **task}
     keys = [*outside_export(agent), "frame_stack", "pixels", "distractors"]
     content["env_keys"] = {key: settings[key] for key in keys if key in settings}
-    return (json.dumps(content, indent=2, ensure_ascii=False) + "\n").encode()
+    return json.dumps(content, indent=2, ensure_ascii=False) + "\n"

@@ -8,14 +8,16 @@ from sb3_mujoco.config.extras import require_extra
 from sb3_mujoco.errors import InputError
 from sb3_mujoco.evaluation.agent import Agent
 from sb3_mujoco.evaluation.isolation import preserved_random_state
-from sb3_mujoco.export.description import describe, description_path, outside_export
+from sb3_mujoco.export.description import describe, outside_export
 from sb3_mujoco.export.programs import write_onnx, write_torch
+from sb3_mujoco.export.shareable import write_agent_file
 from sb3_mujoco.interop.zoo_folder import write_sb3_folder
 from sb3_mujoco.runs.files import atomically, write_file
 
 logger = logging.getLogger(__name__)
 
-_WRITERS = {"onnx": write_onnx, "torch": write_torch, "sb3": write_sb3_folder}
+_PROGRAMS = {"onnx": write_onnx, "torch": write_torch}
+_FORMATS = (*_PROGRAMS, "agent", "sb3")
 
 
 def export_agent(
@@ -28,31 +30,43 @@ def export_agent(
     """Write `agent` to `path`, read it back, and return how far its actions are from `predict`'s.
 
     :param format: `onnx` or `torch` for one file from raw observations to deterministic actions,
-        with its description in `<path>.json`. Or `sb3` for a folder that stock SB3 and RL Zoo open.
+        with its description in `<path>.json`. `agent` for a file that `load_agent` opens, with its
+        model card in `<path>.md`. `sb3` for a folder that stock SB3 and RL Zoo open.
     :param overwrite: replace a file at `path`. A folder that holds anything is never replaced.
     """
     path = Path(path)
-    if format not in _WRITERS:
-        raise InputError(f"Unknown format '{format}'. The choices are {', '.join(_WRITERS)}.")
+    if format not in _FORMATS:
+        raise InputError(f"Unknown format '{format}'. The choices are {', '.join(_FORMATS)}.")
     if format == "onnx":
         require_extra("onnx")
     if agent.model.device.type != "cpu":
         raise InputError("An export is made on the CPU. Load the agent with --device cpu.")
     if format == "sb3" and not agent._is_whole:
         raise InputError(
-            "Of a bundled agent, or one from SB3 or RL Zoo, only what acting needs is loaded. "
-            "Use --format onnx or --format torch."
+            "Of an agent file, or an agent of SB3 or RL Zoo, only what acting needs is loaded. "
+            "Use --format onnx, torch or agent."
         )
     _refuse_existing(path, is_folder=format == "sb3", overwrite=overwrite)
-    if is_program := format != "sb3":
-        _refuse_existing(description_path(path), is_folder=False, overwrite=overwrite)
+    if companion := companion_of(path, format):
+        _refuse_existing(companion, is_folder=False, overwrite=overwrite)
     with preserved_random_state(), atomically(path.absolute()) as draft:
-        difference = _WRITERS[format](agent, draft)
-        if is_program:
-            write_file(description_path(path).absolute(), describe(agent))
-    if is_program and (outside := outside_export(agent)):
+        if companion is None:
+            return write_sb3_folder(agent, draft)
+        if format == "agent":
+            difference, text = write_agent_file(agent, draft, path.name)
+        else:
+            difference, text = _PROGRAMS[format](agent, draft), describe(agent)
+        write_file(companion.absolute(), text.encode())
+    if format in _PROGRAMS and (outside := outside_export(agent)):
         logger.info("The env must still apply the run's %s.", " and ".join(outside))
     return difference
+
+
+def companion_of(path: Path, format: str) -> Path | None:  # noqa: A002
+    """The text file that is written beside an export."""
+    if format == "sb3":
+        return None
+    return path.with_name(path.name + (".md" if format == "agent" else ".json"))
 
 
 def _refuse_existing(path: Path, *, is_folder: bool, overwrite: bool) -> None:

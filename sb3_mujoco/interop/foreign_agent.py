@@ -75,6 +75,8 @@ def read_foreign_agent(files: ForeignFiles, *, trust: bool) -> ForeignAgent:
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
+    except RunError as error:
+        raise RunError(f"{path} {error}") from None
     except ImportError as error:
         raise RunError(f"{path} needs a module that is missing ({error}). Install it.") from error
     except Exception as error:  # A damaged pickle can raise anything.
@@ -87,6 +89,11 @@ def _reading(path: Path) -> Iterator[None]:
 def _read_attributes(model_zip: bytes) -> dict[str, Any]:
     with zipfile.ZipFile(io.BytesIO(model_zip)) as archive:
         stored = json.loads(archive.read("data"))
+    if str(stored["policy_class"].get("__module__")).startswith("sbx."):
+        raise RunError(
+            "was saved by SBX, whose networks are JAX's and not torch's. Open it with SBX, or "
+            "train the agent again here."
+        )
     # The name of a pickle alone can tell which algorithm the model is of.
     plain = {key: None if isinstance(value, dict) else value for key, value in stored.items()}
     needed = json_to_data(json.dumps({key: stored[key] for key in _PICKLES_NEEDED}))

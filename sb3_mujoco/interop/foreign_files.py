@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sb3_mujoco.errors import RunError
+from sb3_mujoco.runs.agent_file import is_agent_file
 
 _BEST = "best_model.zip"
 _CHECKPOINT = re.compile(r"(.*)_(\d+)_steps\.zip")
@@ -32,7 +33,8 @@ def is_foreign(path: Path) -> bool:
     if path.is_dir():
         is_ours = any((path / name).exists() for name in ("run.json", "checkpoint.json"))
         return not is_ours and bool([*path.glob("*.zip"), *path.glob("*/args.yml")])
-    return _as_zip(path).is_file() and not path.with_name("checkpoint.json").exists()
+    is_ours = is_agent_file(path) or path.with_name("checkpoint.json").exists()
+    return _as_zip(path).is_file() and not is_ours
 
 
 def find_foreign_files(path: Path, which: str | int, env_name: str | None) -> ForeignFiles:

@@ -1,16 +1,17 @@
-"""Opening an agent: from a run, from the package, or from the files of RL Zoo or SB3."""
+"""Opening an agent: from a run, from an agent file, or from the files of RL Zoo or SB3."""
 
+import logging
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from stable_baselines3.common.base_class import BaseAlgorithm
 
+from sb3_mujoco.assembly.agent_files import load_agent_file
 from sb3_mujoco.assembly.declared_state import load_checkpoint
 from sb3_mujoco.assembly.model import build_model_for_replay
-from sb3_mujoco.assembly.resolution import config_from_file
-from sb3_mujoco.assembly.sources import warn_of_changed_sources
+from sb3_mujoco.assembly.network_memory import check_network_memory
+from sb3_mujoco.assembly.sources import sources_of, warn_of_changed_sources
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.errors import RunError
 from sb3_mujoco.evaluation.agent import Agent
@@ -18,20 +19,18 @@ from sb3_mujoco.evaluation.isolation import preserved_random_state
 from sb3_mujoco.interop.foreign_config import open_foreign, replay_config
 from sb3_mujoco.interop.foreign_files import is_foreign
 from sb3_mujoco.loading.configs import (
-    refuse_other_names,
+    config_of_agent_file,
     resolve_names,
     stored_config,
 )
+from sb3_mujoco.loading.hub import find_agent_file
+from sb3_mujoco.runs.agent_file import AgentFile, read_agent_file
 from sb3_mujoco.runs.checkpoints import open_checkpoint, split_checkpoint_path
 from sb3_mujoco.runs.folder import Run
 from sb3_mujoco.runs.normalization import make_raw_and_frozen
-from sb3_mujoco.runs.pretrained import (
-    all_pretrained,
-    find_pretrained,
-    is_pretrained,
-    load_actor,
-    read_summary,
-)
+from sb3_mujoco.runs.pretrained import all_pretrained, find_pretrained
+
+logger = logging.getLogger(__name__)
 
 
 def load_agent(
@@ -45,7 +44,9 @@ def load_agent(
     env: str | None = None,
     env_kwargs: Mapping[str, object] | None = None,
 ) -> Agent:
-    """The agent in a run's folder. Its objects are rebuilt from the config; nothing is unpickled.
+    """The agent in a run's folder, in an agent file, or at `hf://user/repo/file`.
+
+    Its objects are rebuilt from the config, and nothing is unpickled.
 
     With `trust`, it also opens a run folder of RL Zoo, and an SB3 zip with any vecnormalize.pkl
     beside it. Those are pickles.
@@ -60,10 +61,12 @@ def load_agent(
     path = run.path if isinstance(run, Run) else Path(run)
     options = {"device": device, "gym_packages": tuple(gym_packages)}
     with preserved_random_state():
-        if is_pretrained(path):
-            summary = read_summary(path)
-            refuse_other_names(path, summary, algo, env, ())
-            return _load_pretrained(path, summary, checkpoint, options)
+        if local := find_agent_file(path):
+            file = read_agent_file(local)
+            config = config_of_agent_file(
+                path, file.summary, options, trust=trust, algo=algo, env=env
+            )
+            return _load_file(path, file, checkpoint, config)
         if is_foreign(path):
             found = open_foreign(path, checkpoint, env, trust=trust)
             config = replay_config(found, algo, env, env_kwargs or {}, options)
@@ -82,23 +85,24 @@ def load_agent(
 def load_pretrained(algo: str, env: str, *, device: str = "cpu") -> Agent:
     """An agent that ships with this package. It has its actor and statistics, and no critics."""
     algo, env = resolve_names(algo, env, ())
-    if (folder := find_pretrained(algo, env)) is None:
-        known = ", ".join(f"{each.parent.name} on {each.name}" for each in all_pretrained())
+    if (file := find_pretrained(algo, env)) is None:
+        known = ", ".join(" on ".join(names) for names in all_pretrained())
         raise RunError(f"No agent of {algo} on {env} is bundled. There are: {known}.")
-    return load_agent(folder, device=device)
+    return load_agent(file, device=device)
 
 
-def _load_pretrained(
-    folder: Path, summary: dict[str, Any], checkpoint: str | int, options: dict[str, Any]
-) -> Agent:
-    if str(checkpoint).isdecimal() and int(checkpoint) != summary["timesteps"]:
-        raise RunError(f"{folder} has only the checkpoint {summary['timesteps']}.")
-    options = {**options, **{key: summary[key] for key in ("seed", "eval_episodes")}}
-    config = config_from_file(
-        summary["algo"], summary["env"], folder / "config.yml", {}, options, trusted=False
-    )
-    load_actor(folder, model := build_model_for_replay(config))
-    return _frozen(model, config, summary["timesteps"], is_whole=False)
+def _load_file(path: Path, file: AgentFile, checkpoint: str | int, config: Config) -> Agent:
+    timesteps = file.summary["timesteps"]
+    if str(checkpoint).isdecimal() and int(checkpoint) != timesteps:
+        raise RunError(f"{path} has only the checkpoint {timesteps}.")
+    check_network_memory(config)
+    model = build_model_for_replay(config)
+    if changed := file.summary["sources"] and sources_of(config).edits_since(file.summary):
+        logger.warning(
+            "%s is not as it was for %s, so scores may differ.", ", ".join(changed), path
+        )
+    load_agent_file(file, path, model, config)
+    return _frozen(model, config, timesteps, is_whole=False)
 
 
 def _frozen(model: BaseAlgorithm, config: Config, timesteps: int, *, is_whole: bool) -> Agent:

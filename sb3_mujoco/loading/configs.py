@@ -1,5 +1,6 @@
 """Configs that are checked in full: from presets or a file, and from a stored run."""
 
+import dataclasses
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from sb3_mujoco.errors import ConfigError, UntrustedError
 from sb3_mujoco.interop.foreign_config import fine_tuning_config
 from sb3_mujoco.interop.foreign_files import is_foreign
 from sb3_mujoco.runs.folder import Run
-from sb3_mujoco.runs.migrations import changes_since_format_2
+from sb3_mujoco.runs.migrations import changes_since_format_2, with_present_class_paths
 from sb3_mujoco.runs.names import is_same_algorithm, is_same_env
 
 #: The run options that run.json records.
@@ -121,25 +122,15 @@ def stored_config(
     """The config of `run`, with changes. Without `trust` it may import only known packages."""
     metadata, stored = run.metadata, stored_options(run)
     named = RunOptions.parse(options).gym_packages
+    recorded = stored["gym_packages"]
     if options.get("preset") == metadata.get("preset"):  # as in the command that started the run
         options = {key: value for key, value in options.items() if key != "preset"}
-    # The packages that the run was trained with are code like any other, and need the same consent.
-    recorded = stored["gym_packages"]
-    select_opengl()
-    for package in recorded:
-        Importer(trust, named).import_module(package)
-    refuse_other_names(run.path, metadata, algo, None, named)
-    algo = resolve_algorithm(algo or metadata["algo"])  # The user's may say where its file is now.
-    find_algorithm(algo, Importer(trust, named))
-    refuse_other_names(run.path, metadata, None, env, named)
-    # So may the user's env. To name its file is to consent to it.
-    env = env and resolve_env_id(env, Importer(packages=named))
-    sources = (env.rpartition(":")[0],) if env and ":" in env else ()
-    if conf_file and not env:  # The user's file is trusted, and the run's env id still is not.
-        find_spec(metadata["env"], Importer(trust, named))
+    algo, env, importer = _allowed_names(run.path, metadata, algo, env, Importer(trust, named))
+    if conf_file:  # The user's file is trusted, and the run's env id still is not.
+        find_spec(env, importer)
     return config_from_file(
         algo,
-        env or metadata["env"],
+        env,
         conf_file or run.config_file,
         overrides if conf_file else {**migrated_keys(run), **overrides},
         {
@@ -150,8 +141,57 @@ def stored_config(
         },
         trusted=trust or bool(conf_file),
         has_run=True,
-        named_sources=sources,
+        named_sources=importer.named,
     )
+
+
+def config_of_agent_file(
+    path: Path,
+    summary: Mapping[str, Any],
+    options: Mapping[str, Any],
+    *,
+    trust: bool,
+    algo: str | None,
+    env: str | None,
+) -> Config:
+    """Like a run's, it may import only known packages without `trust`."""
+    stored = {key: summary.get(key) for key in ("seed", "eval_episodes", "label", "gym_packages")}
+    named = RunOptions.parse(options).gym_packages
+    with error_prefix(str(path)):
+        packages = RunOptions.parse(stored).gym_packages
+    algo, env, importer = _allowed_names(path, summary, algo, env, Importer(trust, named))
+    with error_prefix(str(path)):
+        return config_from_layers(
+            algo,
+            resolve_env_id(env, importer),
+            Layers(with_present_class_paths(summary["hyperparameters"])),
+            {},
+            {**stored, **options, "gym_packages": (*packages, *named), "trust": trust},
+            trusted=trust,
+            named_sources=importer.named,
+            has_run=True,
+        )
+
+
+def _allowed_names(
+    path: Path, stored: Mapping[str, Any], algo: str | None, env: str | None, importer: Importer
+) -> tuple[str, str, Importer]:
+    """The stored algorithm and env. The user's own may say where their files are now.
+
+    The importer that comes back also allows the env's file, if the user has named that.
+    """
+    select_opengl()
+    for package in stored.get("gym_packages", ()):  # code like any other, and so it needs consent
+        importer.import_module(package)
+    refuse_other_names(path, stored, algo, None, importer.packages)
+    algo = resolve_algorithm(algo or stored["algo"])
+    find_algorithm(algo, importer)
+    refuse_other_names(path, stored, None, env, importer.packages)
+    if not env:
+        return algo, stored["env"], importer
+    env = resolve_env_id(env, Importer(packages=importer.packages))
+    source = env.rpartition(":")[0]
+    return algo, env, dataclasses.replace(importer, named=(source,) if source else ())
 
 
 def refuse_other_names(

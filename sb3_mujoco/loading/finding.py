@@ -3,14 +3,20 @@
 from pathlib import Path
 
 from sb3_mujoco.assembly.algorithms import resolve_algorithm
+from sb3_mujoco.config.imports import Importer
+from sb3_mujoco.envs.env_ids import resolve_env_id
+from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.errors import RunError, suggestion
 from sb3_mujoco.interop.foreign_files import is_foreign
 from sb3_mujoco.loading.configs import resolve_names
 from sb3_mujoco.runs.files import (
     DamagedError,
 )
-from sb3_mujoco.runs.folder import METADATA_FILE, folder_name, numbered_runs
+from sb3_mujoco.runs.folder import METADATA_FILE, folder_name, numbered_runs, runs_of
 from sb3_mujoco.runs.names import algorithm_folder
+from sb3_mujoco.runs.pretrained import all_pretrained
+
+_ZOOS_DEFAULT = "ppo"
 
 
 def find_run(log_folder: Path, algo: str, env: str, number: int | None = None) -> Path:
@@ -35,6 +41,28 @@ def find_run(log_folder: Path, algo: str, env: str, number: int | None = None) -
     if number and number not in by_number:
         raise RunError(f"No run {number} of {algo} on {env}. There are: {list(by_number)}.")
     return by_number[number or max(by_number)]
+
+
+def names_for(log_folder: Path, env: str, packages: tuple[str, ...]) -> tuple[str, str]:
+    """The algorithm that is meant where only an env is named, and that env's id.
+
+    It is the one that has runs, or else a bundled agent's. Among several, it is Zoo's default.
+    """
+    folders = [folder.name for folder in sorted(log_folder.glob("[!.]*/"))]
+    if not any(numbered_runs(log_folder, name, env) for name in folders):
+        select_opengl()
+        env = resolve_env_id(env, Importer(packages=packages))
+    trained = [name for name in folders if numbered_runs(log_folder, name, env)]
+    if not trained:
+        return max((a for a, task in all_pretrained() if task == env), default=_ZOOS_DEFAULT), env
+    if len(trained) > 1 and _ZOOS_DEFAULT not in trained:
+        raise RunError(
+            f"{log_folder} has runs of {' and '.join(trained)} on {env}. Choose with --algo."
+        )
+    folder = trained[0] if len(trained) == 1 else _ZOOS_DEFAULT
+    # A user's class is not named as its folder is.
+    stored = [run.metadata["algo"] for run in runs_of(log_folder, folder, env)[-1:]]
+    return next((algo for algo in stored if algorithm_folder(algo) == folder), folder), env
 
 
 def find_stored_run(

@@ -1,19 +1,27 @@
 """Finding the runs in log folders, and reading whatever can be read of each."""
 
+import functools
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from sb3_mujoco.algorithms.table import ALGORITHMS
+from sb3_mujoco.config.values import as_text
+from sb3_mujoco.envs.step_types import TERM_PREFIX
 from sb3_mujoco.errors import RunError
 from sb3_mujoco.interop.foreign_files import is_foreign
 from sb3_mujoco.loading.configs import migrated_keys
 from sb3_mujoco.runs.csv_files import read_table
+from sb3_mujoco.runs.files import checksum
 from sb3_mujoco.runs.folder import Run
 from sb3_mujoco.runs.names import short_name
 
+CONF_FILE, SUCCESS_RATE = "conf_file", "success_rate"
 _COLUMNS = ("timesteps", "frames", "wall_seconds", "mean_return")
 _SIGNS_OF_A_RUN = ("run.json", "evaluations.csv")
 
@@ -29,11 +37,21 @@ class Record:
     env: str
     seed: int
     status: str
+    label: str
+    #: The values of the keys that the command line set, and the name of any file that it named.
+    by_hand: dict[str, str]
     #: The hyperparameters, with dots in the names of nested ones.
     settings: dict[str, object]
     frames: np.ndarray
     wall_seconds: np.ndarray
     returns: np.ndarray
+    #: The success rate and each term of the reward, where all evaluations have them.
+    extras: dict[str, np.ndarray]
+
+    @functools.cached_property
+    def config(self) -> str:
+        """Equal for equal settings."""
+        return as_text(dict(sorted(self.settings.items())))
 
     @property
     def is_finished(self) -> bool:
@@ -80,7 +98,8 @@ def _read(run: Run, origin: str, notes: list[str]) -> Record:
     if is_foreign(run.path):
         raise RunError(f"{run.path} is RL Zoo's or SB3's, and has no log that a report can use.")
     metadata, status = run.metadata, run.status
-    timesteps, frames, wall_seconds, returns = _evaluations(run, notes).T
+    columns = _evaluations(run, notes)
+    timesteps, frames, wall_seconds, returns = (columns.pop(name) for name in _COLUMNS)
     if status == "finished" and timesteps[-1] < metadata.get("timesteps", 0):
         status = "without its final score"
     if status != "finished":
@@ -90,16 +109,49 @@ def _read(run: Run, origin: str, notes: list[str]) -> Record:
     )
     if metadata.get("trained_agent"):
         settings["trained_agent"] = metadata["trained_agent"]
-    algo, env, seed = short_name(metadata["algo"]), metadata["env"], metadata["seed"]
-    return Record(run, origin, algo, env, seed, status, settings, frames, wall_seconds, returns)
+    if sources := metadata.get("sources"):
+        settings["sources"] = checksum(as_text(sorted(map(str, sources.values()))).encode())[:6]
+    return Record(
+        run=run,
+        origin=origin,
+        algo=short_name(metadata["algo"]),
+        env=short_name(metadata["env"]),
+        seed=metadata["seed"],
+        status=status,
+        label=str(metadata.get("label") or ""),
+        by_hand=_by_hand(metadata, settings),
+        settings=settings,
+        frames=frames,
+        wall_seconds=wall_seconds,
+        returns=returns,
+        extras=columns,
+    )
 
 
-def _evaluations(run: Run, notes: list[str]) -> np.ndarray:
-    """[evaluation, column], in the order of time."""
+def _by_hand(metadata: Mapping[str, Any], settings: Mapping[str, object]) -> dict[str, str]:
+    """Runs of release 0.3.0 have only the part of each key before its first dot."""
+    found: dict[str, str] = {}
+    for key in map(str, metadata.get("set_by_hand", metadata.get("overrides", ()))):
+        fields = {k: x for k, x in settings.items() if k == key or k.startswith(f"{key}.")}
+        found |= {name: as_text(value) for name, value in fields.items()} or {key: "none"}
+    row = ALGORITHMS.get(metadata["algo"])
+    if (preset := metadata.get("preset")) and not (row and preset in row.preset_sets[:1]):
+        found["preset"] = str(preset)
+    for key in (CONF_FILE, "trained_agent"):
+        if metadata.get(key):
+            found[key] = str(metadata[key])
+    if "demonstrations" in found:
+        found["demonstrations"] = Path(found["demonstrations"]).name
+    return found
+
+
+def _evaluations(run: Run, notes: list[str]) -> dict[str, np.ndarray]:
+    """By column, in the order of time."""
     rows = read_table(file := run.path / "evaluations.csv")
     if not rows:
         raise RunError(f"{run.path} has no evaluation. It is {run.status}.")
-    usable = sorted(filter(None, map(_numbers, rows)))
+    usable = [row for row in map(_numbers, rows) if row.keys() >= set(_COLUMNS)]
+    usable.sort(key=lambda row: [row[name] for name in _COLUMNS])
     if not usable:
         raise RunError(
             f"{file} has no readable row. It needs the columns {', '.join(_COLUMNS)}, "
@@ -107,15 +159,18 @@ def _evaluations(run: Run, notes: list[str]) -> np.ndarray:
         )
     if len(usable) < len(rows):
         notes.append(f"{run.path}: {len(rows) - len(usable)} damaged evaluation(s) are left out.")
-    return np.array(usable)
+    extras = [x for x in usable[-1] if x == SUCCESS_RATE or x.startswith(TERM_PREFIX)]
+    whole = [name for name in (*_COLUMNS, *extras) if all(name in row for row in usable)]
+    return {name: np.array([row[name] for row in usable]) for name in whole}
 
 
-def _numbers(row: Mapping[str, str]) -> list[float] | None:
-    try:
-        numbers = [float(row[column]) for column in _COLUMNS]
-    except (KeyError, TypeError, ValueError):
-        return None
-    return numbers if all(map(math.isfinite, numbers)) else None
+def _numbers(row: Mapping[str, str]) -> dict[str, float]:
+    """The cells that hold a finite number."""
+    numbers = {}
+    for column, cell in row.items():
+        with suppress(TypeError, ValueError):
+            numbers[column] = float(cell)
+    return {column: number for column, number in numbers.items() if math.isfinite(number)}
 
 
 def _flattened(mapping: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:

@@ -11,11 +11,12 @@ import jinja2
 import matplotlib as mpl
 from matplotlib.typing import ColorType
 
-from sb3_mujoco.reports import figures, tables
-from sb3_mujoco.reports.comparisons import Comparison, compare
+from sb3_mujoco.reports import figures, paper_figures, tables
+from sb3_mujoco.reports.comparable import comparable_curves
+from sb3_mujoco.reports.comparisons import Comparison, compare, main_comparison
 from sb3_mujoco.reports.grouping import Group, by_key, group_records
+from sb3_mujoco.reports.latex import scores_table
 from sb3_mujoco.reports.output import Output
-from sb3_mujoco.reports.published import Source, published_curves
 from sb3_mujoco.reports.reading import read_records
 from sb3_mujoco.reports.videos import Clip, record_best
 from sb3_mujoco.runs.csv_files import to_csv
@@ -24,6 +25,7 @@ from sb3_mujoco.runs.folder import folder_name
 logger = logging.getLogger(__name__)
 
 _MARKDOWN = "report.md"
+_PRINT_DOTS = 300  # for each inch
 
 
 @dataclass
@@ -35,7 +37,6 @@ class Section:
     figure: dict[str, bytes]  # by the kind of file
     table: tables.Table | None = None
     text: str = ""
-    sources: set[Source] = field(default_factory=set)
     clips: list[Clip] = field(default_factory=list)
 
 
@@ -44,6 +45,7 @@ def write_report(
     output: Output,
     *,
     videos: bool,
+    published: bool,
     overwrite: bool,
     trust: bool,
     gym_packages: Sequence[str],
@@ -51,17 +53,26 @@ def write_report(
     notes: list[str] = []
     groups = group_records(read_records(log_folders, notes), notes)
     comparisons, colors = compare(groups), figures.colors_of(group.method for group in groups)
+    on_tasks, main = by_key(groups, lambda group: group.env), main_comparison(comparisons)
+    curves = {env: comparable_curves(own) if published else [] for env, own in on_tasks.items()}
     tasks: dict[str, Section] = {}
     with mpl.rc_context(figures.STYLE):
         overall = [_over_tasks(each, number, colors) for number, each in enumerate(comparisons, 1)]
-        for env, on_env in by_key(groups, lambda group: group.env).items():
-            tasks[env] = _on_task(on_env, _unused_name(env, tasks.values()), colors)
+        for env, own in on_tasks.items():
+            figure = figures.render(figures.learning_curves(own, curves[env], colors))
+            name = _unused_name(env, tasks.values())
+            tasks[env] = Section(env, name, figure, tables.reward_terms(own))
+    with mpl.rc_context(paper_figures.COLUMN_STYLE):
+        drawn = paper_figures.overview(on_tasks, curves, main, colors)
+        for_paper = [Section("All tasks", "overview", figures.render(drawn, _PRINT_DOTS))]
+        for_paper += _by_keys(main) if main else []
     files = {
         "scores.csv": to_csv(tables.score_rows(groups)),
+        "scores.tex": scores_table(groups, main),
         "curves.csv": to_csv(tables.curve_rows(groups)),
         "aggregates.csv": to_csv(tables.aggregate_rows(comparisons)),
     }
-    for section in (*overall, *tasks.values()):
+    for section in (*for_paper, *overall, *tasks.values()):
         files |= {f"{section.name}.{kind}": data for kind, data in section.figure.items()}
     output.check([*files, _MARKDOWN], overwrite=overwrite)  # Before the slow part.
     for group in groups if videos else ():
@@ -72,10 +83,11 @@ def write_report(
         "n_runs": sum(len(group.records) for group in groups),
         "notes": notes,
         "scores": tables.final_scores(groups),
+        "for_paper": for_paper,
         "overall": overall,
         "tasks": tasks.values(),
         "differences": tables.differences(groups),
-        "sources": sorted({source for section in tasks.values() for source in section.sources}),
+        "sources": sorted({curve.source for own in curves.values() for curve in own}),
     }
     files[_MARKDOWN] = _filled(_MARKDOWN, content, escape=_as_markdown)
     output.write(_filled("report.html", content), files)
@@ -96,15 +108,12 @@ def _over_tasks(comparison: Comparison, number: int, colors: Mapping[str, ColorT
     )
 
 
-def _on_task(groups: Sequence[Group], name: str, colors: Mapping[str, ColorType]) -> Section:
-    env = groups[0].env
-    published = published_curves(env, {_observations(group) for group in groups})
-    figure = figures.render(figures.learning_curves(groups, published, colors))
-    return Section(env, name, figure, sources={curve.source for curve in published})
-
-
-def _observations(group: Group) -> str:
-    return "pixels" if any(key.startswith("pixels") for key in group.settings) else "state"
+def _by_keys(comparison: Comparison) -> list[Section]:
+    sections = []
+    for number, (family, keys) in enumerate(paper_figures.varied_keys(comparison).items(), 1):
+        figure = figures.render(paper_figures.score_by_key(comparison, family, keys), _PRINT_DOTS)
+        sections.append(Section(f"{family}, by {' and '.join(keys)}", f"grid-{number}", figure))
+    return sections
 
 
 def _unused_name(env: str, sections: Collection[Section]) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 _RESAMPLES = 5000
 _MAX_POINTS = 200
@@ -52,11 +53,22 @@ def profile(scores: Scores, thresholds: np.ndarray) -> np.ndarray:
     return np.mean([(task[..., None] > thresholds).mean(-2) for task in scores], 0)
 
 
-def stratified_bootstrap(statistic: Callable[[Scores], np.ndarray], scores: Scores) -> Estimate:
+def mean_with_interval(values: np.ndarray) -> Estimate:
+    """Student's t interval, which unlike a bootstrap is wide enough for two or three seeds."""
+    mean, count = values.mean(), len(values)
+    radius = np.nan
+    if count > 1:
+        radius = stdtrit(count - 1, 0.975) * values.std(ddof=1) / np.sqrt(count)
+    return Estimate(mean, mean - radius, mean + radius)
+
+
+def stratified_bootstrap(
+    statistic: Callable[[Scores], np.ndarray], scores: Scores, resamples: int = _RESAMPLES
+) -> Estimate:
     """Percentile intervals, from drawing each task's seeds anew with replacement."""
     value = statistic(scores)
     if min(map(len, scores)) < 2:
         return Estimate(value, value * np.nan, value * np.nan)
     rng = np.random.default_rng(0)
-    resampled = statistic([rng.choice(task, (_RESAMPLES, len(task))) for task in scores])
+    resampled = statistic([rng.choice(task, (resamples, len(task))) for task in scores])
     return Estimate(value, *np.percentile(resampled, [2.5, 97.5], axis=0))

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sb3_mujoco.envs.step_types import TERM_PREFIX
 from sb3_mujoco.reports.comparisons import Comparison
-from sb3_mujoco.reports.grouping import Group, as_text, by_key, differing_keys
+from sb3_mujoco.reports.grouping import Group, by_key, differing_keys, shown
+from sb3_mujoco.reports.reading import SUCCESS_RATE, Record
 from sb3_mujoco.reports.statistics import band
 
 
@@ -18,7 +20,7 @@ class Table(NamedTuple):
 
 def final_scores(groups: Sequence[Group]) -> Table:
     """Of the finished runs alone, unless there is none."""
-    rows = []
+    rows, has_successes = [], any(SUCCESS_RATE in r.extras for g in groups for r in g.records)
     for group in groups:
         counted = group.finished or group.records
         scores = np.array([record.returns[-1] for record in counted])
@@ -32,28 +34,48 @@ def final_scores(groups: Sequence[Group]) -> Table:
                 group.env,
                 group.method,
                 f"{scores.mean():,.1f}{spread}" + ("" if group.finished else " so far"),
+                *([_final_mean(counted, SUCCESS_RATE, ".0%")] if has_successes else []),
                 f"{len(group.finished)} of {len(group.records)}",
                 f"{np.mean([record.frames[-1] for record in counted]):,.0f}",
                 f"{np.mean([record.wall_seconds[-1] for record in counted]) / 60:,.1f}",
                 "; ".join(each),
             ]
         )
+    scores_header = ["final return", "success"] if has_successes else ["final return"]
     return Table(
-        ["task", "method", "final return", "finished", "frames", "minutes", "by seed"], rows
+        ["task", "method", *scores_header, "finished", "frames", "minutes", "by seed"], rows
     )
+
+
+def reward_terms(groups: Sequence[Group]) -> Table | None:
+    """On one task: what each term adds to an episode of the last evaluation."""
+    keys = dict.fromkeys(
+        k for g in groups for r in g.records for k in r.extras if k != SUCCESS_RATE
+    )
+    rows = [
+        [group.method, *(_final_mean(group.finished or group.records, key, ",.1f") for key in keys)]
+        for group in groups
+    ]
+    names = [key.removeprefix(TERM_PREFIX) for key in keys]
+    return Table(["terms of the final return", *names], rows) if keys else None
+
+
+def _final_mean(records: Sequence[Record], key: str, form: str) -> str:
+    values = [record.extras[key][-1] for record in records if key in record.extras]
+    return format(np.mean(values), form) if values else ""
 
 
 def interquartile_means(comparison: Comparison) -> Table:
     rows = [
         [
-            method,
-            f"{iqm.value:.3f}",
+            row.method,
+            f"{row.iqm.value:.3f}",
             "needs two seeds on each task"
-            if math.isnan(iqm.low)
-            else f"{iqm.low:.3f} to {iqm.high:.3f}",
-            str(n_runs),
+            if math.isnan(row.iqm.low)
+            else f"{row.iqm.low:.3f} to {row.iqm.high:.3f}",
+            str(row.n_runs),
         ]
-        for method, n_runs, iqm, _ in comparison.aggregates
+        for row in comparison.aggregates
     ]
     return Table(["method", "interquartile mean", "95% interval", "runs"], rows)
 
@@ -70,10 +92,12 @@ def differences(groups: Sequence[Group]) -> dict[str, Table]:
 
 def _differences(groups: Sequence[Group], names: Sequence[str]) -> Table:
     settings = [group.settings for group in groups]
+    keys = differing_keys(settings)
     rows = [
-        [key, *(as_text(each.get(key)) for each in settings)] for key in differing_keys(settings)
+        [name, *(shown(each.get(key)) for key in keys)]
+        for name, each in zip(names, settings, strict=True)
     ]
-    return Table(["key", *names], rows)
+    return Table(["", *keys], rows if keys else [])
 
 
 def score_rows(groups: Sequence[Group]) -> list[dict[str, object]]:
@@ -88,6 +112,7 @@ def score_rows(groups: Sequence[Group]) -> list[dict[str, object]]:
             "final_return": record.returns[-1],
             "best_return": record.returns.max(),
             "run": str(record.run.path),
+            SUCCESS_RATE: record.extras.get(SUCCESS_RATE, [""])[-1],
         }
         for group in groups
         for record in group.records
@@ -106,11 +131,11 @@ def curve_rows(groups: Sequence[Group]) -> list[dict[str, object]]:
 def aggregate_rows(comparisons: Sequence[Comparison]) -> list[dict[str, object]]:
     return [
         {
-            "method": method,
+            "method": row.method,
             "tasks": " ".join(comparison.scales),
-            "n_runs": n_runs,
-            **dict(zip(("iqm", "low", "high"), map(float, iqm), strict=True)),
+            "n_runs": row.n_runs,
+            **dict(zip(("iqm", "low", "high"), map(float, row.iqm), strict=True)),
         }
         for comparison in comparisons
-        for method, n_runs, iqm, _ in comparison.aggregates
+        for row in comparison.aggregates
     ]

@@ -89,15 +89,19 @@ class Checkpoint:
         except (RuntimeError, ValueError, KeyError) as error:
             reason = " ".join(str(error).split())[:300]
             raise RunError(f"{self.path} does not fit this config: {reason}") from None
-        normalizer = _normalizer(model)
-        if (normalizer is None) != (self.normalization is None):
-            was = "without" if self.normalization is None else "with"
-            raise RunError(f"{self.path} was trained {was} `normalize`, and this config differs.")
-        if normalizer is not None and self.normalization is not None:
-            load_statistics(self.normalization, normalizer, str(self.path))
+        load_normalizer(self.normalization, model, self.path)
 
 
-def _normalizer(model: BaseAlgorithm) -> VecNormalize | None:
+def load_normalizer(statistics: bytes | None, model: BaseAlgorithm, source: Path) -> None:
+    normalizer = normalizer_of(model)
+    if (normalizer is None) != (statistics is None):
+        was = "without" if statistics is None else "with"
+        raise RunError(f"{source} was trained {was} `normalize`, and this config differs.")
+    if normalizer is not None and statistics is not None:
+        load_statistics(statistics, normalizer, str(source))
+
+
+def normalizer_of(model: BaseAlgorithm) -> VecNormalize | None:
     """The model's VecNormalize, unless that only scales rewards and so has no statistics."""
     found = model.get_vec_normalize_env()
     return found if found and (found.norm_obs or found.norm_reward) else None
@@ -119,7 +123,7 @@ def save_checkpoint(
     model_zip = io.BytesIO()
     model.save(model_zip)
     files = {_MODEL: model_zip.getvalue()}
-    if normalizer := _normalizer(model):
+    if normalizer := normalizer_of(model):
         files[_NORMALIZATION] = normalization_to_bytes(normalizer)
     if attributes is not None:
         files[_ATTRIBUTES] = attributes

@@ -46,7 +46,7 @@ def atomically(path: Path) -> Iterator[Path]:
         with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             yield draft
-            for written in [*draft.iterdir(), draft] if draft.is_dir() else [draft]:
+            for written in [*draft.rglob("*"), draft] if draft.is_dir() else [draft]:
                 sync(written)
             if draft.is_dir():
                 remove(path)

@@ -32,7 +32,13 @@ _REQUIRED = {
     "status": str,
     "hyperparameters": dict,
 }
-_OPTIONAL = {"timesteps": int, "overrides": list, "created": str, "sources": dict}
+_OPTIONAL = {
+    "timesteps": int,
+    "overrides": list,
+    "created": str,
+    "sources": dict,
+    "set_by_hand": list,
+}
 _SCORE_COLUMNS = {"timesteps", "mean_return", "std_return"}
 #: A run that gains a reward term has none in its earlier rows.
 _ALWAYS_SET = {*_SCORE_COLUMNS, "frames", "wall_seconds"}
@@ -101,7 +107,7 @@ class Run:
 
 
 def is_part_of_a_run(file: Path) -> bool:
-    """Whether it is the config of a run or of an agent, which somebody may have handed on."""
+    """Whether it is the config of a run or of an agent's folder, and so may be a stranger's."""
     return file.name == _CONFIG and any(
         (folder / name).exists()
         for folder in (file.parent, file.resolve().parent)

@@ -19,6 +19,8 @@ from sb3_mujoco.config.dotted import value_at, without
 RUN_FORMAT = 3
 #: The version of the attributes that a study keeps in its storage.
 STUDY_FORMAT = 1
+#: The version of an agent file.
+AGENT_FORMAT = 1
 
 _Layers = list[tuple[str, Any]]
 _LAYER_NAMES_OF_FORMAT_2 = {

@@ -1,6 +1,8 @@
 """`train` and `resume`: the one way in which a run is trained."""
 
 import logging
+from collections.abc import Collection
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -28,14 +30,19 @@ def train(config: Config, *, resume: bool = False, on_evaluation: Observer | Non
 
 
 def continue_or_start(
-    config: Config, observer: Observer | None = None, *, same_length: bool = False
+    config: Config,
+    observer: Observer | None = None,
+    *,
+    same_length: bool = False,
+    by_hand: Collection[str] = (),
 ) -> Run:
-    """With `same_length`, a run with another number of timesteps is not this config's."""
-    if run := find_run_of(config, same_length=same_length):
+    """The keywords narrow down which run is this config's, as in `find_run_of`."""
+    find = partial(find_run_of, config, same_length=same_length, by_hand=by_hand)
+    if run := find():
         return resume_as(run, config, observer)
 
     def refuse_a_twin() -> None:
-        if twin := find_run_of(config, same_length=same_length):
+        if twin := find():
             raise RunError(f"{twin.path} is in use: the same command has just started it.")
 
     logger.info("There is no run with these settings in %s yet.", config.log_folder)

@@ -46,6 +46,8 @@ class LearnerState:
         self._env = env
         self._buffer: ReplayBuffer | None = getattr(model, "replay_buffer", None)
         self._replay_folder = replay_folder
+        # Those of demonstrations, which the buffer had before the first timestep.
+        self._first_rows = 0 if self._buffer is None else self._buffer.size()
         self._segments: list[Segment] = []
         # The buffer's rows after which a resume had to start new episodes.
         self._cuts: list[int] = []
@@ -59,7 +61,7 @@ class LearnerState:
             env = {"obstacle": str(error)}
         replay = None
         if self._buffer is not None:
-            rows = model.num_timesteps // model.n_envs
+            rows = self._first_rows + model.num_timesteps // model.n_envs
             replay = save_replay(self._buffer, rows, self._replay_folder, self._segments)
             self._segments = replay["segments"]
         pending = {k: v for k, v in log.name_to_value.items() if np.isscalar(v)}
@@ -71,6 +73,7 @@ class LearnerState:
             "env": env,
             "replay": replay,
             "cuts": self._cuts,
+            "first_rows": self._first_rows,
         }
 
     def restore(self, state: dict[str, Any]) -> bool:
@@ -84,6 +87,7 @@ class LearnerState:
             model.logger.record(key, value, excluded)
         if self._buffer is not None:
             load_replay(self._buffer, self._replay_folder, state["replay"])
+            self._first_rows = state.get("first_rows", 0)
             self._segments, self._cuts = state["replay"]["segments"], state["cuts"]
         if obstacle := state["env"].get("obstacle") or self._restore_env(state["env"]["state"]):
             logger.warning("New episodes start here, so this resume is not exact. %s", obstacle)

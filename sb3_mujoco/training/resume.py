@@ -1,7 +1,7 @@
 """Continuing a run from its newest resume point."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from torch import cuda
@@ -11,6 +11,7 @@ from sb3_mujoco.algorithms.nn.threads import torch_threads
 from sb3_mujoco.assembly.learner import Learner, build_learner
 from sb3_mujoco.assembly.sources import sources_of, warn_of_changed_sources
 from sb3_mujoco.config.arguments import error_prefix
+from sb3_mujoco.config.dotted import value_at
 from sb3_mujoco.config.imports import refuse_training_on_import
 from sb3_mujoco.config.schema import Config, Hyperparameters
 from sb3_mujoco.config.sections import Fact
@@ -31,6 +32,7 @@ from sb3_mujoco.runs.resume_points import (
     replay_folder,
 )
 from sb3_mujoco.runs.sources import FOLDER
+from sb3_mujoco.training.demonstrations import load_demonstrations
 from sb3_mujoco.training.fine_tuning import load_trained_agent
 from sb3_mujoco.training.learner_state import with_new_episodes
 from sb3_mujoco.training.replay_capacity import reserve_replay_capacity
@@ -43,12 +45,26 @@ logger = logging.getLogger(__name__)
 _AFFECT_ROUNDING = ("num_threads", "device", "update", "precision", "versions")
 
 
-def find_run_of(config: Config, *, same_length: bool = False) -> Run | None:
-    """The newest run that was asked for as `config` is, by default with any `n_timesteps`."""
+def find_run_of(
+    config: Config, *, same_length: bool = False, by_hand: Collection[str] = ()
+) -> Run | None:
+    """The newest run that was asked for as `config` is, by default with any `n_timesteps`.
+
+    :param by_hand: keys that the run must have been given, and not have had from a preset.
+    """
+    asked, settings = identity(config), config.hyperparameters()
     for run in reversed(runs_of(config.log_folder, config.algo, config.env)):
         try:
-            length = run.metadata["hyperparameters"].get("n_timesteps")
-            if (length == config.n_timesteps or not same_length) and _was_asked_for_as(run, config):
+            stored = run.metadata
+            if same_length and stored["hyperparameters"].get("n_timesteps") != config.n_timesteps:
+                continue
+            if any(
+                key not in stored.get("set_by_hand", ())
+                or value_at(stored["hyperparameters"], key) != value_at(settings, key)
+                for key in by_hand
+            ):
+                continue
+            if _was_asked_for_as(run, asked, config):
                 return run
         except (RunError, ConfigError) as error:
             raise RunError(
@@ -57,9 +73,9 @@ def find_run_of(config: Config, *, same_length: bool = False) -> Run | None:
     return None
 
 
-def _was_asked_for_as(run: Run, config: Config) -> bool:
-    stored, asked = run.metadata, identity(config)
-    if any(stored.get(key) != asked[key] for key in ("seed_was_drawn", "trained_agent")):
+def _was_asked_for_as(run: Run, asked: Mapping[str, Any], config: Config) -> bool:
+    stored = run.metadata
+    if any(stored.get(key) != asked[key] for key in ("seed_was_drawn", "trained_agent", "label")):
         return False
     if config.seed not in (None, stored["seed"]) or not is_same_algorithm(
         stored["algo"], config.algo
@@ -119,6 +135,7 @@ def resume_as(run: Run, config: Config, observer: Observer | None = None) -> Run
             reserve_replay_capacity(learner, replay_folder(run))
             if point is None:
                 load_trained_agent(learner)
+                load_demonstrations(learner)
             now = describe(learner)
             _warn_of_other_rounding(run.metadata, now)
             discard_after(run, timesteps)

@@ -14,6 +14,7 @@ from sb3_mujoco.assembly.algorithms import algorithm_of
 from sb3_mujoco.assembly.declared_state import declared_state_to_bytes
 from sb3_mujoco.assembly.hardware import default_threads
 from sb3_mujoco.assembly.learner import Learner, build_learner
+from sb3_mujoco.assembly.network_memory import check_network_memory
 from sb3_mujoco.assembly.sources import sources_of
 from sb3_mujoco.config.imports import refuse_training_on_import
 from sb3_mujoco.config.passwords import shareable_argv
@@ -32,6 +33,7 @@ from sb3_mujoco.runs.folder import Run, create_run
 from sb3_mujoco.runs.names import short_name
 from sb3_mujoco.runs.sources import FOLDER
 from sb3_mujoco.training import feasibility
+from sb3_mujoco.training.demonstrations import load_demonstrations
 from sb3_mujoco.training.fine_tuning import load_trained_agent
 from sb3_mujoco.training.replay_capacity import reserve_replay_capacity
 from sb3_mujoco.training.session import Observer, run_session
@@ -45,7 +47,7 @@ def start(
 ) -> Run:
     """Train `config` in a new run. `last_check` may refuse it, just before its folder is made."""
     refuse_training_on_import()
-    feasibility.check_network_memory(config)
+    check_network_memory(config)
     check_task(find_spec(config.env, config.importer), config, config.importer)
     config_yaml = config.to_yaml()
     _announce_presets(config)
@@ -71,7 +73,7 @@ def start(
 def check(config: Config) -> None:
     """Build all that `start` would, and write nothing."""
     config.to_yaml()
-    feasibility.check_network_memory(config)
+    check_network_memory(config)
     check_task(find_spec(config.env, config.importer), config, config.importer)
     _announce_presets(config)
     with_choices_made(config)
@@ -84,6 +86,7 @@ def _prepare(learner: Learner) -> None:
     feasibility.check_rollout_memory(learner)
     reserve_replay_capacity(learner, learner.config.log_folder)
     load_trained_agent(learner)
+    load_demonstrations(learner)
     declared_state_to_bytes(learner.model, learner.config)  # Fail now, and not at the first save.
     algorithm = algorithm_of(learner.config)
     if not algorithm.cls.learn.__module__.startswith(("sb3_", "stable_baselines3.")):
@@ -108,6 +111,8 @@ def identity(config: Config) -> dict[str, Any]:
         "conf_file": config.conf_file,
         "preset": config.preset,
         "overrides": sorted(key for key, origin in config.origins.items() if origin == OVERRIDE),
+        "set_by_hand": sorted(config.overridden),
+        "label": config.label,
         "seed_was_drawn": config.seed is None,
         "trained_agent": to_plain(config.trained_agent),
     }

@@ -1,6 +1,7 @@
 import json
 import shutil
 import subprocess
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -100,3 +101,26 @@ def test_doctor_shows_versions_hardware_and_rendering(cli):
     out = cli("doctor").out
     for word in ("torch", "CPU features", "OpenGL platform", "drawn"):
         assert word in out
+
+
+def test_without_an_algorithm_the_one_that_has_a_run_is_played(cli):
+    words = "enjoy --env cartpole_swingup --json --n-episodes 1"
+    assert "bundled" in cli(words).err
+    sm.train(tiny("td3", n_timesteps=2))
+    assert "logs/td3/" in cli(words).err
+    sm.train(tiny("sac", n_timesteps=2))
+    assert "runs of sac and td3" in cli(words, status=2).err
+    sm.train(tiny("ppo", n_timesteps=2))
+    assert "logs/ppo/" in cli(words).err
+
+
+def test_a_zip_of_sbx_is_named_as_such(cli):
+    """SBX saves through SB3's own code, which notes the module of the policy's class."""
+    policy = {
+        ":type:": "<class 'abc.ABCMeta'>",
+        ":serialized:": "",
+        "__module__": "sbx.sac.policies",
+    }
+    with zipfile.ZipFile("model.zip", "w") as archive:
+        archive.writestr("data", json.dumps({"policy_class": policy}))
+    assert "was saved by SBX" in cli("enjoy model.zip --trust --env Hopper-v5", status=2).err

@@ -170,3 +170,27 @@ def test_a_file_that_cannot_be_decoded_is_refused_with_its_line():
     Path("old.yml").write_bytes("# settings\n# réglages\n".encode("latin-1"))
     with pytest.raises(ConfigError, match="line 2: not UTF-8 text"):
         sm.load_config("sac", "Hopper-v5", "old.yml")
+
+
+def test_each_file_is_laid_on_those_before_it(cli):
+    Path("a.yml").write_text("dmc-*: {n_timesteps: 9, gamma: 0.5, tau: 0.5}")
+    Path("b.yml").write_text("default: {gamma: 0.7}")
+    out = cli("train --algo sac --env cheetah-run --dry-run -conf a.yml -conf b.yml").out
+    assert {"  gamma: 0.7", "  tau: 0.5", "  n_timesteps: 9"} <= set(out.splitlines())
+    assert "n_steps" not in out
+
+
+@pytest.mark.parametrize(
+    ("entry", "keeps"),
+    [
+        ("search: {gamma: [0.9, 0.99]}", True),
+        ("randomize: {action_delay: 1}, eval_env_kwargs: {randomize: false}", True),
+        ("keep_presets: true, gamma: 0.5", True),
+        ("keep_presets: false, search: {gamma: [0.9]}", False),
+        ("gamma: 0.5", False),
+    ],
+)
+def test_a_file_that_is_no_recipe_keeps_the_presets(entry, keeps):
+    Path("mine.yml").write_text(f"default: {{{entry}}}")
+    config = sm.load_config("sac", "dmc-cheetah-run", "mine.yml", n_timesteps=5)
+    assert (config.action_repeat == 2) == keeps

@@ -3,6 +3,7 @@ import pytest
 
 import sb3_mujoco as sm
 from sb3_mujoco.algorithms.table import ALGORITHMS
+from tests.user_tasks import Cart
 
 MUJOCO_IDS = [
     spec.id
@@ -21,7 +22,13 @@ MUJOCO_IDS = [
 )
 def test_every_mujoco_task_has_a_preset_and_others_a_default(algo, preset, messages):
     assert len(MUJOCO_IDS) == 22
-    for env in [*MUJOCO_IDS, "dmc-cheetah-run", "dmc-dog-run"]:
+    for env in [
+        *MUJOCO_IDS,
+        "dmc-cheetah-run",
+        "dmc-dog-run",
+        "dmc-manipulation-reach_site_features",
+        Cart,
+    ]:
         assert sm.load_config(algo, env, preset=preset).n_timesteps >= 100_000
     assert messages() == []
     sm.load_config(algo, "Pendulum-v1", preset=preset)

@@ -13,6 +13,7 @@ from dm_control.locomotion.examples import basic_cmu_2019, basic_rodent_2020
 from gymnasium.utils.env_checker import check_env
 
 import sb3_mujoco as sm
+from sb3_mujoco.config.extras import has_extra
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.envs.families import FAMILIES, family_of, resolve_spelling
 from sb3_mujoco.envs.families.dm_control_composer import COMPOSER_TASKS
@@ -87,7 +88,9 @@ def raw_composer(env_id, seed, actions):
 
 def composer_facts(env_id):
     raw, make = load_composer(env_id)
-    return np.ceil(round(raw._time_limit / raw.control_timestep(), 6)), [Path(inspect.getfile(make))]
+    return np.ceil(round(raw._time_limit / raw.control_timestep(), 6)), [
+        Path(inspect.getfile(make))
+    ]
 
 
 class Case(NamedTuple):
@@ -169,11 +172,13 @@ def test_each_id_resolves_to_itself_and_has_one_family(example):
         assert [each for each in FAMILIES.values() if each.owns(family.spec(env_id))] == [family]
 
 
-def test_the_list_of_envs_has_the_ids_of_every_listed_family(cli):
+@pytest.mark.slow
+def test_the_list_of_envs_has_the_ids_of_every_installed_family(cli):
     status, out, err = cli("list envs")
     assert status == 0, err
     for name, case in CASES.items():
-        assert (case.tasks[0] in out.split()) == FAMILIES[name].is_listed, name
+        extra = FAMILIES[name].extra
+        assert (case.tasks[0] in out.split()) == (extra is None or has_extra(extra)), name
 
 
 @pytest.mark.parametrize("env", [COUNTER, Counter, "Pendulum-v1"])

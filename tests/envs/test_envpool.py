@@ -9,7 +9,8 @@ import pytest
 import sb3_mujoco as sm
 from sb3_mujoco.envs.back_ends.envpool import envpool_id
 from sb3_mujoco.envs.families import listed_ids
-from sb3_mujoco.runs.pretrained import ROOT, read_summary
+from sb3_mujoco.runs.agent_file import read_agent_file
+from sb3_mujoco.runs.pretrained import pretrained_path
 from tests.evaluation.test_pretrained import TASKS
 from tests.support import needs, python, random_actions, tiny
 from tests.training.test_resume import interrupt
@@ -72,7 +73,9 @@ def test_it_warns_wherever_a_trained_agent_loses_its_score(task, messages):
         while not dones.any():
             observations, rewards, dones, _ = env.step(agent.predict(observations)[0])
             total += rewards.mean()
-    is_kept = total > 0.7 * read_summary(ROOT / f"sac/dmc-{task}")["mean_return"]
+    is_kept = (
+        total > 0.7 * read_agent_file(pretrained_path("sac", f"dmc-{task}")).summary["mean_return"]
+    )
     assert has_warned(messages) != is_kept
 
 

@@ -6,7 +6,8 @@ import pytest
 
 import sb3_mujoco as sm
 from sb3_mujoco.errors import RunError
-from sb3_mujoco.runs.pretrained import ROOT, all_pretrained, read_summary
+from sb3_mujoco.runs.agent_file import read_agent_file
+from sb3_mujoco.runs.pretrained import ROOT, all_pretrained, pretrained_path
 from tests.support import tiny
 
 TASKS = """
@@ -15,16 +16,21 @@ TASKS = """
 """.split()
 
 
-def test_there_is_one_for_each_task_in_under_five_megabytes():
-    assert [folder.name for folder in all_pretrained()] == [f"dmc-{task}" for task in TASKS]
-    assert sum(file.stat().st_size for file in ROOT.rglob("*")) < 5e6
+def summary(algo, env):
+    return read_agent_file(pretrained_path(algo, env)).summary
+
+
+def test_there_is_one_for_each_task_in_under_fifteen_megabytes(cli):
+    assert [env for algo, env in all_pretrained() if algo == "sac"] == [f"dmc-{x}" for x in TASKS]
+    assert sum(file.stat().st_size for file in ROOT.rglob("*")) < 15e6
+    assert len(cli("list agents").out.splitlines()) == 1 + len(all_pretrained())
 
 
 @pytest.mark.parametrize("task", TASKS)
 def test_it_scores_what_its_run_logged(task, cli):
     """Another CPU rounds differently, and the episodes then take other courses."""
     _, out, err = cli("enjoy --algo sac --json --env", task)
-    logged = read_summary(ROOT / f"sac/dmc-{task}")["mean_return"]
+    logged = summary("sac", f"dmc-{task}")["mean_return"]
     assert "bundled pretrained agent" in err
     tolerance = 0.35 if "quadruped" in task else 0.1  # Some of its episodes start on its back.
     assert json.loads(out)["mean_return"] == pytest.approx(logged, rel=tolerance)
@@ -44,13 +50,13 @@ def test_a_local_run_comes_first_and_a_particular_one_is_never_replaced(cli):
 
 
 @pytest.mark.parametrize("flag", ["--algo ppo", "--env walker-run", "--load-checkpoint 5"])
-def test_its_folder_does_not_pass_for_another_agent(flag, cli):
-    cli("enjoy --json", ROOT / "sac/dmc-cheetah-run", flag, status=2)
+def test_its_file_does_not_pass_for_another_agent(flag, cli):
+    cli("enjoy --json", ROOT / "sac/dmc-cheetah-run.agent", flag, status=2)
 
 
 def test_python_opens_it_with_its_config_and_seed_and_exports_its_actor(cli):
     agent = sm.load_pretrained("sac", "cheetah_run")
-    assert agent.config.seed == read_summary(ROOT / "sac/dmc-cheetah-run")["seed"]
+    assert agent.config.seed == summary("sac", "dmc-cheetah-run")["seed"]
     assert sm.export_agent(agent, "agent.pt2", "torch") < 1e-4
     assert (
         "only what acting needs"

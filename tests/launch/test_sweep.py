@@ -43,9 +43,27 @@ def test_one_failure_stops_nothing_and_a_second_sweep_does_only_what_is_left(cli
     )
 
 
+def test_a_grid_says_its_size_first_and_trains_each_point_once(cli):
+    words = f"sweep --algos ppo --envs Hopper-v5 --seeds 1 --label try {PARAMS}"
+    cli(words)  # Its settings are those of one point, but it is the baseline.
+    cli(words, "--grid gae_lambda:[0.5] policy_kwargs.net_arch:[[4],[8]]")
+    out = cli(words, "--grid gae_lambda:[0.5,0.9,0.9] policy_kwargs.net_arch:[[4],[8]]").out
+    assert out.startswith("4 runs: 1 algorithm x 1 env x 2 gae_lambda values x 2 policy_kwargs")
+    assert out.count("finished earlier") == 2
+    settings = [run.metadata["hyperparameters"] for run in all_runs(Path("logs"))[1:]]
+    points = sorted((each["gae_lambda"], *each["policy_kwargs"]["net_arch"]) for each in settings)
+    assert points == [(0.5, 4), (0.5, 8), (0.9, 4), (0.9, 8)]
+    assert cli("list runs").out.count(" try") == 5
+    assert "to do" in cli(words.replace("try", "other"), "--dry-run").out
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
+        ("--algos ppo --envs Ant-v5 --grid gamma:0.9", "needs a list"),
+        ("--algos ppo --envs Ant-v5 --grid gamma:[0.9] -params gamma:1", "Keep one"),
+        ("--algos ppo --envs Ant-v5 --grid gama:[0.9]", "Did you mean 'gamma'"),
+        (f"--algos ppo --envs dmc-* --grid a:[{'0,1,2,3,4,5,6,7,8,9'}] b:[1,2,3,4,5]", "may have"),
         ("--algos pop --envs Ant-v5", "'pop'"),
         ("--algos ppo --envs dmc-cat-*", "No env matches 'dmc-cat-*'"),
         ("--algos ppo --envs Ant-v5 -params gama:1", "Did you mean 'gamma'"),

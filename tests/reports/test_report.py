@@ -13,6 +13,7 @@ import imageio_ffmpeg
 import pytest
 
 import sb3_mujoco as sm
+from sb3_mujoco.reports.comparable import comparable_curves
 from sb3_mujoco.reports.comparisons import compare
 from sb3_mujoco.reports.figures import learning_curves
 from sb3_mujoco.reports.grouping import group_records
@@ -34,9 +35,12 @@ def add(template):
     """Writes a real run's files with other names and scores."""
 
     def write(env, seed, returns, algo="sac", status="finished", logs="logs", **hyperparameters):
-        folder = Path(logs, algo, f"run_{len(list(Path().rglob('run.json')))}")
+        """A keyword that starts with `_` is one of run.json."""
+        facts = {key[1:]: hyperparameters.pop(key) for key in [*hyperparameters] if key[0] == "_"}
+        folder = Path(logs, algo.rpartition(":")[2], f"run_{len(list(Path().rglob('run.json')))}")
         folder.mkdir(parents=True)
         metadata = {**template.metadata, "algo": algo, "env": env, "seed": seed, "status": status}
+        metadata |= {"set_by_hand": [], **facts}
         metadata["timesteps"] = len(returns)
         metadata["hyperparameters"].update({"episode_length": None, **hyperparameters})
         (folder / "run.json").write_text(json.dumps(metadata))
@@ -78,7 +82,7 @@ def test_a_report_has_scores_aggregates_published_curves_and_every_file(add, cli
     cli("report logs --no-video")
     page = Page()
     assert {"400.0 ± 435.9", "700.0 ± 264.6", "0: 100.0; 1: 200.0; 2: 900.0"} <= set(page.cells)
-    assert "sac, from task to task key dmc-cheetah-run dmc-walker-run gamma 0.98 0.5" in page.text
+    assert "sac, from task to task gamma dmc-cheetah-run 0.98 dmc-walker-run 0.5" in page.text
     assert "Yarats and Kostrikov" in page.text
     assert "Fergus" not in page.text  # Their curves are from pixels.
     assert all(source.startswith(("data:", "#")) for source in page.sources)
@@ -159,6 +163,114 @@ def test_a_recipe_has_one_name_on_all_tasks_in_whatever_order_it_ran(add):
         ("sac, config 1", CHEETAH, WALKER): 0.9,
         ("sac, config 2", CHEETAH, WALKER): 0.1,
     }
+
+
+def test_presets_that_differ_between_tasks_never_split_a_method(add):
+    """On the walker, the preset has the value that one method sets by hand."""
+    for env, gamma, width in ((CHEETAH, 0.98, 64), (WALKER, 0.9, 128)):
+        preset = {"gamma": gamma, "tau": gamma / 10, "policy_kwargs": {"net_arch": [width]}}
+        add(env, 1, [500], **preset, _set_by_hand=["n_timesteps"])
+        add(env, 1, [700], **{**preset, "gamma": 0.9}, _set_by_hand=["n_timesteps", "gamma"])
+        keys = {"policy_kwargs": {"net_arch": [width], "n_critics": 3}}
+        add(env, 1, [900], **preset | keys, _set_by_hand=["n_timesteps", "policy_kwargs.n_critics"])
+    assert aggregates() == {
+        ("sac", CHEETAH, WALKER): 0.5,
+        ("sac, gamma=0.9", CHEETAH, WALKER): 0.7,
+        ("sac, policy_kwargs.n_critics=3", CHEETAH, WALKER): 0.9,
+    }
+
+
+def methods():
+    return [group.method for group in group_records(read_records([Path("logs")], []), [])]
+
+
+def test_labels_name_methods_and_keys_join_them_only_where_needed(add):
+    add(CHEETAH, 1, [1])
+    add(CHEETAH, 1, [1], _label="same but named")
+    add(CHEETAH, 1, [1], _label="mine", tau=0.3, _set_by_hand=["tau"])
+    for algo in ("ppo", "td3"):
+        add(CHEETAH, 1, [1], algo=algo, _label="shared")
+    for size in (128, 64):
+        add(CHEETAH, 1, [1], _label="grid", batch_size=size, _set_by_hand=["batch_size", "gamma"])
+    grid = ["grid, batch_size=64", "grid, batch_size=128"]
+    assert methods() == [*grid, "mine", "sac", "same but named", "shared (ppo)", "shared (td3)"]
+
+
+def test_a_key_that_is_set_to_its_presets_value_adds_a_seed(add):
+    add(CHEETAH, 1, [1])
+    add(CHEETAH, 2, [1], _set_by_hand=["gamma"])
+    add(CHEETAH, 3, [1], _conf_file="logs/sac/run_0/config.yml")
+    assert methods() == ["sac"]
+
+
+def test_files_and_edited_sources_are_methods(add):
+    for env, gamma in ((CHEETAH, 0.98), (WALKER, 0.9)):
+        add(env, 1, [1], _conf_file="a.yml", tau=0.1, gamma=gamma)
+        add(env, 1, [1], _conf_file="b.yml", tau=0.2, gamma=gamma)
+        for digest in "12":
+            add(env, 1, [1], algo="/x/mine.py:Mine", _sources={"mine.py": digest})
+    found = sorted(set(methods()))
+    assert found[2:] == ["sac, tau=0.1", "sac, tau=0.2"]
+    assert [name.partition("=")[0] for name in found[:2]] == ["mine:Mine, sources"] * 2
+
+
+@pytest.mark.parametrize(
+    ("keys", "is_comparable"),
+    [
+        ({"action_repeat": 4, "normalize": True, "frame_stack": {"n": 2}}, True),
+        ({"episode_length": 200, "eval_env_kwargs": {"episode_length": 1000}}, True),
+        ({"episode_length": 200}, False),
+        ({"randomize": {"action_delay": [0, 1]}}, False),
+        ({"eval_env_kwargs": {"randomize": {"action_delay": [0, 1]}}}, False),
+        ({"env_wrapper": ["gymnasium.wrappers.ClipReward"]}, False),
+        ({"delay_reward": 5}, False),
+        ({"distractors": {"noise_dims": 5}}, False),
+        ({"env_kwargs": {"task_kwargs": {"x": 1}}}, False),
+        ({"pixels": {"size": [84, 84], "with_state": False}}, True),
+        ({"pixels": {"size": [84, 84], "with_state": True}}, False),
+    ],
+)
+def test_published_curves_are_only_for_the_task_as_it_was_published(add, keys, is_comparable):
+    add(CHEETAH, 1, [1], **keys)
+    groups = group_records(read_records([Path("logs")], []), [])
+    assert bool(comparable_curves(groups)) == is_comparable
+
+
+def test_the_axes_follow_the_users_runs(add):
+    add(CHEETAH, 1, [10, 20, 30])
+    groups = group_records(read_records([Path("logs")], []), [])
+    axes = learning_curves(groups, comparable_curves(groups), {"sac": "C0"}).axes[0]
+    assert 300_000 <= axes.get_xlim()[1] < 320_000
+    assert axes.get_ylim()[1] < 60
+
+
+def test_the_aggregate_curve_is_the_interquartile_mean_at_each_share_of_the_frames(add):
+    for seed in (1, 2):
+        add(CHEETAH, seed, [100 * seed, 300 * seed])
+        add(WALKER, seed, [0, 400 + seed, 0, 900])
+    (comparison,) = compare(group_records(read_records([Path("logs")], []), []))
+    shares, iqm = comparison.curve(comparison.aggregates[0])
+    assert shares[[0, -1]].tolist() == [0.5, 1]
+    assert iqm.value[[0, -1]] == pytest.approx([(0.2 + 0.401) / 2, (0.6 + 0.9) / 2])
+
+
+@pytest.mark.slow
+def test_a_grid_gives_a_table_for_a_paper_and_a_figure_of_each_key(add, cli):
+    scores = {(CHEETAH, 0.9): [100, 110, 120], (CHEETAH, 0.99): [500, 510, 520]}
+    scores |= {(WALKER, 0.9): [100, 300, 500], (WALKER, 0.99): [200, 400, 600]}
+    for (env, gamma), finals in scores.items():
+        for seed, final in enumerate(finals):
+            add(env, seed, [0, final], gamma=gamma, _set_by_hand=["gamma"], _label="a_b & 50%")
+    cli("report --no-video --no-published")
+    lines = Path("report/scores.tex").read_text().splitlines()
+    # Student's t for 2 degrees of freedom is 4.303, so the radius is 4.303 * 10 / sqrt(3) = 24.8.
+    cheetah = r"$110$ {\scriptsize $[85, 135]$} & $\mathbf{510}$ {\scriptsize $[485, 535]$} \\"
+    assert f"{CHEETAH} & {cheetah}" in lines
+    assert "mathbf" not in next(line for line in lines if line.startswith(WALKER))
+    assert r"\shortstack[r]{a\_b \& 50\%\\gamma=0.9}" in "".join(lines)
+    assert "Published" not in Page().text
+    for name in ("overview", "grid-1"):
+        assert b"/MediaBox [ 0 0 237.6 " in Path(f"report/{name}.pdf").read_bytes()  # 3.3 inches
 
 
 def test_a_stray_run_does_not_split_the_aggregate(add):

@@ -5,6 +5,7 @@ import inspect
 import math
 from pathlib import Path
 from typing import Any, TypedDict
+from unittest import mock
 
 import gymnasium
 import numpy as np
@@ -19,6 +20,7 @@ select_opengl()  # before the imports below, which read the choice
 
 from dm_control import composer, manipulation  # noqa: E402
 from dm_control.composer.observation.observable import MJCFCamera  # noqa: E402
+from dm_control.mujoco import Physics  # noqa: E402
 from dm_control.rl.control import PhysicsError  # noqa: E402
 
 from sb3_mujoco.envs.adapters.dmc import without_own_opengl  # noqa: E402
@@ -43,6 +45,7 @@ _CAMERAS = {
 _VISION_SIDE = 84
 #: A manipulation task's reward is 1 at its goal, and falls off smoothly around it.
 _REWARD_OF_SUCCESS = 0.95
+_ORDERS = ("_initial_order", "_desired_order")
 _EPISODE_ATTRIBUTES = ("_start", "_controls", "_observation", "_np_random", "_np_random_seed")
 
 
@@ -56,6 +59,10 @@ def _maker(domain: str, task: str) -> Any:
         return manipulation._registry.get_constructor(task)
     module = "basic_cmu_2019" if task.startswith("cmu") else "basic_rodent_2020"
     return getattr(importlib.import_module(f"dm_control.locomotion.examples.{module}"), task)
+
+
+def _blank_image(physics: Physics, height: int, width: int, *_: object, **__: object) -> np.ndarray:
+    return np.zeros((height, width, 3), np.uint8)
 
 
 def source_file(domain: str, task: str) -> Path:
@@ -89,9 +96,11 @@ class ComposerEnv(gymnasium.Env[Any, np.ndarray]):
             raise ValueError("width and height must be above 0")
         log_mujoco_warnings()
         self._has_goal, self._has_vision = domain == "manipulation", task.endswith("_vision")
+        self._has_other_streams = task.endswith(("_forage", "_two_touch"))
         if self._has_vision:
             require_opengl()
-        with without_own_opengl():
+        # dm_control would draw each camera once, before it can be turned off.
+        with without_own_opengl(), mock.patch.object(Physics, "render", _blank_image):
             self._env: composer.Environment = (
                 manipulation.load(task) if self._has_goal else _maker(domain, task)()
             )
@@ -99,6 +108,8 @@ class ComposerEnv(gymnasium.Env[Any, np.ndarray]):
         self.task = self._env.task
         for observable in self.task.observables.values():
             observable.enabled &= not isinstance(observable, MJCFCamera)
+        # Some shuffle an order in place, so that an episode would depend on those before it.
+        self._orders = {k: v.copy() for k, v in vars(self.task).items() if k in _ORDERS}
         seconds = self._env.control_timestep()
         self.episode_length = episode_length or math.ceil(round(self._env._time_limit / seconds, 6))
         self._env._time_limit = math.inf
@@ -135,6 +146,8 @@ class ComposerEnv(gymnasium.Env[Any, np.ndarray]):
     def _start_episode(self) -> None:
         self._start = np.random.RandomState()
         self._start.set_state(self._env.random_state.get_state())
+        for name, order in self._orders.items():
+            vars(self.task)[name][:] = order
         self._controls: list[np.ndarray] = []
         with without_own_opengl():
             self._note(self._env.reset().observation)
@@ -169,8 +182,8 @@ class ComposerEnv(gymnasium.Env[Any, np.ndarray]):
         return {"pixels": image, "state": self._observation.copy()}
 
     def get_snapshot(self) -> _Snapshot:
-        if hasattr(self.task.root_entity, "maze"):
-            raise SnapshotError("Its mazes come from a random stream that cannot be saved.")
+        if self._has_other_streams:
+            raise SnapshotError("dm_control draws parts of this task from unseeded random streams.")
         return {
             "simulation": get_simulation(self.scene.model, self.scene.data),
             "episode": get_attributes(self, _EPISODE_ATTRIBUTES),

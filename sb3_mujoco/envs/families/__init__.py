@@ -42,5 +42,5 @@ def resolve_spelling(spelling: str) -> str | None:
 
 
 def listed_ids() -> list[str]:
-    """The ids that `sb3-mujoco list envs` prints."""
+    """The ids that are known without importing a simulator."""
     return [env_id for family in FAMILIES.values() if family.is_listed for env_id in family.ids()]

@@ -37,8 +37,10 @@ class TaskFamily(ABC):
     simulator only inside methods. `resolve` and `owns` never import MuJoCo.
     """
 
-    #: False if `ids` has to import the simulator, which listings and globs do not wait for.
+    #: False if `ids` has to import the simulator, which globs and hints do not wait for.
     is_listed = True
+    #: The extra of pyproject.toml that it needs.
+    extra: str | None = None
     #: The package that RL Zoo must import before `gymnasium.make` knows the ids.
     gym_package: str | None = None
     #: The entry of a hyperparameter file that serves, before `default`, for all its tasks.

@@ -24,6 +24,7 @@ class MujocoPlayground(TaskFamily):
     """The list of its tasks needs JAX, so `resolve` takes any name, and `spec` checks it."""
 
     is_listed = False
+    extra = "playground"
     length_keys = ("episode_length", "env_kwargs.episode_length")
 
     def ids(self) -> list[str]:

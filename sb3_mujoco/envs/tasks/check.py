@@ -43,8 +43,8 @@ class _Trial:
         env, steps, rng = self._env, self._steps, np.random.default_rng(0)
         for index in range(_SIMULATIONS):
             self._reset(index, seed=index)
-        if not (np.isfinite(self._sim.qpos).all() and np.isfinite(self._sim.qvel).all()):
-            raise ConfigError(f"reset() set a position or a velocity to NaN. {_FINITE}")
+        if self._sim.warning.any() or not np.isfinite(self._sim.state).all():
+            raise ConfigError(f"reset() set a state that is NaN, or far too large. {_FINITE}")
         self._check_observations()
         self._check_start()
         seen = []

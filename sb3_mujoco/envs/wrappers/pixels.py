@@ -27,6 +27,7 @@ class PixelObservations(gymnasium.ObservationWrapper[object, ActType, object]):
         )
         #: The observation that the latest image stands for.
         self.hidden_state: object = None
+        self.hidden_space = env.observation_space
         shape = (3, *options.size) if options.channels_first else (*options.size, 3)
         self.observation_space = spaces.Box(0, 255, shape, np.uint8)
         if options.with_state:

@@ -1,0 +1,111 @@
+"""Measure examples/go1.py: how its agents walk, how they bear another model, and its speed."""
+
+import argparse
+import time
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+from mujoco.batch import Batch
+
+import sb3_mujoco as sm
+from sb3_mujoco.envs.vec.batched_task import TaskVecEnv
+from tables import print_table, processor
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+GO1 = f"{EXAMPLES / 'go1.py'}:Go1"
+N_COMMANDS, SEED = 20, 5000
+FEET = ["FR", "FL", "RR", "RL"]
+MODELS = {
+    "as it is": False,
+    "masses x 0.7": {"body_mass": {"scale": 0.7, "also": "body_inertia"}},
+    "masses x 1.3": {"body_mass": {"scale": 1.3, "also": "body_inertia"}},
+    "masses x 1.6": {"body_mass": {"scale": 1.6, "also": "body_inertia"}},
+    "friction 0.4": {"geom_friction": {"names": FEET, "range": 0.4}},
+    "friction 0.2": {"geom_friction": {"names": FEET, "range": 0.2}},
+    "delay of 20 ms": {"action_delay": 1},
+    "delay of 40 ms": {"action_delay": 2},
+    "delay of 60 ms": {"action_delay": 3},
+}
+
+
+def walking(agent: sm.Agent) -> list[str]:
+    """The errors are means over every timestep, from the standing start on."""
+    errors, falls = [], 0
+    with closing(agent.make_env(randomize=False)) as env:
+        for seed in range(SEED, SEED + N_COMMANDS):
+            env.seed(seed)
+            observations, dones = env.reset(), np.zeros(1, bool)
+            while not dones[0]:
+                actions, _ = agent.model.predict(np.asarray(observations), deterministic=True)
+                observations, _, dones, (info,) = env.step(actions)
+                errors.append((info["velocity_error"], info["turn_error"]))
+            falls += not info["is_success"]
+    return [*(f"{error:.3f}" for error in np.mean(errors, 0)), str(falls)]
+
+
+def print_agents(folders: list[Path]) -> None:
+    runs = [sm.Run(folder) for folder in folders]
+    agents = [sm.load_agent(run, env=GO1) for run in runs]
+    names = [f"{'with' if a.config.randomize else 'without'}, seed {a.config.seed}" for a in agents]
+    rows = [
+        [
+            name,
+            f"{agent.timesteps:,}",
+            f"{run.evaluations[-1]['wall_seconds'] / 60:.1f}",
+            *walking(agent),
+        ]
+        for name, run, agent in zip(names, runs, agents, strict=True)
+    ]
+    print_table(["randomize", "frames", "minutes", "m/s off", "rad/s off", "falls"], rows)
+    rows = []
+    for name, randomize in MODELS.items():
+        scores = [agent.evaluate(N_COMMANDS, SEED, randomize=randomize) for agent in agents]
+        falls = [N_COMMANDS - sum(each.successes) for each in scores]
+        rows.append(
+            [name, *(f"{x.mean_return:.0f} ({n})" for x, n in zip(scores, falls, strict=True))]
+        )
+    print_table(["model: return (falls)", *names], rows)
+
+
+def print_speed(n_envs: int, rounds: int = 9, timesteps: int = 100) -> None:
+    """Bare `mujoco.batch` takes the same controls from the same states, in turns with the task."""
+    config = sm.load_config("xqc", GO1, EXAMPLES / "go1.yml")
+    rng, rows = np.random.default_rng(0), []
+    for name, randomize in (("the task", None), ("with go1.yml's randomize", config.randomize)):
+        env = sm.make_vec_env(GO1, n_envs, seed=0, randomize=randomize)
+        assert isinstance(env, TaskVecEnv)
+        sim, substeps = env.batch.sim, env.batch.steps.substeps
+        bare, seconds = Batch(sim.model, n_envs, sim.nthread, persistent=True), []
+        for _ in range(rounds):
+            env.reset()
+            bare.state[:] = sim.state
+            actions = rng.uniform(-0.3, 0.3, (timesteps, n_envs, 12))
+            controls, start = env.batch.original.controls(actions), time.perf_counter()
+            for action in actions:
+                env.step(action)
+            middle = time.perf_counter()
+            for control in controls:
+                bare.ctrl[:] = control
+                bare.step(None, substeps)
+            seconds.append((middle - start, time.perf_counter() - middle))
+        ours, theirs = np.transpose(seconds)
+        rates = [f"{timesteps * n_envs / np.median(each):,.0f}" for each in (ours, theirs)]
+        rows.append([name, *rates, f"{np.median(theirs / ours):.0%}"])
+    print(f"{n_envs} envs on {sim.nthread} thread(s) of {processor()}")
+    print_table(["", "frames/s", "bare mujoco.batch", "share"], rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("runs", nargs="*", type=Path, help="without any, it measures the speed")
+    parser.add_argument("--n-envs", type=int, default=16)
+    arguments = parser.parse_args()
+    if arguments.runs:
+        print_agents(arguments.runs)
+    else:
+        print_speed(arguments.n_envs)
+
+
+if __name__ == "__main__":
+    main()
