@@ -1,9 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --disable-pip-version-check --constraint constraints.txt --editable
-PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+PIP := -m pip install --disable-pip-version-check
+PYTEST := -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+# From Python 3.13 on, dm_control must be installed without its dependency labmaze.
+DM_CONTROL := --no-deps dm-control==1.0.54
 
-.PHONY: setup run lint quick test bench-setup
+.PHONY: setup run lint quick test test-oldest test-windows bench-setup
 
 setup: .venv/installed-dev
 
@@ -15,14 +17,27 @@ run: setup
 lint: setup
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy
+	$(BIN)/mypy --platform linux
 	$(BIN)/lint-imports
 
 quick: lint
-	$(PYTEST) --quick
+	$(BIN)/python $(PYTEST) --quick
 
 test: lint .venv/installed-test
-	$(PYTEST)
+	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin sb3_mujoco & darwin=$$!; \
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32 sb3_mujoco && wait $$darwin
+	$(BIN)/python $(PYTEST)
+
+# The quick tests with the lowest version of each dependency, in an environment of their own.
+test-oldest:
+	$(PYTHON) -m venv .venv-oldest
+	$(PYTHON) .ci/oldest.py > .venv-oldest/constraints.txt
+	.venv-oldest/bin/python $(PIP) -c .venv-oldest/constraints.txt --editable . pytest pytest-xdist
+	.venv-oldest/bin/python $(PYTEST) --quick
+
+# Windows Python under Wine. It needs Linux with wine and micromamba, and about 3 GB.
+test-windows:
+	.ci/wine tests/test_every_system.py
 
 bench-setup: .venv/installed-test .venv/installed-bench
 
@@ -31,5 +46,6 @@ $(BIN)/pip:
 
 # One marker file for each extra of pyproject.toml that is installed.
 .venv/installed-%: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) '.[$*]'
+	$(BIN)/python $(PIP) --constraint constraints.txt --editable '.[$*]'
+	$(BIN)/python $(PIP) --quiet $(DM_CONTROL)
 	touch $@

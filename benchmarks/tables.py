@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import torch
 
 from sb3_mujoco.algorithms.nn.precision import has_native_bf16
-from sb3_mujoco.machine import usable_cores
+from sb3_mujoco.machine import cpu_name, usable_cores
 
 
 def hardware() -> str:
@@ -14,10 +14,9 @@ def hardware() -> str:
 
 
 def processor() -> str:
-    cpu = torch.cpu.get_capabilities()
     bf16 = "with" if has_native_bf16(torch.device("cpu")) else "without"
     vectors = torch.backends.cpu.get_cpu_capability()
-    return f"{cpu.get('cpu_name')} ({vectors}, {bf16} bf16)"
+    return f"{cpu_name()} ({vectors}, {bf16} bf16)"
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -1,9 +1,11 @@
 """What this machine offers: cores, memory and library versions."""
 
 import contextlib
+import functools
 import math
 import os
 import platform
+import sys
 from importlib import metadata
 from pathlib import Path
 
@@ -39,14 +41,32 @@ MEMORY_VARIABLE = "SB3_MUJOCO_MEMORY"
 
 def usable_cores() -> int:
     """The cores that this process may use, within its CPU affinity and its container's limit."""
-    has_affinity = hasattr(os, "sched_getaffinity")
-    cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+    cores = os.cpu_count() or 1
+    if sys.platform == "linux":
+        cores = len(os.sched_getaffinity(0))
     if (share := os.environ.get(CORES_VARIABLE, "")).isdecimal():
         cores = max(1, min(cores, int(share)))
     quotas = [_numbers(folder, "cpu.max") for folder in _cgroups("")]
     quotas += [_numbers(each, "cpu.cfs_quota_us", "cpu.cfs_period_us") for each in _cgroups("cpu")]
     shares = (quota / period for quota, period in filter(None, quotas) if quota > 0)
     return min([cores, *map(math.ceil, shares)])
+
+
+@functools.cache
+def cpu_features() -> frozenset[str]:
+    """By LLVM's names, such as `avx2` and `amx-bf16`."""
+    from llvmlite import binding  # Here, so that `--help` does not wait for it.
+
+    with contextlib.suppress(RuntimeError):  # LLVM cannot tell those of every CPU.
+        return frozenset(name for name, has in binding.get_host_cpu_features().items() if has)
+    return frozenset()
+
+
+def cpu_name() -> str:
+    """The kind of its cores, such as `znver3` or `apple-m2`."""
+    from llvmlite import binding
+
+    return binding.get_host_cpu_name()
 
 
 def _cgroups(controller: str) -> set[Path]:
@@ -80,7 +100,7 @@ def available_bytes() -> float:
                 used = sum(_numbers(folder, usage_file)) - _file_cache(folder, cache_names)
                 free.append(limit[0] - max(used, 0))
     process = psutil.Process()
-    if hasattr(process, "rlimit") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) >= 0:
+    if sys.platform == "linux" and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) >= 0:
         free.append(cap - process.memory_info().vms)
     if (share := os.environ.get(MEMORY_VARIABLE, "")).isdecimal():
         free.append(int(share))

@@ -7,14 +7,12 @@ again, so it needs no `if __name__ == "__main__"`.
 import contextlib
 import os
 import signal
-import socket
 import subprocess
 import sys
 import threading
-import time
 import traceback
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any, NoReturn, TypeVar
@@ -22,22 +20,21 @@ from typing import Any, NoReturn, TypeVar
 import cloudpickle
 
 from sb3_mujoco.errors import Error, WorkerError
+from sb3_mujoco.processes import (
+    STOP_SIGNALS,
+    kill_tree,
+    pipe_to_parent,
+    start_with_pipe,
+    take_signals,
+    wait_for_the_end_of,
+)
 from sb3_mujoco.streams import forgiving_streams
 
 _Result = TypeVar("_Result")
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _EXIT_SECONDS = 5
 # Each worker has one core. LP_NUM_THREADS is for Mesa, which then draws in the calling thread.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "LP_NUM_THREADS": "0"}
-# Ctrl-C and a scheduler's SIGTERM reach every process. The parent decides when its workers stop.
-_PROGRAM = """
-import signal, sys
-for number in sys.argv[2:]:
-    signal.signal(int(number), signal.SIG_IGN)
-signal.pthread_sigmask(signal.SIG_SETMASK, [])
-from sb3_mujoco.workers import serve
-serve(int(sys.argv[1]))
-"""
+_PROGRAM = "import sys, sb3_mujoco.workers as w; w.serve(*map(int, sys.argv[1:]))"
 
 
 @dataclass
@@ -46,20 +43,11 @@ class _Failure:
     error: Error | None  # one whose own message is all that the user needs
 
 
-@contextlib.contextmanager
-def shielding_children() -> Iterator[None]:
-    """A process that is started in the block gets no stop signal, unless it unblocks them."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-def serve(descriptor: int) -> None:
+def serve(parent: int, *ignored_signals: int) -> None:
     """The worker's side: run the function that the parent sends. It ends when the pipe does."""
-    threading.Thread(target=_exit_with_parent, args=[os.getppid()], daemon=True).start()
-    with Connection(descriptor) as pipe, forgiving_streams():
+    take_signals(ignored_signals)
+    threading.Thread(target=_exit_with_parent, args=[parent], daemon=True).start()
+    with pipe_to_parent() as pipe, forgiving_streams():
         try:
             cloudpickle.loads(pipe.recv_bytes())(pipe)
         except Exception as error:
@@ -71,49 +59,42 @@ def serve(descriptor: int) -> None:
 
 def _exit_with_parent(parent: int) -> None:
     """An env that hangs in a step would never see the pipe close."""
-    while os.getppid() == parent:
-        time.sleep(1)
+    wait_for_the_end_of(parent)
     os._exit(1)
 
 
 class Worker:
     """The parent's end of one worker. A failure stops all of `group` and raises."""
 
-    def __init__(
-        self, name: str, group: Sequence["Worker"] | None = None, shared_files: Sequence[int] = ()
-    ) -> None:
+    def __init__(self, name: str, group: Sequence["Worker"] | None = None) -> None:
         self.name = name
         self.is_started = False
         self._group = [self] if group is None else group
-        ours, theirs = socket.socketpair()
+        # Ctrl-C and a scheduler's SIGTERM reach every process. The parent decides when it stops.
         ignored = {signal.SIGINT, *(n for n in STOP_SIGNALS if callable(signal.getsignal(n)))}
         paths = os.pathsep.join(path or os.getcwd() for path in sys.path)
-        with theirs, shielding_children():
-            arguments = (str(int(number)) for number in (theirs.fileno(), *ignored))
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _PROGRAM, *arguments],
-                pass_fds=[theirs.fileno(), *shared_files],
-                stdin=subprocess.DEVNULL,
-                env={**os.environ, "PYTHONPATH": paths, **_ONE_THREAD},
-                process_group=0,
-            )
-        self.pipe = Connection(ours.detach())
+        arguments = (str(int(number)) for number in (os.getpid(), *ignored))
+        self.process, self.pipe = start_with_pipe(
+            [sys.executable, "-P", "-c", _PROGRAM, *arguments],
+            env={**os.environ, "PYTHONPATH": paths, **_ONE_THREAD},
+        )
         self.kill = weakref.finalize(self, _kill, self.process, self.pipe)
 
     def start(self, function: Callable[[Connection], None]) -> None:
         self.is_started = True
-        self._talk(self.pipe.send_bytes, cloudpickle.dumps(function))
+        self.talk(self.pipe.send_bytes, cloudpickle.dumps(function))
 
     def send(self, message: object) -> None:
-        self._talk(self.pipe.send, message)
+        self.talk(self.pipe.send, message)
 
     def recv(self) -> Any:
-        message = self._talk(self.pipe.recv)
+        message = self.talk(self.pipe.recv)
         if isinstance(message, _Failure):
             self._fail(message)
         return message
 
-    def _talk(self, method: Callable[..., _Result], *arguments: object) -> _Result:
+    def talk(self, method: Callable[..., _Result], *arguments: object) -> _Result:
+        """`method(*arguments)`, which uses the pipe."""
         if self.pipe.closed:
             raise WorkerError(f"{self.name} has been stopped.")
         try:
@@ -147,14 +128,10 @@ class Worker:
             self.process.wait(_EXIT_SECONDS)
 
 
-def start_workers(
-    functions: Sequence[Callable[[Connection], None]], shared_files: Sequence[int] = ()
-) -> list[Worker]:
+def start_workers(functions: Sequence[Callable[[Connection], None]]) -> list[Worker]:
     """One worker for each function, which gets the worker's end of the pipe."""
     workers: list[Worker] = []
-    workers.extend(
-        Worker(f"Env worker {index}", workers, shared_files) for index in range(len(functions))
-    )
+    workers.extend(Worker(f"Env worker {index}", workers) for index in range(len(functions)))
     for worker, function in zip(workers, functions, strict=True):
         worker.start(function)
     return workers
@@ -171,6 +148,5 @@ def stop_workers(workers: Sequence[Worker], farewell: object) -> None:
 
 
 def _kill(process: subprocess.Popen[bytes], pipe: Connection) -> None:
+    kill_tree(process)
     pipe.close()
-    process.kill()
-    process.wait()

@@ -144,7 +144,7 @@ def signal_at(timesteps, number=signal.SIGTERM):
 
     def action(model):
         if timesteps <= model.num_timesteps < timesteps + model.n_envs:
-            os.kill(os.getpid(), number)
+            signal.raise_signal(number)
 
     return action
 

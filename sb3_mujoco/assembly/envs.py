@@ -36,6 +36,7 @@ def build_training_env(config: Config, render_mode: str | None = None) -> VecEnv
         render_mode=render_mode,
         channels_first=True,
         hides_privileged=hides_privileged,
+        float32=config.device.startswith("mps"),
     )
 
 

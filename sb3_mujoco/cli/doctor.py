@@ -4,10 +4,10 @@ import argparse
 import os
 import platform
 
-from sb3_mujoco.config.extras import EXTRAS, has_extra, install_command
+from sb3_mujoco.config.extras import DM_CONTROL_COMMAND, EXTRAS, has_extra, install_command
 from sb3_mujoco.errors import Error
 
-_CPU_FEATURES = ("avx2", "avx512_f", "avx512_bf16", "amx_bf16", "neon")
+_CPU_FEATURES = ("avx2", "avx512f", "avx512bf16", "amx-bf16", "neon")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,6 +20,8 @@ def execute(arguments: argparse.Namespace) -> None:
     missing: list[str] = []
     libraries = versions()
     _print("Versions", {name: version or "not installed" for name, version in libraries.items()})
+    if libraries.pop("dm-control") is None:
+        missing.append(f"dm_control, for the `dmc-` tasks: run `{DM_CONTROL_COMMAND}`.")
     if absent := [name for name, version in libraries.items() if version is None]:
         missing.append(f"{', '.join(absent)}: run `pip install .` in the project's folder.")
     if libraries["torch"]:
@@ -34,13 +36,12 @@ def _hardware() -> dict[str, str]:
     import torch
 
     from sb3_mujoco.algorithms.nn.precision import resolve_precision
-    from sb3_mujoco.machine import usable_cores
+    from sb3_mujoco.machine import cpu_features, cpu_name, usable_cores
 
-    cpu = torch.cpu.get_capabilities()
     gpus = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]
     return {
-        "CPU": f"{cpu.get('cpu_name') or platform.machine()}, {usable_cores()} usable cores",
-        "CPU features": ", ".join(name for name in _CPU_FEATURES if cpu.get(name))
+        "CPU": f"{cpu_name()} ({platform.machine()}), {usable_cores()} usable cores",
+        "CPU features": ", ".join(name for name in _CPU_FEATURES if name in cpu_features())
         or "none of note",
         "precision: auto": f"{resolve_precision('auto', torch.device('cpu'))} on this CPU",
         "GPU": ", ".join(gpus) or "none",
@@ -57,7 +58,7 @@ def _rendering(missing: list[str]) -> dict[str, str]:
     try:
         found["OpenGL platform"] = select_opengl()
         found["window"] = "available" if can_open_window() else "none; use --video"
-        with make_env("dmc-cartpole-balance", seed=0) as env:
+        with make_env("InvertedPendulum-v5", seed=0) as env:
             env.render()
         found["test image"] = "drawn"
     except (Error, ImportError) as error:

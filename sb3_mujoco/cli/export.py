@@ -1,12 +1,12 @@
 """Write an agent as ONNX, a torch program, one file to share, or a folder for stock SB3."""
 
 import argparse
-import shlex
 from pathlib import Path
 
 from sb3_mujoco.cli.agents import add_agent_selection, load_selected_agent
 from sb3_mujoco.cli.parsing import command_line, path
 from sb3_mujoco.errors import InputError
+from sb3_mujoco.processes import as_command
 from sb3_mujoco.runs.names import algorithm_folder
 
 _SUFFIXES = {"onnx": ".onnx", "torch": ".pt2", "agent": ".agent", "sb3": ""}
@@ -55,9 +55,9 @@ def execute(arguments: argparse.Namespace) -> None:
         print(f"Replay it with:\n  {command_line('enjoy', str(output))}")
         print("Publish it and its model card with:")
         for files in ([str(output), output.name], [str(companion), "README.md"]):
-            print(f"  hf upload USER/REPO {shlex.join(files)}")
+            print(f"  hf upload USER/REPO {as_command(files)}")
     elif kind != "sb3":
         print(f"It takes: {describe_inputs(agent)}")
         print(f"{companion} names its observations, actuators and control period.")
     elif words := zoo_words(config, output):
-        print(f"Replay it in RL Zoo with:\n  {shlex.join(words)}")
+        print(f"Replay it in RL Zoo with:\n  {as_command(words)}")

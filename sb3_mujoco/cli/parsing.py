@@ -2,7 +2,6 @@
 
 import argparse
 import logging
-import shlex
 import sys
 from pathlib import Path
 from typing import NoReturn
@@ -11,6 +10,7 @@ from sb3_mujoco.config.numbers import has_dotted_thousands
 from sb3_mujoco.config.passwords import without_passwords
 from sb3_mujoco.config.paths import to_path
 from sb3_mujoco.errors import ConfigError, suggestion
+from sb3_mujoco.processes import as_command
 
 logger = logging.getLogger(__name__)
 
@@ -81,11 +81,11 @@ def command_line(command: str, *words: str) -> str:
     program = Path(sys.argv[0])
     if program.name in ("train.py", "enjoy.py") and program.with_name(f"{command}.py").exists():
         start = ["python", str(program.with_name(f"{command}.py"))]
-    elif program.name == "sb3-mujoco":
+    elif program.stem == "sb3-mujoco":
         start = ["sb3-mujoco", command]
     else:
         start = ["python", "-m", "sb3_mujoco", command]
-    return shlex.join([*start, *words])
+    return as_command([*start, *words])
 
 
 def format_table(rows: list[list[str]]) -> str:

@@ -2,7 +2,6 @@
 
 import argparse
 import logging
-import shlex
 
 from sb3_mujoco.cli.option_flags import add_flags, given
 from sb3_mujoco.cli.parsing import command_line
@@ -10,6 +9,7 @@ from sb3_mujoco.cli.run_flags import add_run_flags, add_run_selection, overrides
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.errors import InputError
 from sb3_mujoco.launch.options import LaunchOptions
+from sb3_mujoco.processes import as_command
 from sb3_mujoco.tuning.options import StudyOptions
 
 logger = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ def execute(arguments: argparse.Namespace) -> int:
     if config.trust:
         words.append("--trust")
     print(f"{result.verdict}\nTrain the result with:\n  {command_line('train', *words)}")
-    print(f"Browse the study with:\n  optuna-dashboard {shlex.quote(str(result.storage))}")
+    print(f"Browse the study with:\n  optuna-dashboard {as_command([str(result.storage)])}")
     if result.error is not None:
         raise result.error
     return 0 if result.signal_number is None else 128 + result.signal_number

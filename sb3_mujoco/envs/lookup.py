@@ -42,9 +42,9 @@ def find_spec(env: EnvSource, importer: Importer) -> EnvSpec:
 
 def known_spec(env_id: str) -> EnvSpec | None:
     """The spec for an id that a run has stored, if it can be had without importing anything."""
-    if env_id in listed_ids():
-        return _spec_in_a_family(env_id)
-    return gymnasium.registry.get(without_module(env_id))
+    if spec := gymnasium.registry.get(without_module(env_id)):
+        return spec
+    return _spec_in_a_family(env_id) if env_id in listed_ids() else None
 
 
 def _spec_in_a_family(env_id: str) -> EnvSpec | None:

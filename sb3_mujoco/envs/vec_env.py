@@ -20,6 +20,7 @@ from sb3_mujoco.envs.families import family_of
 from sb3_mujoco.envs.lookup import EnvSource, find_spec
 from sb3_mujoco.envs.single import wrap
 from sb3_mujoco.envs.vec.encode import VecEncode, build_encoder
+from sb3_mujoco.envs.vec.float32 import Float32Observations
 from sb3_mujoco.envs.vec.frame_stack import FrameStack
 from sb3_mujoco.envs.vec.normalize import build_normalizer
 from sb3_mujoco.envs.vec.privileged import AppendPrivileged
@@ -67,16 +68,20 @@ def build_vec_env(
     render_mode: str | None = None,
     channels_first: bool = False,
     hides_privileged: bool = False,
+    float32: bool = False,
 ) -> VecEnv:
     """With `channels_first`, images are so whatever the options say: SB3's networks need it.
 
     :param hides_privileged: whether the algorithm keeps privileged observations from its actor.
+    :param float32: give no float64 observations.
     """
     name = choose_back_end(vec_env, spec, options, render_mode)
     venv = BACK_ENDS[name].build(VecEnvRequest(spec, options, render_mode), importer)
     try:
         with error_prefix("vec_env_wrapper"):
             venv = wrap(venv, options.vec_env_wrapper, VecEnvWrapper, importer)
+        if float32:
+            venv = Float32Observations(venv)
         if options.encoder is not None:
             with error_prefix("encoder"):
                 venv = VecEncode(venv, build_encoder(options.encoder, importer))

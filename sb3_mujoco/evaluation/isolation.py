@@ -17,6 +17,7 @@ def get_random_state() -> dict[str, object]:
         "numpy": np.random.get_state(legacy=False),
         "torch": torch.get_rng_state().numpy(),
         "cuda": [state.numpy() for state in gpus],
+        "mps": torch.mps.get_rng_state().numpy() if _uses_mps() else None,
     }
 
 
@@ -27,6 +28,13 @@ def set_random_state(state: dict[str, Any]) -> None:
     if torch.cuda.is_initialized():
         for index, gpu in enumerate(state["cuda"][: torch.cuda.device_count()]):
             torch.cuda.set_rng_state(torch.tensor(gpu), index)
+    if state.get("mps") is not None and _uses_mps():
+        torch.mps.set_rng_state(torch.tensor(state["mps"]))
+
+
+def _uses_mps() -> bool:
+    """Apple's GPU has a stream of its own."""
+    return torch.backends.mps.is_available() and torch.mps.current_allocated_memory() > 0
 
 
 @contextmanager

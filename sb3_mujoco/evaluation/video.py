@@ -13,8 +13,8 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
 from sb3_mujoco.errors import InputError, RenderError, StorageError
+from sb3_mujoco.processes import start_child
 from sb3_mujoco.runs.files import atomically
-from sb3_mujoco.workers import shielding_children
 
 _TARGET_FPS = 30
 _ENCODINGS = {
@@ -76,17 +76,12 @@ class _Encoder:
     def __init__(self, path: Path, shape: tuple[int, ...], fps: float) -> None:
         source = f"-f rawvideo -pix_fmt rgb24 -s {shape[1]}x{shape[0]} -r {fps} -i -"
         options = f"-loglevel error {source} {_ENCODINGS[path.suffix.lower()]}".split()
-        with shielding_children():  # Signals are for this process, which closes the file properly.
-            self._process = subprocess.Popen(
-                [imageio_ffmpeg.get_ffmpeg_exe(), *options, f"file:{path}"],
-                stdin=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                process_group=0,
-            )
+        command = [imageio_ffmpeg.get_ffmpeg_exe(), *options, f"file:{path}"]
+        self._process = start_child(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE)
 
     def write(self, image: np.ndarray) -> None:
         assert self._process.stdin is not None
-        with contextlib.suppress(BrokenPipeError):  # `close` reports why ffmpeg stopped.
+        with contextlib.suppress(OSError):  # `close` reports why ffmpeg stopped.
             self._process.stdin.write(np.asarray(image, dtype=np.uint8).tobytes())
 
     def close(self, failure: type[BaseException] | None, *_: object) -> None:

@@ -1,9 +1,12 @@
 """Jobs in worker processes of this machine. A worker takes one job after another."""
 
+import _thread
 import contextlib
 import signal
+import threading
 from functools import partial
 from multiprocessing.connection import Connection, wait
+from queue import SimpleQueue
 
 import cloudpickle
 
@@ -11,8 +14,11 @@ from sb3_mujoco.errors import Error
 from sb3_mujoco.launch.jobs import Job, Outcome, perform
 from sb3_mujoco.launch.launcher import Launcher
 from sb3_mujoco.machine import available_bytes, usable_cores
+from sb3_mujoco.processes import kill_tree
 from sb3_mujoco.training.signals import stop_on_signals
 from sb3_mujoco.workers import Worker, stop_workers
+
+_STOP = "stop"
 
 
 class LocalLauncher(Launcher[Worker]):
@@ -50,7 +56,12 @@ class LocalLauncher(Launcher[Worker]):
         return outcome
 
     def _stop(self, handle: Worker, *, force: bool) -> None:
-        handle.process.send_signal(signal.SIGKILL if force else signal.SIGTERM)
+        """Through the pipe, since Windows has no signal that another process could act on."""
+        if force:
+            kill_tree(handle.process)
+        else:
+            with contextlib.suppress(OSError):  # `_wait` finds out about a worker that has died.
+                handle.pipe.send(_STOP)
 
     def close(self) -> None:
         for worker in self._running:
@@ -61,5 +72,18 @@ class LocalLauncher(Launcher[Worker]):
 def _serve(pipe: Connection) -> None:
     # A scheduler's SIGTERM and the parent's may both arrive, and the second must not cut the save.
     with stop_on_signals(patient=True):
-        while (task := pipe.recv()) is not None:
+        tasks: SimpleQueue[bytes | None] = SimpleQueue()
+        threading.Thread(target=_listen, args=[pipe, tasks], daemon=True).start()
+        while (task := tasks.get()) is not None:
             pipe.send(cloudpickle.loads(task)())
+
+
+def _listen(pipe: Connection, tasks: SimpleQueue[bytes | None]) -> None:
+    """Hands each task to the main thread, and passes on a request to stop while that works."""
+    with contextlib.suppress(EOFError, OSError):
+        while (message := pipe.recv()) is not None:
+            if message == _STOP:
+                _thread.interrupt_main(signal.SIGTERM)
+            else:
+                tasks.put(message)
+    tasks.put(None)

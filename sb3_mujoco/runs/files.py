@@ -4,15 +4,20 @@ import errno
 import hashlib
 import os
 import shutil
+import sys
+import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from sb3_mujoco.errors import RunError, StorageError
 
 CHECKSUMS = "SHA256SUMS"  # in the format of `sha256sum --check`
 _UNFINISHED = ".unfinished-"
+_SECONDS_FOR_READERS = 10
+_Result = TypeVar("_Result")
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -27,10 +32,24 @@ def writing(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         fix = "Free some space." if error.errno in _NO_ROOM else "Check the path and its rights."
+        if sys.platform == "win32" and isinstance(error, PermissionError):
+            fix = "Close any program that has it open, and check its rights."
         raise StorageError(
             f"Cannot write {path}: {error.strerror or error}. What was saved before is unharmed. "
             + fix
         ) from error
+
+
+def patiently(action: Callable[[], _Result]) -> _Result:
+    """Windows refuses to rename what a reader or a virus scanner has open, and the reverse."""
+    deadline = time.monotonic() + (_SECONDS_FOR_READERS if sys.platform == "win32" else 0)
+    while True:
+        try:
+            return action()
+        except PermissionError:
+            if time.monotonic() >= deadline:
+                raise
+            time.sleep(0.02)
 
 
 def draft_beside(path: Path) -> Path:
@@ -50,7 +69,7 @@ def atomically(path: Path) -> Iterator[Path]:
                 sync(written)
             if draft.is_dir():
                 remove(path)
-            draft.replace(path)
+            patiently(lambda: draft.replace(path))
             sync(path.parent)
     finally:
         _delete(draft)
@@ -106,7 +125,9 @@ def checksum(content: bytes) -> str:
 
 def sync(path: Path) -> None:
     """Wait until a file, or a folder's list of names, is on the disk."""
-    descriptor = os.open(path, os.O_RDONLY)
+    if sys.platform == "win32" and path.is_dir():  # It cannot open one, and journals its renames.
+        return
+    descriptor = os.open(path, os.O_RDWR if sys.platform == "win32" else os.O_RDONLY)
     try:
         os.fsync(descriptor)
     except OSError as error:  # Shares such as SMB's cannot sync a folder.
@@ -124,7 +145,7 @@ def numbered_folders(parent: Path) -> dict[int, Path]:
 def remove(path: Path) -> None:
     """Delete a file or folder. A crash on the way leaves no half of it under its name."""
     if path.exists():
-        _delete(path.rename(draft_beside(path)))
+        _delete(patiently(lambda: path.rename(draft_beside(path))))
 
 
 def remove_drafts(folder: Path) -> None:

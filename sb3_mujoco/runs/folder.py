@@ -14,6 +14,7 @@ from sb3_mujoco.runs.csv_files import read_table
 from sb3_mujoco.runs.files import (
     draft_beside,
     numbered_folders,
+    patiently,
     remove,
     write_file,
     writing,
@@ -59,7 +60,7 @@ class Run:
         """The contents of run.json."""
         file = self.path / METADATA_FILE
         try:
-            metadata = json.loads(file.read_bytes())
+            metadata = json.loads(patiently(file.read_bytes))
         except (FileNotFoundError, NotADirectoryError):
             raise RunError(
                 f"{self.path} is not a run: it has no {METADATA_FILE}. See `sb3-mujoco list runs`."
@@ -142,7 +143,7 @@ def create_run(
             for name, content in {**files, _CONFIG: config_yaml.encode()}.items():
                 write_file(draft / name, content)
             write_file(draft / METADATA_FILE, _to_json({"format": RUN_FORMAT, **metadata}))
-            draft.rename(run.path)
+            patiently(lambda: draft.rename(run.path))
         finally:
             remove(draft)
         # Only now, since some file systems do not rename a folder with an open file.

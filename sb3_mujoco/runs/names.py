@@ -1,13 +1,13 @@
 """An algorithm or an env in a run: a built-in name, `module:Class` or `/path/file.py:Class`."""
 
 import re
-from pathlib import Path, PurePath
+from pathlib import Path, PureWindowsPath
 
 
 def short_name(full_name: str) -> str:
     """`mine:MySAC` for a class in mine.py, wherever that file lies."""
-    source, _, name = full_name.rpartition(":")
-    return f"{PurePath(source).stem}:{name}" if source.endswith(".py") else full_name
+    source, _, name = full_name.rpartition(":")  # A Windows path may have either kind of slash.
+    return f"{PureWindowsPath(source).stem}:{name}" if source.endswith(".py") else full_name
 
 
 def algorithm_folder(algo: str) -> str:

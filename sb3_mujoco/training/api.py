@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 def train(config: Config, *, resume: bool = False, on_evaluation: Observer | None = None) -> Run:
     """Train `config` in a new folder under its `log_folder`, and return that run.
 
-    SIGINT, SIGTERM or SIGHUP saves the run and raises `Interrupted`.
+    Ctrl-C, Ctrl-Break, SIGTERM or SIGHUP saves the run and raises `Interrupted`.
 
     :param resume: continue the run that an earlier call with this config began, if there is one.
     :param on_evaluation: gets each evaluation's `timesteps`, `mean_return` and `has_learned`.

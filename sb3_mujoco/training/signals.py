@@ -1,13 +1,15 @@
-"""Turning SIGINT, SIGTERM and SIGHUP into a request to stop at the next safe point."""
+"""Turning Ctrl-C and the other stop signals into a request to stop at the next safe point."""
 
+import _thread
 import os
 import signal
+import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from sb3_mujoco.workers import STOP_SIGNALS
+from sb3_mujoco.processes import STOP_SIGNALS
 
 #: How long the work under way may go on after a signal.
 GRACE_SECONDS = 4.0
@@ -48,10 +50,35 @@ class StopRequest:
     def _is_repeated_by(self, number: int) -> bool:
         """A closing terminal sends SIGHUP twice, and nobody is there to mean it."""
         is_late = time.monotonic() - self._since > _SECONDS_FOR_ECHOES
-        return number == signal.SIGINT or (number == signal.SIGTERM and is_late)
+        is_key = signal.Signals(number).name in ("SIGINT", "SIGBREAK")
+        return is_key or (number == signal.SIGTERM and is_late)
 
 
 _OPEN: list[StopRequest] = []
+
+if sys.platform == "win32":
+    _REMINDER = signal.SIGABRT
+
+    def _start_reminders() -> Callable[[], object]:
+        """Windows has no timer signal, so a thread stands in. Returns what ends them."""
+        ended = threading.Event()
+
+        def remind() -> None:
+            seconds = GRACE_SECONDS
+            while not ended.wait(seconds):
+                _thread.interrupt_main(_REMINDER)
+                seconds = _SECONDS_PER_REMINDER
+
+        _thread.start_new_thread(remind, ())  # It takes no lock, and so is safe in a handler.
+        return ended.set
+
+else:
+    _REMINDER = signal.SIGALRM
+
+    def _start_reminders() -> Callable[[], object]:
+        """Returns what ends them."""
+        signal.setitimer(signal.ITIMER_REAL, GRACE_SECONDS, _SECONDS_PER_REMINDER)
+        return lambda: signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 @contextmanager
@@ -75,16 +102,15 @@ def stop_on_signals(*, patient: bool = False) -> Iterator[StopRequest]:
                 os._exit(128 + number)  # Every write is atomic, so there is nothing to clean up.
             return
         request.signal_number, request._since = number, time.monotonic()
-        install(signal.SIGALRM, request._remind)
-        signal.setitimer(signal.ITIMER_REAL, GRACE_SECONDS, _SECONDS_PER_REMINDER)
-        cleanup.callback(signal.setitimer, signal.ITIMER_REAL, 0)
+        install(_REMINDER, request._remind)
+        cleanup.callback(_start_reminders())
         if not patient:
             with suppress(OSError):  # Ctrl-C may have ended the `tee` that was reading.
                 os.write(2, _NOTICE)  # `print` is not safe in a handler.
 
     with cleanup:
         for number in STOP_SIGNALS:
-            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:  # nohup
                 install(number, handle)
         _OPEN.append(request)
         cleanup.callback(_OPEN.clear)

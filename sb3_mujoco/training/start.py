@@ -2,7 +2,6 @@
 
 import logging
 import secrets
-import shlex
 import uuid
 from collections.abc import Callable
 from dataclasses import replace
@@ -29,6 +28,7 @@ from sb3_mujoco.evaluation.video import draw
 from sb3_mujoco.loading.configs import STORED_OPTIONS
 from sb3_mujoco.machine import versions
 from sb3_mujoco.privileged import PrivilegedBox
+from sb3_mujoco.processes import as_command
 from sb3_mujoco.runs.folder import Run, create_run
 from sb3_mujoco.runs.names import short_name
 from sb3_mujoco.runs.sources import FOLDER
@@ -107,7 +107,7 @@ def identity(config: Config) -> dict[str, Any]:
         "algo": config.algo,
         "env": config.env,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "command": shlex.join(shareable_argv()),
+        "command": as_command(shareable_argv()),
         "conf_file": config.conf_file,
         "preset": config.preset,
         "overrides": sorted(key for key, origin in config.origins.items() if origin == OVERRIDE),

@@ -2,7 +2,6 @@
 
 import io
 import json
-import shlex
 import warnings
 from collections.abc import Callable
 
@@ -11,6 +10,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.yaml_file import dump_yaml
+from sb3_mujoco.processes import as_command
 from sb3_mujoco.runs.csv_files import to_csv
 from sb3_mujoco.runs.files import write_file
 from sb3_mujoco.tuning.confirmation import Candidate
@@ -26,7 +26,7 @@ def write_outputs(study: Study, config: Config, ranking: list[Candidate]) -> str
     if winner is not None:
         entry = dict(sorted(winner.user_attrs["hyperparameters"].items()))
         options = {key.replace("_", "-"): v for key, v in winner.user_attrs["options"].items()}
-        flags = [f"--{key} {shlex.quote(str(v))}" for key, v in options.items() if v is not None]
+        flags = [as_command([f"--{key}", str(v)]) for key, v in options.items() if v is not None]
         notes += ["", *f"These flags repeat the trial's own run: {' '.join(flags)}".splitlines()]
     comment = "".join(f"# {line}".rstrip() + "\n" for line in notes)
     write_file(

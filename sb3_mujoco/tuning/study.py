@@ -81,7 +81,7 @@ def _claim(folders: list[Path], study_id: str | None) -> None:
     for folder in folders:
         file = folder / "study.id"
         is_used = not study_id and any(folder.glob("trial_*"))
-        if is_used or (file.exists() and file.read_text().strip() != study_id):
+        if is_used or (file.exists() and file.read_text(encoding="utf-8").strip() != study_id):
             raise RunError(
                 f"{folder} belongs to a study in another storage. Name that storage, move "
                 "the folder, or choose another --study-name."

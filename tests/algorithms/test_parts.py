@@ -44,10 +44,10 @@ def test_the_stacked_mlp_has_autograds_gradients(matmul, n_outputs):
 
 @pytest.mark.parametrize(
     ("features", "expected"),
-    [({"avx2": True}, "fp32"), ({"avx512_bf16": True}, "bf16"), ({"amx_bf16": True}, "bf16")],
+    [({"avx2"}, "fp32"), ({"avx512bf16"}, "bf16"), ({"amx-bf16"}, "bf16")],
 )
 def test_auto_precision_follows_the_cpus_features(features, expected, monkeypatch):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: features)
+    monkeypatch.setattr("sb3_mujoco.algorithms.nn.precision.cpu_features", lambda: features)
     assert resolve_precision("auto", torch.device("cpu")) == expected
 
 

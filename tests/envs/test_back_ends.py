@@ -35,6 +35,7 @@ VALUES = {
     "action_repeat": 2,
     "episode_length": 9,
     "env_kwargs": {"time_limit": 1},
+    "randomize": {"action_delay": 1},
     "pixels": True,
     "distractors": {"noise_dims": 2},
     "monitor_kwargs": {"info_keywords": ["x"]},
@@ -86,7 +87,9 @@ def test_a_key_that_it_does_not_list_is_refused_by_name(name):
     back_end = BACK_ENDS[name]
     assert set(back_end.supported_keys()) <= VALUES.keys()
     for key, value in VALUES.items():
-        expected = None if key in back_end.supported_keys() else f"cannot honour {key}"
+        is_for_own_tasks = (name, key) == ("batch", "env_kwargs")
+        is_honoured = key in back_end.supported_keys() and not is_for_own_tasks
+        expected = None if is_honoured else f"cannot honour {key}"
         assert back_end.obstacle(request_for(TASKS[name], **{key: value})) == expected
     around_it = {"normalize": True, "frame_stack": 2, "reward_scale": 2}
     assert back_end.obstacle(request_for(TASKS[name], **around_it)) is None

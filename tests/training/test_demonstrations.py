@@ -51,7 +51,7 @@ def test_a_resume_is_exact_and_needs_the_dataset_no_more(cli, hook, algo):
     config = tiny(algo, n_envs=2, buffer_size=120, demonstrations="dataset.npz", callback=HOOK)
     hook()
     whole = sm.train(config)
-    hook(lambda model: model.num_timesteps == 90 and os.kill(os.getpid(), signal.SIGINT))
+    hook(lambda model: model.num_timesteps == 90 and signal.raise_signal(signal.SIGINT))
     with pytest.raises(Interrupted) as stop:
         sm.train(config)
     hook()

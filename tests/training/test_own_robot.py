@@ -50,7 +50,7 @@ def test_a_resume_is_exact_with_no_code_from_the_user(hook, algo):
     config = tiny(algo, Busy, action_repeat=2, **keys)
     hook()
     whole = sm.train(config)
-    hook(lambda model: model.num_timesteps == 75 and os.kill(os.getpid(), signal.SIGINT))
+    hook(lambda model: model.num_timesteps == 75 and signal.raise_signal(signal.SIGINT))
     with pytest.raises(Interrupted) as stop:
         sm.train(config)
     hook()

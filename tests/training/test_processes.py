@@ -39,7 +39,7 @@ def test_a_second_signal_exits_at_once():
     program = """
 import os, signal, sb3_mujoco as sm
 from tests import support, user_code
-user_code.Hook.action = lambda model: [os.kill(os.getpid(), signal.SIGINT) for _ in range(2)]
+user_code.Hook.action = lambda model: [signal.raise_signal(signal.SIGINT) for _ in range(2)]
 sm.train(support.tiny(callback=user_code.HOOK))
 """
     python("-c", program, status=130)

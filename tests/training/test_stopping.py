@@ -37,7 +37,7 @@ class Trap(gymnasium.Wrapper):
 
 
 def stop_and_dawdle():
-    os.kill(os.getpid(), signal.SIGTERM)
+    signal.raise_signal(signal.SIGTERM)
     time.sleep(0.3)
 
 
@@ -75,7 +75,7 @@ def test_what_follows_an_iteration_is_cut_short_and_made_up_for(keys, timesteps)
 def test_a_long_rollout_is_given_up_and_slow_ones_are_saved_one_by_one(hook, messages, monkeypatch):
     def hang(model):
         if model.num_timesteps == 100:
-            os.kill(os.getpid(), signal.SIGTERM)
+            signal.raise_signal(signal.SIGTERM)
             time.sleep(60)
 
     monkeypatch.setattr(session, "GRACE_SECONDS", 0)
@@ -96,7 +96,7 @@ def test_sighup_saves_unless_nohup_ignores_it(hook, monkeypatch):
         run = interrupt(tiny(callback=HOOK), hook, 70, signal.SIGHUP)
         assert run.checkpoints[-1] == 70
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
-        hook(lambda _: os.kill(os.getpid(), signal.SIGHUP))
+        hook(lambda _: signal.raise_signal(signal.SIGHUP))
         assert sm.resume(run, trust=True).status == "finished"
     finally:
         signal.signal(signal.SIGHUP, before)

@@ -8,6 +8,8 @@ from typing import Literal
 
 import torch
 
+from sb3_mujoco.machine import cpu_features
+
 logger = logging.getLogger(__name__)
 
 Precision = Literal["auto", "fp32", "bf16"]
@@ -17,10 +19,7 @@ def has_native_bf16(device: torch.device) -> bool:
     """Whether `device` multiplies bf16 matrices in hardware."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    if device.type == "cpu":
-        features = torch.cpu.get_capabilities()
-        return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
-    return False
+    return device.type == "cpu" and bool(cpu_features() & {"avx512bf16", "amx-bf16"})
 
 
 def resolve_precision(precision: Precision, device: torch.device) -> Literal["fp32", "bf16"]:

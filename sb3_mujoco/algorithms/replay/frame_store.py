@@ -68,7 +68,12 @@ class FrameStore:
     @property
     def reserved_bytes(self) -> int:
         """What the scratch file takes of its disk."""
-        return 0 if self._file is None else 512 * os.fstat(self._file.fileno()).st_blocks
+        if self._file is None:
+            return 0
+        status = os.fstat(self._file.fileno())
+        if sys.platform == "win32":
+            return status.st_size
+        return 512 * status.st_blocks
 
     def use_scratch_file(self, folder: Path) -> None:
         """Keep the frames in a file without a name, which vanishes however the process ends."""
@@ -86,6 +91,8 @@ class FrameStore:
     def _map_ring(self) -> np.ndarray:
         size = self._ring_rows * self.bytes_per_row
         if self._file is None:
+            if sys.platform == "win32":  # It counts all of it against the paging file at once.
+                return np.zeros((self._ring_rows * self._n_envs, self._frame_size), self._dtype)
             memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | _NO_RESERVE)
         else:
             self._file.truncate(size)

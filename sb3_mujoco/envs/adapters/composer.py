@@ -1,6 +1,6 @@
 """One of dm_control's manipulation tasks or locomotion examples as a Gymnasium env."""
 
-import importlib
+import importlib.util
 import inspect
 import math
 from pathlib import Path
@@ -11,11 +11,13 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from sb3_mujoco.config.extras import require_dm_control
 from sb3_mujoco.envs.adapters.divergence import diverged_step
 from sb3_mujoco.envs.rendering.opengl import require_opengl, select_opengl
 from sb3_mujoco.envs.step_types import SUCCESS, Info, Step
-from sb3_mujoco.errors import SnapshotError
+from sb3_mujoco.errors import InputError, SnapshotError
 
+require_dm_control()
 select_opengl()  # before the imports below, which read the choice
 
 from dm_control import composer, manipulation  # noqa: E402
@@ -57,6 +59,11 @@ class _Snapshot(TypedDict):
 def _maker(domain: str, task: str) -> Any:
     if domain == "manipulation":
         return manipulation._registry.get_constructor(task)
+    if importlib.util.find_spec("labmaze") is None:
+        raise InputError(
+            "dm_control's locomotion examples need labmaze, which has wheels only up to Python "
+            "3.12. Use Python 3.11 or 3.12 for them."
+        )
     module = "basic_cmu_2019" if task.startswith("cmu") else "basic_rodent_2020"
     return getattr(importlib.import_module(f"dm_control.locomotion.examples.{module}"), task)
 

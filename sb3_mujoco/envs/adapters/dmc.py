@@ -10,10 +10,12 @@ from typing import Any, TypedDict
 import gymnasium
 import numpy as np
 
+from sb3_mujoco.config.extras import require_dm_control
 from sb3_mujoco.envs.adapters.divergence import diverged_step
 from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.envs.step_types import Info, Step
 
+require_dm_control()
 select_opengl()  # before the imports below, which read the choice
 
 import mujoco  # noqa: E402

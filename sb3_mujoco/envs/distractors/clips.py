@@ -2,14 +2,15 @@
 
 import functools
 import logging
-import subprocess
 from collections.abc import Callable
 from pathlib import Path
+from subprocess import PIPE
 
 import imageio_ffmpeg
 import numpy as np
 
 from sb3_mujoco.errors import ConfigError
+from sb3_mujoco.processes import start_child
 
 logger = logging.getLogger(__name__)
 
@@ -88,14 +89,10 @@ def _decode(file: Path, _modified: int, height: int, width: int) -> np.ndarray:
     is_image = file.suffix.lower() in _IMAGE_SUFFIXES
     source = ["-protocol_whitelist", "file,pipe", "-i", "pipe:" if is_image else f"file:{file}"]
     target = f"-vf format=rgb24,{cover} -frames:v {_MAX_FRAMES} -f rawvideo -pix_fmt rgb24 -"
-    ffmpeg = subprocess.run(
-        [imageio_ffmpeg.get_ffmpeg_exe(), "-loglevel", "error", *source, *target.split()],
-        input=file.read_bytes() if is_image else b"",
-        capture_output=True,
-        check=False,
-        process_group=0,  # Ctrl-C is for the training, which stops when it is safe to.
-    )
-    if ffmpeg.returncode or not ffmpeg.stdout:
+    command = [imageio_ffmpeg.get_ffmpeg_exe(), "-loglevel", "error", *source, *target.split()]
+    with start_child(command, stdin=PIPE, stdout=PIPE, stderr=PIPE) as ffmpeg:
+        pixels, _ = ffmpeg.communicate(file.read_bytes() if is_image else b"")
+    if ffmpeg.returncode or not pixels:
         logger.warning("%s is not a readable video or image, and is left out.", file)
         return np.empty(0)
-    return np.frombuffer(ffmpeg.stdout, np.uint8).reshape(-1, height, width, 3)
+    return np.frombuffer(pixels, np.uint8).reshape(-1, height, width, 3)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, cast
 
+from sb3_mujoco.config.extras import require_dm_control
 from sb3_mujoco.envs.families.family import TaskFamily, TaskSettings
 from sb3_mujoco.envs.families.gymnasium_envs import make_from_spec
 
@@ -38,6 +39,10 @@ class DMControlFamily(TaskFamily):
 
     def resolve(self, spelling: str) -> str | None:
         return self._ids_by_letters.get(_letters(spelling))
+
+    def spec(self, env_id: str) -> EnvSpec:
+        require_dm_control()
+        return super().spec(env_id)
 
     def domain_and_task(self, spec: EnvSpec) -> tuple[str, str]:
         return self.tasks[spec.id]

@@ -11,6 +11,7 @@ import logging
 import os
 import subprocess
 import sys
+import threading
 from contextlib import AbstractContextManager
 from pathlib import Path
 from types import ModuleType
@@ -23,10 +24,9 @@ logger = logging.getLogger(__name__)
 OFF = "off"
 #: The user's own choice, which `select_opengl` overwrites with what works on this machine.
 GIVEN_PLATFORM = os.environ.get("MUJOCO_GL")
-INSTALL_HINT = (
-    "Install EGL (Debian, Ubuntu: `sudo apt install libegl1 libgl1 libgl1-mesa-dri`) "
-    "and leave MUJOCO_GL unset."
-)
+_EGL = "EGL (Debian, Ubuntu: `sudo apt install libegl1 libgl1 libgl1-mesa-dri`)"
+_DRIVER = _EGL if sys.platform == "linux" else "your graphics card's driver"
+INSTALL_HINT = f"Install {_DRIVER}, and leave MUJOCO_GL unset."
 _PLATFORMS = ("egl", "glfw", "osmesa")  # in order of preference: EGL needs no display
 _SYNONYMS = {
     **dict.fromkeys(("disable", "disabled", "false", "0"), OFF),
@@ -48,7 +48,7 @@ def select_opengl() -> str:
     """Set MUJOCO_GL to a platform that works, or to `off`, and return it. A set value wins."""
     wanted = os.environ.get("MUJOCO_GL", "").strip().lower()
     if sys.platform != "linux":
-        return _SYNONYMS.get(wanted, wanted) or ("cgl" if sys.platform == "darwin" else "glfw")
+        return _select_native(_SYNONYMS.get(wanted, wanted))
     wanted = _SYNONYMS.get(wanted, wanted)
     if wanted not in ("", OFF, *_PLATFORMS):
         raise RenderError(f"MUJOCO_GL is '{wanted}'. Unset it, or use egl, glfw, osmesa or off.")
@@ -62,6 +62,17 @@ def select_opengl() -> str:
         )
     os.environ["MUJOCO_GL"] = chosen
     return chosen
+
+
+def _select_native(wanted: str) -> str:
+    """On macOS and Windows, which have OpenGL of their own."""
+    own = "cgl" if sys.platform == "darwin" else "glfw"
+    if wanted not in ("", OFF, "glfw", own):
+        choices = " or ".join(dict.fromkeys((own, "glfw", OFF)))
+        raise RenderError(f"MUJOCO_GL is '{wanted}'. On this system, unset it or use {choices}.")
+    if wanted == "cgl":  # It is mujoco's default there, and dm_control refuses to hear of it.
+        del os.environ["MUJOCO_GL"]
+    return wanted or own
 
 
 @functools.cache
@@ -82,6 +93,8 @@ def has_display() -> bool:
 
 def can_open_window() -> bool:
     """OSMesa takes over MuJoCo's OpenGL functions, which leaves none for a window."""
+    if sys.platform == "darwin" and threading.current_thread() is not threading.main_thread():
+        return False  # macOS ends a program that touches a window from another thread.
     return select_opengl() not in (OFF, "osmesa") and works("glfw")
 
 

@@ -1,4 +1,4 @@
-"""A script that exits with 0 if the OpenGL platform in its argument works on this Linux machine.
+"""A script that exits with 0 if the OpenGL platform in its argument works on this machine.
 
 It runs in a process of its own: a broken driver can crash, and PyOpenGL cannot switch platforms.
 """

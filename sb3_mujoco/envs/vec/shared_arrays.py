@@ -1,13 +1,9 @@
-"""The arrays of one step of all envs, in memory that the parent and its workers share.
-
-The memory is a file without a name, which the system frees when the last process lets go of it.
-"""
+"""The arrays of one step of all envs, in memory that the parent and its workers share."""
 
 import math
 import mmap
-import os
-import tempfile
-from typing import Any, BinaryIO
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -19,18 +15,12 @@ from sb3_mujoco.errors import ConfigError
 _ALIGNMENT = 64  # a cache line
 
 
-def nameless_file() -> BinaryIO:
-    if hasattr(os, "memfd_create"):
-        return open(os.memfd_create("sb3_mujoco"), "r+b")
-    return tempfile.TemporaryFile()
-
-
 class SharedArrays:
-    """Maps the file `descriptor`. Equal arguments give the same arrays in every process."""
+    """Equal arguments give the same arrays in every process. `memory_of` takes the size."""
 
     def __init__(
         self,
-        descriptor: int,
+        memory_of: Callable[[int], mmap.mmap],
         n_envs: int,
         observation_space: spaces.Space,
         action_space: spaces.Space,
@@ -52,9 +42,7 @@ class SharedArrays:
         ]
         sizes = [n_envs * math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in rows]
         starts = np.cumsum([0, *(size + -size % _ALIGNMENT for size in sizes)]).tolist()
-        if os.fstat(descriptor).st_size < starts[-1]:
-            os.ftruncate(descriptor, starts[-1])
-        memory = mmap.mmap(descriptor, starts[-1])
+        memory = memory_of(starts[-1])
         self.rewards, self.dones, self._actions, *observations = (
             np.ndarray((n_envs, *shape), dtype, memory, start)
             for (shape, dtype), start in zip(rows, starts, strict=False)

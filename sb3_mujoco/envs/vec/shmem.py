@@ -4,6 +4,7 @@ import logging
 import multiprocessing
 import os
 import select
+import sys
 import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -23,7 +24,8 @@ from stable_baselines3.common.vec_env.util import dict_to_obs
 from sb3_mujoco.envs.protocols import Result
 from sb3_mujoco.envs.step_types import Info
 from sb3_mujoco.envs.vec.pickled_factories import Factory, PickledFactory, pickle_factories
-from sb3_mujoco.envs.vec.shared_arrays import SharedArrays, nameless_file
+from sb3_mujoco.envs.vec.shared_arrays import SharedArrays
+from sb3_mujoco.envs.vec.shared_memory import receive_memory, share_memory
 from sb3_mujoco.errors import ConfigError
 from sb3_mujoco.machine import usable_cores
 from sb3_mujoco.workers import start_workers, stop_workers
@@ -67,15 +69,12 @@ class ShmemVecEnv(VecEnv):
         factories, n_envs = pickle_factories(env_fns), len(env_fns)
         count = min(n_workers or usable_cores(), n_envs)
         self._groups = [group.tolist() for group in np.array_split(np.arange(n_envs), count)]
-        with nameless_file() as file:
-            hosts = [
-                partial(_serve, {i: factories[i] for i in group}, n_envs, file.fileno())
-                for group in self._groups
-            ]
-            self._workers = start_workers(hosts, shared_files=[file.fileno()])
-            self.processes = [worker.process for worker in self._workers]
-            spaces, *_ = (worker.recv() for worker in self._workers)
-            self._shared = SharedArrays(file.fileno(), n_envs, *spaces)
+        self._workers = start_workers(
+            [partial(_serve, {i: factories[i] for i in group}, n_envs) for group in self._groups]
+        )
+        self.processes = [worker.process for worker in self._workers]
+        spaces, *_ = (worker.recv() for worker in self._workers)
+        self._shared = SharedArrays(partial(share_memory, workers=self._workers), n_envs, *spaces)
         super().__init__(n_envs, *spaces)
         self.metadata = self.get_attr("metadata", 0)[0]
 
@@ -189,12 +188,11 @@ def _call_method(
     return env.get_wrapper_attr(name)(*args, **kwargs)
 
 
-def _serve(
-    factories: dict[int, PickledFactory], n_envs: int, descriptor: int, pipe: Connection
-) -> None:
+def _serve(factories: dict[int, PickledFactory], n_envs: int, pipe: Connection) -> None:
     envs = {index: _patch_env(make()) for index, make in factories.items()}
-    host = _Host(envs, n_envs, descriptor)
-    pipe.send(host.spaces)
+    first = next(iter(envs.values()))
+    pipe.send(spaces := (first.observation_space, first.action_space))
+    host = _Host(envs, SharedArrays(lambda _: receive_memory(pipe), n_envs, *spaces))
     while True:
         _wait_awake(pipe)
         command, *arguments = pipe.recv()
@@ -207,6 +205,8 @@ def _serve(
 
 def _wait_awake(pipe: Connection) -> None:
     """Stay awake for a moment: waking a core that has gone idle can take as long as a step."""
+    if sys.platform == "win32":  # Its pipes cannot be polled cheaply.
+        return
     deadline = time.perf_counter() + _SECONDS_AWAKE
     watcher = select.poll()
     watcher.register(pipe, select.POLLIN)
@@ -217,11 +217,8 @@ def _wait_awake(pipe: Connection) -> None:
 class _Host:
     """The worker's side: some of the envs, by their index in the whole VecEnv."""
 
-    def __init__(self, envs: dict[int, gymnasium.Env], n_envs: int, descriptor: int) -> None:
-        self.envs = envs
-        first = next(iter(envs.values()))
-        self.spaces = (first.observation_space, first.action_space)
-        self._shared = SharedArrays(descriptor, n_envs, *self.spaces)
+    def __init__(self, envs: dict[int, gymnasium.Env], shared: SharedArrays) -> None:
+        self.envs, self._shared = envs, shared
 
     def reset(self, seeds: list[int | None], options: list[Info]) -> list[Info]:
         infos = []

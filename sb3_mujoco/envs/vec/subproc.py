@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 
 import gymnasium
@@ -12,6 +11,7 @@ from stable_baselines3.common.vec_env.base_vec_env import CloudpickleWrapper, Ve
 from stable_baselines3.common.vec_env.subproc_vec_env import _worker
 
 from sb3_mujoco.envs.protocols import Result
+from sb3_mujoco.processes import new_pipe
 from sb3_mujoco.workers import start_workers, stop_workers
 
 
@@ -42,7 +42,7 @@ class SubprocVecEnv(vec_env.SubprocVecEnv):
 
 
 def _serve(factory: Callable[[], gymnasium.Env], pipe: Connection) -> None:
-    unused, _ = Pipe()  # SB3's loop closes the parent's end, which a forked worker would hold.
+    unused, _ = new_pipe()  # SB3's loop closes the parent's end, which a forked worker would hold.
     env = factory()
     vars(env)["apply_to_env"] = lambda function, *arguments: function(env, *arguments)
     _worker(pipe, unused, CloudpickleWrapper(lambda: env))

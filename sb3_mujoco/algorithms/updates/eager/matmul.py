@@ -6,6 +6,8 @@ Shapes: E networks side by side, B rows, I inputs, O outputs.
 import torch
 from torch import Tensor
 
+from sb3_mujoco.machine import cpu_features, cpu_name
+
 # BLAS kernels vectorize along a result's rows. A result with shorter rows than this is computed
 # as its transpose, which is up to four times faster.
 _SHORT_ROW = 32
@@ -78,8 +80,7 @@ def choose_matmul(precision: str, device: torch.device) -> Matmul:
     """The products for a resolved precision (`fp32` or `bf16`) on `device`."""
     if precision == "bf16":
         return Matmul(torch.bfloat16)
-    if device.type == "cpu" and torch.backends.mkldnn.is_available():
-        features = torch.cpu.get_capabilities()
-        if features.get("avx512_f") and "AMD" in str(features.get("cpu_name")):
-            return OneDnnMatmul()
+    is_recent_amd = "avx512f" in cpu_features() and cpu_name().startswith("znver")
+    if device.type == "cpu" and is_recent_amd and torch.backends.mkldnn.is_available():
+        return OneDnnMatmul()
     return Matmul()
