@@ -1,9 +1,10 @@
-# XQC: the `cpu` presets, which are not measured. xqc_paper.yml has the paper's.
+# XQC: the `cpu` presets, chosen for the best score in each minute of one core.
+# docs/hard_tasks.md has their scores and the reasons. xqc_paper.yml has the paper's settings.
 
 default: &default
-  n_timesteps: 5e5
-  n_envs: 8
-  gradient_steps: 4
+  n_timesteps: 1.5e6
+  n_envs: 16
+  gradient_steps: 2
   batch_size: 128
   policy_delay: 2
   learning_rate: lin_2e-3
@@ -11,7 +12,7 @@ default: &default
   n_steps: 3
   hold_noise: 16
   fit_returns: true
-  policy_kwargs:
+  policy_kwargs: &networks
     net_arch: {pi: [128, 128], qf: [128, 128, 128]}
     n_critics: 1
     actor_momentum: 0.03
@@ -19,14 +20,23 @@ default: &default
 # Gymnasium's MuJoCo tasks.
 "*-v[45]": *default
 
-Task:
-  <<: *default
-  n_envs: 16
-  gradient_steps: 2
+Task: *default
 
-dmc-*:
+dmc-*: &light
   <<: *default
   action_repeat: 2
+
+# Its physics costs as much as the updates, so it pays to learn more from each timestep.
+dmc-dog-*:
+  <<: *light
+  n_timesteps: 2e6
+  buffer_size: 5e5
+  gradient_steps: 4
+  learning_rate: lin_1e-3
+  gamma: 0.98
+  policy_kwargs:
+    <<: *networks
+    net_arch: {pi: [256, 256], qf: [256, 256]}
 
 # What a study searches when the config has no `search:` block.
 _search:
