@@ -35,9 +35,10 @@ test-oldest:
 	.venv-oldest/bin/python $(PIP) -c .venv-oldest/constraints.txt --editable . pytest pytest-xdist
 	.venv-oldest/bin/python $(PYTEST) --quick
 
-# Windows Python under Wine. It needs Linux with wine and micromamba, and about 3 GB.
+# Windows Python under Wine. It needs about 3 GB, micromamba, and
+# Debian's wine, wine64, binutils-mingw-w64-x86-64, xvfb and libgl1-mesa-dri.
 test-windows:
-	.ci/wine tests/test_every_system.py
+	xvfb-run --auto-servernum .ci/wine tests/test_every_system.py
 
 bench-setup: .venv/installed-test .venv/installed-bench
 

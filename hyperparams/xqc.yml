@@ -29,7 +29,7 @@ dmc-*: &light
 # Its physics costs as much as the updates, so it pays to learn more from each timestep.
 dmc-dog-*:
   <<: *light
-  n_timesteps: 2e6
+  n_timesteps: 1.5e6
   buffer_size: 5e5
   gradient_steps: 4
   learning_rate: lin_1e-3

@@ -9,6 +9,7 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
+import platformdirs
 import psutil
 
 _LIBRARIES = (
@@ -124,6 +125,11 @@ def installed_version(distribution: str) -> str | None:
         return metadata.version(distribution)
     except metadata.PackageNotFoundError:
         return None
+
+
+def cache_folder() -> Path:
+    """For compiled code, which the user may delete at any time."""
+    return platformdirs.user_cache_path("sb3_mujoco", appauthor=False)
 
 
 def versions() -> dict[str, str | None]:

@@ -7,10 +7,10 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from multiprocessing import Pipe, reduction
 from multiprocessing.connection import Connection
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import psutil
 
@@ -22,6 +22,8 @@ if sys.platform == "win32":
     STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGBREAK)
 else:
     STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+_Result = TypeVar("_Result")
 
 
 def start_child(command: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
@@ -75,6 +77,13 @@ def pipe_to_parent() -> Connection:
     if sys.platform == "win32":
         return cast("Connection", PipeConnection(msvcrt.get_osfhandle(descriptor)))
     return Connection(descriptor)
+
+
+def despite_ctrl_c(receive: Callable[[], _Result]) -> _Result:
+    """On Windows, Ctrl-C ends a wait for a pipe with an error, even if its handler raises none."""
+    while True:
+        with contextlib.suppress(InterruptedError):
+            return receive()
 
 
 def wait_for_the_end_of(pid: int) -> None:

@@ -22,6 +22,7 @@ import cloudpickle
 from sb3_mujoco.errors import Error, WorkerError
 from sb3_mujoco.processes import (
     STOP_SIGNALS,
+    despite_ctrl_c,
     kill_tree,
     pipe_to_parent,
     start_with_pipe,
@@ -88,7 +89,7 @@ class Worker:
         self.talk(self.pipe.send, message)
 
     def recv(self) -> Any:
-        message = self.talk(self.pipe.recv)
+        message = self.talk(despite_ctrl_c, self.pipe.recv)
         if isinstance(message, _Failure):
             self._fail(message)
         return message

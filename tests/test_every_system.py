@@ -8,6 +8,7 @@ import threading
 import time
 from pathlib import Path
 
+import imageio.v3 as imageio
 import psutil
 import pytest
 
@@ -16,6 +17,7 @@ from sb3_mujoco.errors import Interrupted, RunError
 from sb3_mujoco.runs.files import write_file
 from sb3_mujoco.runs.folder import all_runs
 from sb3_mujoco.runs.lock import acquire_lock
+from sb3_mujoco.workers import start_workers
 from tests.support import (
     assert_equal,
     assert_same_run,
@@ -36,9 +38,11 @@ KEYS = [getattr(signal, name) for name in ("SIGINT", "SIGBREAK") if hasattr(sign
 def test_a_killed_run_leaves_no_worker_resumes_to_the_same_weights_and_replays(cli):
     words = f"{tiny_words(n_timesteps=3000, n_envs=2)} --seed 1 --eval-freq 500 --vec-env shmem"
     with start_python("-m", "sb3_mujoco", "train", *words.split(), stderr=None) as process:
+        trainer = process
         try:
-            wait_until(lambda: list(Path().glob("logs/sac/*/checkpoints/[0-9]*")), 300)
-            family = psutil.Process(process.pid).children(recursive=True)
+            saves = "logs/sac/*/checkpoints/[0-9]*"
+            wait_until(lambda: list(Path().glob(saves)) or process.poll() is not None, 300)
+            family = pythons_under(psutil.Process(process.pid))
             (run,) = all_runs(Path("logs"))
             assert run.status == "running"
             trainer = next(p for p in [psutil.Process(process.pid), *family] if is_trainer(p))
@@ -54,9 +58,14 @@ def test_a_killed_run_leaves_no_worker_resumes_to_the_same_weights_and_replays(c
     assert score == run.evaluations[-1]["mean_return"]
 
 
+def pythons_under(process):
+    """A system may start helpers of its own under it, as Wine does."""
+    return [each for each in process.children(recursive=True) if "python" in each.name().lower()]
+
+
 def is_trainer(process):
     """And not the launcher of a virtual environment on Windows."""
-    return all("sb3_mujoco.workers" in " ".join(x.cmdline()) for x in process.children())
+    return all("sb3_mujoco.workers" in " ".join(x.cmdline()) for x in pythons_under(process))
 
 
 @pytest.mark.parametrize("number", KEYS)
@@ -89,6 +98,23 @@ def test_workers_give_the_steps_of_this_process(back_end):
         results.append([venv.reset(), rollout(venv, random_actions(venv, 30))])
         venv.close()
     assert_equal(*results)
+
+
+def test_a_key_that_only_asks_to_stop_leaves_a_wait_for_a_worker_alone():
+    (worker,) = start_workers([lambda pipe: (time.sleep(2), pipe.send("late"))])
+    before = signal.signal(signal.SIGINT, lambda *_: None)
+    try:
+        threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
+        assert worker.recv() == "late"
+    finally:
+        signal.signal(signal.SIGINT, before)
+        worker.kill()
+
+
+@pytest.mark.gl
+def test_a_bundled_agent_is_filmed(cli):
+    cli("enjoy --algo sac --env cheetah-run --video clip.gif -params episode_length:20")
+    assert imageio.imread("clip.gif").std() > 10
 
 
 def test_a_task_in_a_folder_with_any_letters_trains_is_shared_and_reported(cli, own_modules):

@@ -82,6 +82,8 @@ class Algorithm:
     resume_attributes: tuple[str, ...] = ()
     #: The class of stock SB3 or sb3-contrib that loads its zips, if there is one.
     stock_class_path: str | None = None
+    #: Other algorithms, and globs of the tasks on which their presets score far more than its own.
+    outscored_by: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     #: Whether the attributes in a bare zip are those of one of its models.
     recognizes: Callable[[Mapping[str, object]], bool] = lambda attributes: False
 

@@ -30,6 +30,13 @@ _CATEGORICAL_RANGES = {
     "hold_noise": REPEATS,
     "target_entropy_per_action": Range(-1000, 1000),
 }
+_TOO_HARD_FOR_SAC = (
+    "dmc-humanoid-*",
+    "dmc-dog-*",
+    "dmc-hopper-*",
+    "dmc-fish-swim",
+    "dmc-quadruped-run",
+)
 _EXPLORATION = ("_n_calls", "exploration_rate")
 
 
@@ -61,6 +68,7 @@ ALGORITHMS = {
         Kind.OFF_POLICY,
         threads="wide by default",
         stock_class_path="stable_baselines3.SAC",
+        outscored_by={"xqc": _TOO_HARD_FOR_SAC},
         recognizes=_has(
             "target_entropy", "target_update_interval", without=("top_quantiles_to_drop_per_net",)
         ),

@@ -19,6 +19,7 @@ from sb3_mujoco.envs.lookup import find_spec
 from sb3_mujoco.errors import InputError
 from sb3_mujoco.evaluation.agent import Agent
 from sb3_mujoco.evaluation.probes import compare, probes
+from sb3_mujoco.privileged import PrivilegedBox
 from sb3_mujoco.runs.folder import folder_name
 
 _SB3_BUFFER_SIZE = 1_000_000
@@ -27,7 +28,7 @@ _SB3_BUFFER_SIZE = 1_000_000
 def write_sb3_folder(agent: Agent, folder: Path) -> float:
     """Returns the largest difference between stock SB3's actions and those of `predict`."""
     config, stock = agent.config, _stock_class(agent.config)
-    _refuse_wrappers(config)
+    _refuse_what_sb3_lacks(agent)
     name = folder_name(config.env)
     settings = folder / algorithm_of(config).row_name / f"{name}_1" / name
     settings.mkdir(parents=True)
@@ -83,10 +84,13 @@ def _stock_class(config: Config) -> type[BaseAlgorithm]:
     return load_algorithm_class(path)
 
 
-def _refuse_wrappers(config: Config) -> None:
+def _refuse_what_sb3_lacks(agent: Agent) -> None:
+    config = agent.config
     obstacles = [f"`{key}`" for key in config.keys_with(Fact.NOT_IN_ZOO) if getattr(config, key)]
     if config.frame_stack and config.frame_stack.n > 1 and config.frame_stack.padding != "zeros":
         obstacles.append("a `frame_stack` that is not padded with zeros")
+    if isinstance(agent.model.observation_space, PrivilegedBox):
+        obstacles.append("a critic with privileged observations")
     if obstacles:
         raise InputError(
             f"The agent needs {' and '.join(obstacles)}, which stock SB3 and RL Zoo do not have. "

@@ -14,7 +14,7 @@ from sb3_mujoco.errors import Error
 from sb3_mujoco.launch.jobs import Job, Outcome, perform
 from sb3_mujoco.launch.launcher import Launcher
 from sb3_mujoco.machine import available_bytes, usable_cores
-from sb3_mujoco.processes import kill_tree
+from sb3_mujoco.processes import despite_ctrl_c, kill_tree
 from sb3_mujoco.training.signals import stop_on_signals
 from sb3_mujoco.workers import Worker, stop_workers
 
@@ -41,7 +41,8 @@ class LocalLauncher(Launcher[Worker]):
 
     def _wait(self, handles: list[Worker], seconds: float) -> list[tuple[Worker, Outcome[object]]]:
         dead = [worker for worker in handles if worker.pipe.closed]
-        ready = [] if dead else wait([worker.pipe for worker in handles], seconds)
+        pipes = [worker.pipe for worker in handles]
+        ready = [] if dead else despite_ctrl_c(partial(wait, pipes, seconds))
         return [(w, self._outcome(w)) for w in handles if w in dead or w.pipe in ready]
 
     def _outcome(self, worker: Worker) -> Outcome[object]:

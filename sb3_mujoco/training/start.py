@@ -6,9 +6,11 @@ import uuid
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
+from fnmatch import fnmatchcase
 from typing import Any
 
 from sb3_mujoco.algorithms.nn.threads import torch_threads
+from sb3_mujoco.algorithms.table import ALGORITHMS
 from sb3_mujoco.assembly.algorithms import algorithm_of
 from sb3_mujoco.assembly.declared_state import declared_state_to_bytes
 from sb3_mujoco.assembly.hardware import default_threads
@@ -29,8 +31,10 @@ from sb3_mujoco.loading.configs import STORED_OPTIONS
 from sb3_mujoco.machine import versions
 from sb3_mujoco.privileged import PrivilegedBox
 from sb3_mujoco.processes import as_command
+from sb3_mujoco.runs.agent_file import read_agent_file
 from sb3_mujoco.runs.folder import Run, create_run
 from sb3_mujoco.runs.names import short_name
+from sb3_mujoco.runs.pretrained import find_pretrained
 from sb3_mujoco.runs.sources import FOLDER
 from sb3_mujoco.training import feasibility
 from sb3_mujoco.training.demonstrations import load_demonstrations
@@ -51,6 +55,7 @@ def start(
     check_task(find_spec(config.env, config.importer), config, config.importer)
     config_yaml = config.to_yaml()
     _announce_presets(config)
+    _suggest_better_algorithm(config)
     decided = with_choices_made(config)
     with stop_on_signals() as stop, build_learner(decided) as built:
         threads = config.num_threads or default_threads(config, built.model)
@@ -144,6 +149,19 @@ def _announce_presets(config: Config) -> None:
         others = [name for name in algorithm_of(config).row.preset_sets if name != config.preset]
         hint = " or ".join(f"--preset {name}" for name in others)
         logger.info("Using the `%s` presets. %s chooses the other set.", config.preset, hint)
+
+
+def _suggest_better_algorithm(config: Config) -> None:
+    """Only for a built-in algorithm that learns from states, and only with a score to show."""
+    if config.algo not in ALGORITHMS or config.pixels:
+        return
+    for other, globs in ALGORITHMS[config.algo].outscored_by.items():
+        bundled = find_pretrained(other, config.env)
+        if bundled and any(fnmatchcase(config.env, glob) for glob in globs):
+            score = read_agent_file(bundled).summary["mean_return"]
+            logger.info(
+                "--algo %s does far better on this task: its preset scores %.0f.", other, score
+            )
 
 
 def _announce(run: Run, learner: Learner, metadata: dict[str, object]) -> None:

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import sb3_mujoco as sm
-from sb3_mujoco.errors import ConfigError
+from sb3_mujoco.errors import ConfigError, InputError
 from tests.support import TINY, tiny
 from tests.user_tasks import Busy
 
@@ -72,6 +72,12 @@ def test_a_run_that_does_not_use_them_says_so(messages, algo, changes):
     agent = sm.load_agent(sm.train(tiny(algo, Busy, **changes)), trust=True)
     assert agent.model.observation_space.shape == (SEEN,)
     assert "observe_privileged is not used: the critic sees what the actor sees." in messages()
+
+
+def test_an_export_for_stock_sb3_is_refused():
+    agent = sm.load_agent(sm.train(tiny("sac", Busy)), trust=True)
+    with pytest.raises(InputError, match="privileged observations, which stock SB3"):
+        sm.export_agent(agent, "for_zoo", "sb3")
 
 
 def test_what_would_show_them_to_the_actor_is_refused():

@@ -2,12 +2,14 @@
 
 import json
 
+import pandas as pd
 import pytest
 
 import sb3_mujoco as sm
 from sb3_mujoco.errors import RunError
 from sb3_mujoco.runs.agent_file import read_agent_file
 from sb3_mujoco.runs.pretrained import ROOT, all_pretrained, pretrained_path
+from tests import support
 from tests.support import tiny
 
 TASKS = """
@@ -64,3 +66,28 @@ def test_python_opens_it_with_its_config_and_seed_and_exports_its_actor(cli):
     )
     with pytest.raises(RunError, match="There are: sac on dmc-ball_in_cup-catch"):
         sm.load_pretrained("ppo", "cheetah-run")
+
+
+def test_the_scoreboard_has_bundled_the_agent_of_each_first_seed():
+    curves = pd.read_csv(support.ROOT / "benchmarks/scoreboard.csv")
+    scores = curves[curves.seed == 101].groupby("env").score.last().to_dict()
+    bundled = [env for algo, env in all_pretrained() if algo == "xqc"]
+    assert {env: round(summary("xqc", env)["mean_return"]) for env in bundled} == scores
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("env", ["dmc-humanoid-walk", "dmc-dog-walk", "HalfCheetah-v5"])
+def test_a_scoreboard_agent_scores_about_what_it_did(env):
+    best = max(sm.load_pretrained("xqc", env).evaluate(n_episodes=2).returns)
+    assert best == pytest.approx(summary("xqc", env)["mean_return"], rel=0.2)
+
+
+@pytest.mark.parametrize(
+    ("algo", "env", "is_told"),
+    [("sac", "hopper-hop", True), ("sac", "cheetah-run", False), ("xqc", "hopper-hop", False)],
+)
+def test_training_names_the_far_better_algorithm(messages, algo, env, is_told):
+    sm.train(tiny(algo, env, n_timesteps=2))
+    score = summary("xqc", "dmc-hopper-hop")["mean_return"]
+    line = f"--algo xqc does far better on this task: its preset scores {score:.0f}."
+    assert [text for text in messages() if "far better" in text] == [line] * is_told

@@ -20,6 +20,7 @@ from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.envs.snapshots.attributes import Attributes, get_attributes, set_attributes
 from sb3_mujoco.envs.step_types import Info, Step
 from sb3_mujoco.errors import ConfigError
+from sb3_mujoco.machine import cache_folder
 
 select_opengl()  # before the imports below, which read the choice
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # torch needs the GPU too
@@ -230,5 +231,4 @@ def _tracking_camera(model: mujoco.MjModel) -> mujoco.MjvCamera:
 def _use_compilation_cache() -> None:
     """A folder that the user gave JAX wins."""
     if not jax.config.values["jax_compilation_cache_dir"]:
-        root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        jax.config.update("jax_compilation_cache_dir", str(root / "sb3_mujoco" / "jax"))
+        jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "jax"))

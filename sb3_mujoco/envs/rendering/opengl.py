@@ -14,6 +14,7 @@ import sys
 import threading
 from contextlib import AbstractContextManager
 from pathlib import Path
+from subprocess import DEVNULL
 from types import ModuleType
 from typing import Protocol
 
@@ -81,10 +82,10 @@ def works(platform: str) -> bool:
         return False
     command = [sys.executable, "-P", str(Path(__file__).with_name("probe.py")), platform]
     try:
-        probe = subprocess.run(command, capture_output=True, timeout=_PROBE_SECONDS, check=False)
+        # No pipes: on Windows, a process that the driver starts would keep them open for ever.
+        return subprocess.call(command, stdout=DEVNULL, stderr=DEVNULL, timeout=_PROBE_SECONDS) == 0
     except subprocess.TimeoutExpired:
         return False
-    return probe.returncode == 0
 
 
 def has_display() -> bool:

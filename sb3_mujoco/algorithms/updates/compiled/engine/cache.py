@@ -8,13 +8,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numba
-import platformdirs
 from filelock import FileLock
 from numba.core import config
 from numba.core.ccallback import CFunc
 from numba.core.typing.templates import Signature
 
 from sb3_mujoco.algorithms.updates.compiled.engine.cpu import FEATURES
+from sb3_mujoco.machine import cache_folder
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ def _folder() -> Path | None:
     digest = hashlib.sha256(repr((FEATURES, numba.__version__, sources)).encode())
     for source in sources:
         digest.update(source.read_bytes() + str(source.stat().st_mtime).encode())
-    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("sb3_mujoco")
+    root = os.environ.get("NUMBA_CACHE_DIR") or cache_folder()
     folder = Path(root, "kernels", digest.hexdigest()[:16])
     try:
         folder.mkdir(parents=True, exist_ok=True)
