@@ -60,7 +60,7 @@ def test_a_killed_run_leaves_no_worker_resumes_to_the_same_weights_and_replays(c
 
 def pythons_under(process):
     """A system may start helpers of its own under it, as Wine does."""
-    return [each for each in process.children(recursive=True) if "python" in each.name().lower()]
+    return [x for x in process.children(recursive=True) if "python" in x.cmdline()[0].lower()]
 
 
 def is_trainer(process):
