@@ -22,14 +22,22 @@ default: &default
 
 Task: *default
 
-dmc-*: &light
+dmc-*:
   <<: *default
   action_repeat: 2
 
-# Its physics costs as much as the updates, so it pays to learn more from each timestep.
-dmc-dog-*:
-  <<: *light
-  n_timesteps: 1.5e6
+# Each episode has one goal, so short episodes show more goals. Scores are for whole episodes.
+_goals: &goals
+  episode_length: 250
+  eval_env_kwargs: {episode_length: 1000}
+  gamma: 0.97
+
+dmc-finger-turn_*: *goals
+dmc-fish-swim: *goals
+dmc-reacher-*: *goals
+
+# Bodies with many joints need wider networks, and more updates for each timestep.
+_large: &large
   buffer_size: 5e5
   gradient_steps: 4
   learning_rate: lin_1e-3
@@ -37,6 +45,9 @@ dmc-dog-*:
   policy_kwargs:
     <<: *networks
     net_arch: {pi: [256, 256], qf: [256, 256]}
+
+dmc-dog-*: *large
+dmc-humanoid*: *large
 
 # What a study searches when the config has no `search:` block.
 _search:

@@ -41,10 +41,10 @@ def test_nothing_outlives_a_killed_parent(back_end):
         f"import sb3_mujoco as sm, time; e = sm.make_vec_env('Hopper-v5', 2, vec_env='{back_end}')"
         "; e.reset(); print(*(p.pid for p in e.processes), flush=True); time.sleep(99)",
     ) as parent:
-        workers = parent.stdout.readline().split()
+        workers = list(map(int, parent.stdout.readline().split()))
         assert workers
         assert all(map(is_alive, workers))
-        processes = [psutil.Process(int(pid)) for pid in (parent.pid, *workers)]
+        processes = [psutil.Process(pid) for pid in (parent.pid, *workers)]
         mapped = [each.path for process in processes for each in process.memory_maps()]
         parent.kill()
     wait_until(lambda: not any(map(is_alive, workers)), seconds=10)

@@ -4,6 +4,7 @@ import os
 import signal
 from pathlib import Path
 
+import psutil
 import pytest
 
 import sb3_mujoco as sm
@@ -23,9 +24,9 @@ def test_a_live_run_can_be_read_but_not_written_and_sigterm_saves_it():
             assert sm.load_agent(RUN).timesteps >= 64
             with pytest.raises(RunError, match="another process is training it"):
                 sm.resume(RUN)
-            workers = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+            workers = [child.pid for child in psutil.Process(process.pid).children()]
             for pid in (*workers, process.pid):  # as a cluster's scheduler does
-                os.kill(int(pid), signal.SIGTERM)
+                os.kill(pid, signal.SIGTERM)
             out, err = process.communicate(timeout=60)
         finally:
             process.kill()
