@@ -2,26 +2,22 @@
 
 import argparse
 import os
-import signal
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from tables import hardware, print_table
 
 ROOT = Path(__file__).resolve().parents[1]
-#: Version 0.3.0, whose update is torch's and whose envs step one by one.
-RELEASE = "148d3a8"
 
 
-def launch(checkout: Path, logs: str, *flags: str, **variables: str) -> subprocess.Popen[bytes]:
+def launch(logs: str, *flags: str, **variables: str) -> subprocess.Popen[bytes]:
     command = [sys.executable, "train.py", "--env", "dmc-cheetah-run", "-f", logs, *flags]
-    environment = {**os.environ, "PYTHONPATH": str(checkout), **variables}
-    return subprocess.Popen(command, cwd=checkout, env=environment, stdout=subprocess.DEVNULL)
+    environment = {**os.environ, **variables}
+    return subprocess.Popen(command, cwd=ROOT, env=environment, stdout=subprocess.DEVNULL)
 
 
 def finish(processes: Iterable[subprocess.Popen[bytes]]) -> None:
@@ -32,27 +28,8 @@ def finish(processes: Iterable[subprocess.Popen[bytes]]) -> None:
 def seconds(*flags: str, at_once: int = 1, **variables: str) -> float:
     with tempfile.TemporaryDirectory() as logs:
         start = time.perf_counter()
-        finish([launch(ROOT, logs, *flags, **variables) for _ in range(at_once)])
+        finish([launch(logs, *flags, **variables) for _ in range(at_once)])
         return time.perf_counter() - start
-
-
-def seconds_in_turns(turns: dict[Path, float], *flags: str) -> list[float]:
-    """Each checkout's command runs for its turn while the others are paused, so drift hits all."""
-    processes: dict[Path, subprocess.Popen[bytes]] = {}
-    totals = dict.fromkeys(turns, 0.0)
-    with tempfile.TemporaryDirectory() as logs:
-        while not processes or any(each.poll() is None for each in processes.values()):
-            for checkout, turn in turns.items():
-                start = time.perf_counter()
-                if checkout not in processes:
-                    processes[checkout] = launch(checkout, logs, *flags)
-                processes[checkout].send_signal(signal.SIGCONT)
-                with suppress(subprocess.TimeoutExpired):
-                    processes[checkout].wait(turn)
-                processes[checkout].send_signal(signal.SIGSTOP)
-                totals[checkout] += time.perf_counter() - start
-        finish(processes.values())
-    return list(totals.values())
 
 
 def start() -> None:
@@ -70,24 +47,20 @@ def start() -> None:
     print_table(header, [row("sac", "-n", "5100"), row("ppo", "-n", "1")])
 
 
-def release() -> None:
-    """The default command, cut short. Its hyperparameters are the same in both versions."""
+def whole() -> None:
+    """SAC's default command, cut short."""
     flags, cores = ("--algo", "sac", "--seed", "11"), sorted(os.sched_getaffinity(0))
 
     def row(count: int) -> list[str]:
         os.sched_setaffinity(0, cores[:count])
-        now, before = seconds_in_turns({ROOT: 3, Path(old): 9}, *flags, "-n", "200000")
-        return [f"{count} core(s)", f"{now:.0f}", f"{before:.0f}", f"{before / now:.2f}x"]
+        return [str(count), f"{seconds(*flags, '-n', '200000'):.0f}"]
 
-    with tempfile.TemporaryDirectory() as old:
-        archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
-        subprocess.run(["tar", "-x"], input=archive, cwd=old, check=True)
-        seconds(*flags, "-n", "5100")  # compiles
-        print_table(["seconds", "this version", "0.3.0", "ratio"], map(row, (2, 1)))
+    seconds(*flags, "-n", "5100")  # compiles
+    print_table(["cores", "seconds"], map(row, (2, 1)))
     os.sched_setaffinity(0, cores)
 
 
-SECTIONS: dict[str, Callable[[], None]] = {f.__name__: f for f in (start, release)}
+SECTIONS: dict[str, Callable[[], None]] = {f.__name__: f for f in (whole, start)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

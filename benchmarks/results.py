@@ -98,7 +98,7 @@ if __name__ == "__main__":
         (main_row(presets, env) for env in MAIN),
     )
     print_table(
-        ["task", "tuned on", "score", "frames", "minutes", "published SAC"],
+        ["task", "used for tuning", "score", "frames", "minutes", "published SAC"],
         (other_row(presets, env) for env in UNTUNED + ALSO_TUNED),
     )
     print_table(

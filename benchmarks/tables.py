@@ -1,4 +1,4 @@
-"""What the benchmarks print: Markdown for docs/performance.md."""
+"""What the benchmarks print: Markdown tables for the manual."""
 
 import statistics
 from collections.abc import Iterable, Sequence

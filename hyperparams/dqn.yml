@@ -22,7 +22,7 @@ dmc-*: &suite
 dmc-quadruped-*:
   discretize: 2
 
-# Measured: see docs/performance.md.
+# Measured: see docs/results.md.
 dmc-cartpole-balance:
   n_timesteps: 1e5
   discretize: 5

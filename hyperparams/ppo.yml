@@ -35,7 +35,7 @@ playground-*:
   learning_rate: lin_1e-3
   policy_kwargs: {log_std_init: -0.5}
 
-# Measured: see docs/performance.md. With a repeat of 2, the swing-up came late and unreliably.
+# Measured: see docs/results.md. With a repeat of 2, the swing-up came late and unreliably.
 playground-CartpoleSwingup:
   n_timesteps: 1e5
   n_envs: 16

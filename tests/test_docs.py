@@ -1,6 +1,7 @@
 """The manual's examples work, and its links lead somewhere."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,19 @@ def test_the_python_examples_run(name):
     examples = blocks(ROOT / "docs" / name, "python")
     assert examples
     python("-c", "\n".join(examples))
+
+
+@pytest.mark.slow
+@pytest.mark.gl
+def test_the_tutorial_works_as_it_is_typed_with_shorter_runs(cli):
+    for command in "".join(blocks(ROOT / "docs/tutorial.md", "sh")).splitlines():
+        shorter = re.sub(r"(-n|--eval-freq) \d+", r"\1 24", command)
+        shorter += " -params episode_length:24" * ("--video" in command or "sweep" in command)
+        cli(*shlex.split(shorter)[1:])
+    assert {"dog.mp4", "cheetah.mp4"} <= {file.name for file in Path().iterdir()}
+    assert [run.name for run in Path("logs/sac").iterdir()] == ["dmc-cheetah-run_1"]
+    assert len(list(Path("logs/gamma/sac").iterdir())) == 6
+    assert "gamma=0.98" in Path("report/report.html").read_text()
 
 
 @pytest.mark.slow
