@@ -1,7 +1,10 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import sb3_mujoco as sm
+from sb3_mujoco.envs.rendering.opengl import select_opengl
 from tests.support import python
 
 DRAW = """
@@ -37,3 +40,15 @@ def test_without_opengl_states_work_and_images_name_the_package():
     out, err = python("-c", program, status=1, env={**HEADLESS, "MUJOCO_GL": "off"})
     assert out == "(101,)\n"
     assert "apt install libegl1" in err.splitlines()[-1]
+
+
+@pytest.mark.gl
+@pytest.mark.parametrize("first", ["", "from dm_control import suite"])
+def test_triton_is_never_loaded_after_mesa(first):
+    """The stand-in dies where the real Triton does, which torch's build for CPUs lacks."""
+    crash = "import ctypes, os\nif hasattr(ctypes.CDLL(None), 'LLVMContextCreate'): os.abort()"
+    Path("triton.py").write_text(crash)
+    later = "import contextlib\nwith contextlib.suppress(ImportError): import triton; print('has')"
+    out, err = python("-c", f"{first}{DRAW}{later}", env={"MUJOCO_GL": select_opengl()})
+    assert out.endswith("has\n") != ("Triton is turned off" in err)
+    assert first or out.endswith("has\n")

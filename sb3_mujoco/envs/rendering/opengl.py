@@ -5,14 +5,15 @@ cannot draw on a machine without a display.
 """
 
 import atexit
+import ctypes
 import functools
-import importlib
+import importlib.util
 import logging
 import os
 import subprocess
 import sys
 import threading
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from subprocess import DEVNULL
 from types import ModuleType
@@ -62,7 +63,27 @@ def select_opengl() -> str:
             "MUJOCO_GL=%s does not work on this machine, so nothing can be drawn.", wanted
         )
     os.environ["MUJOCO_GL"] = chosen
+    if chosen != OFF:
+        _load_triton_before_mesa()
     return chosen
+
+
+def _load_triton_before_mesa() -> None:
+    """Mesa shares its LLVM with the whole process. Triton crashes if it is loaded after that.
+
+    Triton comes with torch's builds for CUDA, and torch imports it for the first optimizer.
+    """
+    if "triton" in sys.modules or importlib.util.find_spec("triton") is None:
+        return
+    if hasattr(ctypes.CDLL(None), "LLVMContextCreate"):
+        sys.modules["triton"] = None  # type: ignore[assignment]  # Its import now fails cleanly.
+        logger.warning(
+            "Triton is turned off, since it would crash after OpenGL has started. If you need "
+            "torch.compile on a GPU, `import triton` before you import dm_control or draw."
+        )
+    else:
+        with suppress(ImportError):  # torch does without it then, too.
+            importlib.import_module("triton")
 
 
 def _select_native(wanted: str) -> str:
