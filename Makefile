@@ -1,11 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := -m pip install --disable-pip-version-check
-PYTEST := -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+PYTEST := -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 # From Python 3.13 on, dm_control must be installed without its dependency labmaze.
 DM_CONTROL := --no-deps dm-control==1.0.54
 
-.PHONY: setup run lint quick test test-oldest test-windows bench-setup
+.PHONY: setup run lint quick test test-all test-oldest test-windows bench-setup
 
 setup: .venv/installed-dev
 
@@ -28,6 +28,9 @@ test: lint .venv/installed-test
 	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32 sb3_mujoco && wait $$darwin
 	$(BIN)/python $(PYTEST)
 
+test-all: export PYTEST_ADDOPTS = --thorough
+test-all: test
+
 # The quick tests with the lowest version of each dependency, in an environment of their own.
 test-oldest:
 	$(PYTHON) -m venv .venv-oldest
@@ -38,7 +41,7 @@ test-oldest:
 # Windows Python under Wine. It needs about 3 GB, micromamba, and
 # Debian's wine, wine64, binutils-mingw-w64-x86-64, xvfb and libgl1-mesa-dri.
 test-windows:
-	xvfb-run --auto-servernum .ci/wine tests/test_every_system.py
+	xvfb-run --auto-servernum .ci/wine --thorough tests/test_every_system.py
 
 bench-setup: .venv/installed-test .venv/installed-bench
 

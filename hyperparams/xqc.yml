@@ -19,12 +19,23 @@ default: &default
 
 # Gymnasium's MuJoCo tasks.
 "*-v[45]": *default
+HalfCheetah-v[45]:
+  n_timesteps: 3e6  # Its frames are cheap.
+  n_steps: 1
+Hopper-v[45]: &falls
+  gamma: 0.995  # With a shorter horizon, a dash that ends in a fall pays off.
+Walker2d-v[45]: *falls
+Swimmer-v[45]:
+  gamma: 0.999  # Not measured.
 
 Task: *default
 
 dmc-*:
   <<: *default
   action_repeat: 2
+
+dmc-finger-spin:
+  action_repeat: 1  # With 2, it settles for a slower spin.
 
 # Each episode has one goal, so short episodes show more goals. Scores are for whole episodes.
 _goals: &goals

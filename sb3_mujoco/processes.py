@@ -1,6 +1,7 @@
 """Starting, signalling and ending other processes. All that differs between systems is here."""
 
 import contextlib
+import gc
 import os
 import shlex
 import signal
@@ -45,6 +46,11 @@ def take_signals(ignored: Iterable[int]) -> None:
         signal.signal(number, signal.SIG_IGN)
     if sys.platform != "win32":
         signal.pthread_sigmask(signal.SIG_SETMASK, [])
+
+
+def collect_garbage_less_often() -> None:
+    """For a process of our own. Importing torch and its kin then takes a second less."""
+    gc.set_threshold(50_000)
 
 
 def new_pipe() -> tuple[Connection, Connection]:

@@ -22,6 +22,7 @@ import cloudpickle
 from sb3_mujoco.errors import Error, WorkerError
 from sb3_mujoco.processes import (
     STOP_SIGNALS,
+    collect_garbage_less_often,
     despite_ctrl_c,
     kill_tree,
     pipe_to_parent,
@@ -47,6 +48,7 @@ class _Failure:
 def serve(parent: int, *ignored_signals: int) -> None:
     """The worker's side: run the function that the parent sends. It ends when the pipe does."""
     take_signals(ignored_signals)
+    collect_garbage_less_often()
     threading.Thread(target=_exit_with_parent, args=[parent], daemon=True).start()
     with pipe_to_parent() as pipe, forgiving_streams():
         try:

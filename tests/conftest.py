@@ -1,3 +1,5 @@
+import copy
+import functools
 import logging
 import os
 import sys
@@ -9,11 +11,13 @@ import torch
 
 from sb3_mujoco.cli import main
 from sb3_mujoco.envs.rendering.opengl import OFF, select_opengl
+from sb3_mujoco.processes import collect_garbage_less_often
 from tests.support import missing
 from tests.user_code import Hook
 
 select_opengl()  # Test modules import dm_control as their independent truth.
 torch.set_num_threads(1)
+collect_garbage_less_often()
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 # Some tests give their processes another home, and those need not compile again.
 os.environ.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))
@@ -23,6 +27,21 @@ class Outcome(NamedTuple):
     status: int
     out: str
     err: str
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _each_model_is_compiled_once():
+    """Compiling its sky takes a third of a short run's time. Each env still gets its own copy."""
+    import mujoco
+
+    def load(xml, assets=None):
+        return copy.copy(compiled(xml, tuple((assets or {}).items())))
+
+    original = mujoco.MjModel.from_xml_string
+    compiled = functools.lru_cache(8)(lambda xml, assets: original(xml, dict(assets)))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(mujoco.MjModel, "from_xml_string", staticmethod(load))
+        yield
 
 
 @pytest.fixture(autouse=True)
@@ -81,9 +100,17 @@ def own_modules(tmp_path, monkeypatch):
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="one case of each test that is fast")
+    parser.addoption("--thorough", action="store_true", help="also the tests marked as thorough")
+
+
+def is_thorough(item):
+    mark, case = item.get_closest_marker("thorough"), item.name.partition("[")[2]
+    return mark is not None and (not mark.args or any(text in case for text in mark.args))
 
 
 def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--thorough"):
+        items[:] = [item for item in items if not is_thorough(item)]
     if config.getoption("--quick"):
         firsts = {}
         for item in items:

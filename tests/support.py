@@ -81,7 +81,8 @@ def missing(what):
 
 def start_python(*arguments, env=None, **options):
     """Python in a process of its own, able to import `tests`. None in `env` unsets a variable."""
-    merged = {**os.environ, "PYTHONPATH": str(ROOT), **(env or {})}
+    paths = os.pathsep.join(map(str, (ROOT, ROOT / "tests/startup")))
+    merged = {**os.environ, "PYTHONPATH": paths, **(env or {})}
     return subprocess.Popen(
         [sys.executable, *map(str, arguments)],
         env={name: value for name, value in merged.items() if value is not None},

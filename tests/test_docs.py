@@ -104,7 +104,7 @@ def test_links_lead_to_a_file_and_a_heading(page):
         assert target.exists(), file
         if heading:
             titles = re.findall(r"(?m)^#+ (.*)", target.read_text())
-            assert heading in [title.lower().replace(" ", "-") for title in titles]
+            assert heading in [re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in titles]
 
 
 def test_the_reference_of_flags_is_current():

@@ -14,12 +14,13 @@ env:
 jobs:
   everything:
     runs-on: ubuntu-latest
-    timeout-minutes: 45
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with: {python-version: "3.11"}
       - run: .ci/run
+        env: {PYTEST_ADDOPTS: --thorough}
 
   oldest:
     runs-on: ubuntu-latest
@@ -45,4 +46,4 @@ jobs:
           python-version: ${{ matrix.python }}
       - run: python -m pip install --editable . pytest
       - run: python -m pip install --no-deps dm-control==1.0.54
-      - run: python -m pytest tests/test_every_system.py
+      - run: python -m pytest --thorough tests/test_every_system.py

@@ -9,6 +9,7 @@ from sb3_mujoco import __version__
 from sb3_mujoco.cli import collect, doctor, enjoy, export, listing, new, report, sweep, train, tune
 from sb3_mujoco.cli.parsing import Parser
 from sb3_mujoco.errors import Error
+from sb3_mujoco.processes import collect_garbage_less_often
 from sb3_mujoco.streams import forgiving_streams
 
 _COMMANDS = {
@@ -26,6 +27,7 @@ _COMMANDS = {
 
 
 def run_command(argv: Sequence[str] | None, command: str | None) -> int:
+    collect_garbage_less_often()
     with forgiving_streams() as out:
         arguments = _parser(command).parse_args(argv)
         status = _execute(arguments)

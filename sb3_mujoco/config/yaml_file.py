@@ -1,5 +1,6 @@
 """Reading YAML as plain data: strictly, with line numbers, however the file was saved."""
 
+import functools
 import re
 from pathlib import Path
 from typing import Any
@@ -68,7 +69,7 @@ def parse_yaml(text: str, source: str) -> object:
     # PyYAML takes no tabs at all. Only in indentation is their meaning unclear.
     lines = [re.sub(r"(?<=\S) *\t[ \t]*|^[ \t]+(?=#|$)", " ", line) for line in lines]
     try:
-        root = yaml.compose("\n".join(lines), Loader=yaml.SafeLoader)
+        root = _compose("\n".join(lines))
         return None if root is None else _Reader(source).read(root, key="")
     except yaml.MarkedYAMLError as error:
         number = error.problem_mark.line + 1 if error.problem_mark else 1
@@ -82,6 +83,12 @@ def parse_yaml(text: str, source: str) -> object:
         raise ConfigError(f"{source} is not YAML text: {str(error).splitlines()[0]}.") from None
     except RecursionError:
         raise ConfigError(f"{source} nests too deeply, or an alias contains itself.") from None
+
+
+@functools.lru_cache(maxsize=32)
+def _compose(text: str) -> yaml.Node | None:
+    """A sweep or a study reads the same presets for each of its runs, and parsing is slow."""
+    return yaml.compose(text, Loader=yaml.SafeLoader)
 
 
 class _Reader:

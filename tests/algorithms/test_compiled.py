@@ -122,6 +122,7 @@ def logs_of(*processes):
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_processes_that_start_at_once_share_one_cache(tmp_path):
     logs = logs_of(*(multiply(tmp_path) for _ in range(3)))
     assert any("Compiling the update" in log for log in logs)
@@ -144,6 +145,7 @@ def test_without_a_place_for_the_cache_it_compiles_and_says_what_to_do(tmp_path)
 @pytest.mark.parametrize(
     ("cpu", "features"), [("haswell", "+sse2,+avx,+avx2,+fma"), ("x86-64", "+sse2")]
 )
+@pytest.mark.thorough("haswell")
 def test_narrower_registers_give_the_same_results(cpu, features):
     """SSE2 has vectors of four numbers, as NEON does."""
     tests = ("-m", "pytest", "-q", Path(__file__).with_name("test_kernels.py"))

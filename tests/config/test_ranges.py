@@ -64,6 +64,9 @@ def check(algo, key, value):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("algo", EVERY_ALGORITHM)
+@pytest.mark.thorough(
+    "sac_ae", "drqv2", "crossq", "dqn", "lstm", "flashsac", "ddpg", "tqc", "trpo", "ars"
+)
 def test_each_extreme_value_trains_or_is_refused_by_its_key(algo):
     chance = random.Random(algo)
     for key in [*numeric_keys(algo), *chance.sample(OUR_KEYS, 3)]:

@@ -35,6 +35,7 @@ def counter_with(action_space):
     ],
     ids=["dict", "tuple"],
 )
+@pytest.mark.thorough("tuple")
 def test_each_env_gets_its_own_structured_action(space):
     space.seed(0)
     actions = [[space.sample() for _ in range(3)] for _ in range(3)]

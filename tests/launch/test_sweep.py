@@ -133,6 +133,7 @@ def cluster():
         nodes.communicate(timeout=60)
 
 
+@pytest.mark.thorough
 def test_a_sweep_on_ray_outlives_a_node(cluster):
     address, env, kill_second_node = cluster
     Path("slow").touch()
@@ -160,12 +161,14 @@ def test_a_study_runs_on_a_ray_that_it_starts_itself():
     assert states() == ["COMPLETE"] * 3
 
 
+@pytest.mark.thorough
 def test_a_sweep_with_another_length_trains_new_runs(cli):
     for timesteps in (32, 16, 32):
         cli(f"sweep --algos ppo --envs {SCORED} --seeds 1 {PARAMS} -n {timesteps}")
     assert [run.checkpoints[-1] for run in all_runs(Path("logs"))] == [32, 16]
 
 
+@pytest.mark.thorough
 def test_a_ray_task_has_the_users_variables_and_no_gpu_that_it_did_not_ask_for(cluster):
     address, env, _ = cluster
     program = """
@@ -182,6 +185,7 @@ launcher.close()
     assert out == "[['pw', 'osmesa', '']]\n"
 
 
+@pytest.mark.thorough
 def test_a_task_that_fits_no_node_of_our_own_ray_is_refused():
     needs("ray")
     words = f"sweep --algos ppo --envs {SCORED} --launcher ray --cpus-per-job 9999 {PARAMS}"

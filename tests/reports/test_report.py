@@ -354,6 +354,7 @@ def test_a_seed_that_was_killed_early_leaves_the_mean_of_the_others(add):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["paper.html", "paper/report.md", f"paper/curves-{WALKER}.png"])
+@pytest.mark.thorough(".png")
 def test_a_file_of_the_user_is_replaced_only_when_asked(add, cli, name):
     add(WALKER, 1, [1])
     Path("paper").mkdir()

@@ -62,6 +62,7 @@ def test_a_resumed_run_equals_an_unbroken_one(algo, env, n_envs, hook):
         ("ppo_lstm", "dmc-reacher-easy", 1),
     ],
 )
+@pytest.mark.thorough("td3", "ppo")
 def test_so_does_one_whose_envs_are_in_workers(algo, env, n_envs, hook):
     check_exact(hook, algo, env, n_envs=n_envs, vec_env="subproc")
 
@@ -100,6 +101,7 @@ def test_and_other_settings(algo, changes, hook):
 @pytest.mark.parametrize(
     ("env", "mode"), [("dmc-reacher-easy", "video_hard"), ("Hopper-v5", "color_hard")]
 )
+@pytest.mark.thorough("Hopper")
 def test_and_every_env_key_at_once(env, mode, hook):
     check_exact(
         hook,
@@ -116,6 +118,7 @@ def test_and_every_env_key_at_once(env, mode, hook):
 
 
 @pytest.mark.gl
+@pytest.mark.thorough
 def test_and_an_encoder_in_shared_memory_workers(hook):
     pixels = {"size": 16, "quality": "fast"}
     check_exact(

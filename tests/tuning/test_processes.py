@@ -63,15 +63,17 @@ def start(words):
     return start_python("-m", "sb3_mujoco", *words.split())
 
 
+@pytest.mark.thorough("4")
+@pytest.mark.parametrize("count", [2, 4])
 @pytest.mark.parametrize("kind", ["file", "postgres"])
-def test_four_processes_start_one_new_study_at_once(kind, request, cli):
+def test_several_processes_start_one_new_study_at_once(kind, count, request, cli):
     url = request.getfixturevalue("postgres") if kind == "postgres" else None
     storage = f"--storage {url}" if url else ""
     words = command() + f"--max-total-trials 9 --pruner none {storage}"
     # With a database, each has a log folder of its own, as it would on a machine of its own.
-    processes = [start(f"{words} -f logs{n}" if url else words) for n in range(4)]
+    processes = [start(f"{words} -f logs{n}" if url else words) for n in range(count)]
     said = "".join("".join(process.communicate(timeout=240)) for process in processes)
-    assert [process.returncode for process in processes] == [0] * 4, said
+    assert [process.returncode for process in processes] == [0] * count, said
     assert states(url) == ["COMPLETE"] * 9
     assert len({str(trial.params) for trial in trials(url)}) == 9
     if url:
@@ -104,6 +106,7 @@ def test_a_killed_worker_is_retried_and_ctrl_c_leaves_nothing_running():
     assert (FOLDER / "best.yml").exists()
 
 
+@pytest.mark.thorough
 def test_a_slow_live_trial_is_left_alone_and_a_killed_one_uses_no_budget(cli):
     Path("slow").touch()
     words = command(n_timesteps=4000)
