@@ -1,4 +1,4 @@
-"""Record the README's GIF: the start of an episode of each bundled agent, side by side."""
+"""Record the README's GIF: the start of an episode of eight bundled agents, side by side."""
 
 import subprocess
 import tempfile
@@ -10,16 +10,17 @@ import sb3_mujoco as sm
 from sb3_mujoco.reports.videos import record_start
 
 ROWS = (
-    ("cheetah-run", "walker-run", "walker-walk", "quadruped-walk"),
-    ("cartpole-swingup", "ball_in_cup-catch", "finger-spin", "reacher-hard"),
+    ("xqc humanoid-walk", "xqc dog-walk", "sac cheetah-run", "sac walker-run"),
+    ("sac quadruped-walk", "sac cartpole-swingup", "sac ball_in_cup-catch", "sac finger-spin"),
 )
 VIEW = {"width": 176, "height": 132}
 SECONDS, IMAGES_PER_SECOND, COLORS = 4, 20, 48
 
 
-def record(task: str, folder: Path) -> Path:
+def record(agent: str, folder: Path) -> Path:
+    algo, task = agent.split()
     clip = folder / f"{task}.mp4"
-    record_start(sm.load_pretrained("sac", task), clip, SECONDS, VIEW)
+    record_start(sm.load_pretrained(algo, task), clip, SECONDS, VIEW)
     return clip
 
 
@@ -35,5 +36,5 @@ def join(clips: list[Path], gif: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        recorded = [record(task, Path(scratch)) for row in ROWS for task in row]
+        recorded = [record(agent, Path(scratch)) for row in ROWS for agent in row]
         join(recorded, Path(__file__).parent / "images" / "agents.gif")

@@ -23,7 +23,7 @@ HalfCheetah-v[45]:
   n_timesteps: 3e6  # Its frames are cheap.
   n_steps: 1
 Hopper-v[45]: &falls
-  gamma: 0.995  # With a shorter horizon, a dash that ends in a fall pays off.
+  gamma: 0.995  # Staying upright needs a longer horizon.
 Walker2d-v[45]: *falls
 Swimmer-v[45]:
   gamma: 0.999  # Not measured.
