@@ -77,7 +77,8 @@ def preset_row(folder: Path, algo: str, env: str, goal: float) -> list[str]:
         f"{algo} on {env}",
         each(curve[-1]["mean_return"] for curve in curves),
         each(curve[-1]["wall_seconds"] for curve in curves),
-        f"{goal}: " + ", ".join(f"{row['wall_seconds']:.0f}" if row else "never" for row in firsts),
+        str(goal),
+        ", ".join(f"{row['wall_seconds']:.0f}" if row else "never" for row in firsts),
     ]
 
 
@@ -86,7 +87,7 @@ def presets(folder: Path) -> None:
         ("dqn", "dmc-cartpole-balance", 900),
         ("ppo", "playground-CartpoleSwingup", 700),
     )
-    header = ["preset", "final scores", "seconds in all", "seconds to first reach"]
+    header = ["preset", "final scores", "seconds in all", "threshold", "seconds to reach it"]
     print_table(header, (preset_row(folder, *goal) for goal in goals))
 
 

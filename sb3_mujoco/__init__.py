@@ -47,7 +47,7 @@ if TYPE_CHECKING:
     )
     from sb3_mujoco.training.api import resume, train
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "DDPG",

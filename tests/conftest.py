@@ -78,7 +78,7 @@ def messages(caplog):
         record.getMessage()
         for record in caplog.records
         if record.name.startswith("sb3_mujoco")
-        and not record.msg.startswith("Compiling the update")
+        and not record.msg.startswith("Compiling the networks")
     ]
 
 

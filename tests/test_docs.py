@@ -92,7 +92,7 @@ def test_the_examples_for_contributors_run():
 
 def test_the_yaml_examples_resolve(cli):
     for example in (example for page in PAGES for example in blocks(page, "yaml")):
-        Path("example.yml").write_text(example)
+        Path("example.yml").write_text(example.replace("Pogo:", "default:"))
         command = "tune" if "search:" in example else "train"
         cli(command, "--algo ppo --env cheetah-run --conf-file example.yml --dry-run")
 

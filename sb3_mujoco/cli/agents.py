@@ -131,7 +131,8 @@ def _find(arguments: argparse.Namespace, packages: tuple[str, ...]) -> Path:
         if (bundled := find_pretrained(*resolve_names(*names, packages))) is None:
             raise
     logger.warning(
-        "There is no such run in %s, so this is the bundled pretrained agent.", arguments.log_folder
+        "%s has no run of this algorithm and env, so this is the bundled pretrained agent.",
+        arguments.log_folder,
     )
     return bundled
 

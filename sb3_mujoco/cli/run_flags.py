@@ -52,8 +52,8 @@ def add_run_flags(parser: argparse.ArgumentParser, without: Collection[str] = ()
         type=optional_path,
         action=_AppendUnlessEmpty,
         metavar="FILE",
-        help="a YAML file, a Python file or a module to replace the presets; "
-        "repeat it to lay one file on another",
+        help="a YAML file, a Python file or a module that replaces the presets, unless it sets "
+        "keep_presets; repeat the flag to lay one file on another",
     )
     add_flags(parser, RunOptions, without)
     group.add_argument(

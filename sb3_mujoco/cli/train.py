@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         const=True,
         type=path,
         metavar="RUN",
-        help="continue RUN; alone, continue this command's run, or start it if there is none",
+        help="continue RUN; without RUN, continue or start the run of these arguments",
     )
     group.add_argument(
         "--optimize",

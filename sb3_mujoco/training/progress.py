@@ -29,7 +29,7 @@ class ProgressDisplay:
         self._interval = _SECONDS_PER_REDRAW if self._bar else _SECONDS_PER_LINE
 
     def note_episode(self, episode_return: float, n_diverged: int) -> None:
-        self._scores["return"] = episode_return
+        self._scores["last episode"] = episode_return
         self._diverged = n_diverged
 
     def note_evaluation(self, timesteps: int, mean: float, std: float, *, is_best: bool) -> None:

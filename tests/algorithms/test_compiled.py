@@ -125,7 +125,7 @@ def logs_of(*processes):
 @pytest.mark.thorough
 def test_processes_that_start_at_once_share_one_cache(tmp_path):
     logs = logs_of(*(multiply(tmp_path) for _ in range(3)))
-    assert any("Compiling the update" in log for log in logs)
+    assert any("Compiling the networks" in log for log in logs)
     (stored,) = tmp_path.rglob("*.nbc")
     written = stored.stat().st_mtime_ns
     assert logs_of(multiply(tmp_path)) == [""]

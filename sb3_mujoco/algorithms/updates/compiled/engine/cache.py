@@ -63,5 +63,5 @@ def _folder() -> Path | None:
 
 @functools.cache
 def _announce(folder: Path | None) -> None:
-    later = f" Later starts load it from {folder}." if folder else ""
-    logger.warning("Compiling the update for this CPU, which takes about 15 seconds.%s", later)
+    later = f" It is done once for each algorithm, and kept in {folder}." if folder else ""
+    logger.warning("Compiling the networks for this CPU, which takes about 15 seconds.%s", later)
