@@ -90,11 +90,13 @@ def test_the_examples_for_contributors_run():
     python("-c", "\n".join(examples))
 
 
-def test_the_yaml_examples_resolve(cli):
+def test_the_yaml_examples_resolve(cli, own_modules):
+    cli("new pogo")
     for example in (example for page in PAGES for example in blocks(page, "yaml")):
-        Path("example.yml").write_text(example.replace("Pogo:", "default:"))
+        Path("example.yml").write_text(example)
         command = "tune" if "search:" in example else "train"
-        cli(command, "--algo ppo --env cheetah-run --conf-file example.yml --dry-run")
+        env = "pogo.py:Pogo" if example.startswith("Pogo:") else "cheetah-run"
+        cli(command, f"--algo ppo --env {env} --conf-file example.yml --dry-run")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
