@@ -9,7 +9,6 @@ import gymnasium
 import numpy as np
 import pytest
 from dm_control import manipulation, suite
-from dm_control.locomotion.examples import basic_cmu_2019, basic_rodent_2020
 from gymnasium.utils.env_checker import check_env
 
 import sb3_mujoco as sm
@@ -74,6 +73,9 @@ def load_composer(env_id):
     library, task = COMPOSER_TASKS[env_id]
     if library == "manipulation":
         return manipulation.load(task), manipulation._registry.get_constructor(task)
+    needs("labmaze")
+    from dm_control.locomotion.examples import basic_cmu_2019, basic_rodent_2020
+
     make = getattr(basic_cmu_2019 if task.startswith("cmu") else basic_rodent_2020, task)
     return make(), make
 
