@@ -73,7 +73,6 @@ def load_composer(env_id):
     library, task = COMPOSER_TASKS[env_id]
     if library == "manipulation":
         return manipulation.load(task), manipulation._registry.get_constructor(task)
-    needs("labmaze")
     from dm_control.locomotion.examples import basic_cmu_2019, basic_rodent_2020
 
     make = getattr(basic_cmu_2019 if task.startswith("cmu") else basic_rodent_2020, task)
@@ -137,7 +136,7 @@ FIRST_TASKS = [task for task in TASKS if task.id in (case.tasks[0] for case in C
 def task(request):
     """A family's name, an id and its env, which the tests use one after another."""
     name, env_id = request.param
-    needs(CASES[name].module)
+    needs("labmaze" if "locomotion" in env_id else CASES[name].module)
     with sm.make_env(env_id, episode_length=12) as env:
         yield name, env_id, env
 
@@ -146,7 +145,7 @@ def task(request):
 def example(request):
     """A family and the spec of one of its tasks."""
     name, env_id = request.param
-    needs(CASES[name].module)
+    needs("labmaze" if "locomotion" in env_id else CASES[name].module)
     return FAMILIES[name], find_spec(env_id, Importer())
 
 
