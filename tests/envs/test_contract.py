@@ -145,7 +145,7 @@ def task(request):
 def example(request):
     """A family and the spec of one of its tasks."""
     name, env_id = request.param
-    needs("labmaze" if "locomotion" in env_id else CASES[name].module)
+    needs(CASES[name].module)
     return FAMILIES[name], find_spec(env_id, Importer())
 
 

@@ -76,7 +76,9 @@ def test_the_scoreboard_has_bundled_the_agent_of_each_first_seed():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("env", ["dmc-humanoid-walk", "dmc-dog-walk", "dmc-hopper-hop"])
+@pytest.mark.parametrize(
+    "env", ["dmc-humanoid-walk", "dmc-dog-walk", "dmc-hopper-hop", "HalfCheetah-v5"]
+)
 def test_a_scoreboard_agent_scores_about_what_it_did(env):
     best = max(sm.load_pretrained("xqc", env).evaluate(n_episodes=2).returns)
     assert best == pytest.approx(summary("xqc", env)["mean_return"], rel=0.2)
