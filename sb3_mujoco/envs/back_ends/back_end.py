@@ -33,8 +33,8 @@ _KEYS_OF_EVERY_BACK_END = (
 )
 # Other cores pay once a step of all envs takes several times as long as waking them.
 _MICROSECONDS_THAT_PAY = 600
-_ENVS_THAT_ALWAYS_FIT, _PROBES = 128, 8
-_CLEAR_GROWTH = 20_000_000  # bytes
+_ENVS_THAT_ALWAYS_FIT = 128
+_CLEAR_GROWTH = 50_000_000  # bytes
 
 
 class VecEnvRequest(NamedTuple):
@@ -124,16 +124,17 @@ def _check_memory(factory: Callable[[], gymnasium.Env], n_envs: int) -> None:
     if n_envs <= _ENVS_THAT_ALWAYS_FIT:
         return
     with ExitStack() as cleanup:
-        cleanup.enter_context(factory())  # The first also loads libraries.
-        start = resident_bytes()
-        for _ in range(n_envs):  # The next may fit in memory that the process has freed and kept.
-            cleanup.enter_context(factory())
-            if resident_bytes() - start > _CLEAR_GROWTH:
-                break
-        before = resident_bytes()
-        for _ in range(_PROBES):
-            cleanup.enter_context(factory())
-        size = (resident_bytes() - before) / _PROBES * n_envs
+
+        def bytes_of_one() -> float:
+            """Builds envs until the process has clearly grown, since some fit in freed memory."""
+            start, built = resident_bytes(), 0
+            while built < n_envs and resident_bytes() - start < _CLEAR_GROWTH:
+                cleanup.enter_context(factory())
+                built += 1
+            return (resident_bytes() - start) / built
+
+        bytes_of_one()  # The first envs also load libraries.
+        size = bytes_of_one() * n_envs
     if size > (free := available_bytes()):
         raise ConfigError(
             f"n_envs: {n_envs:,} envs need about {size / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB "
