@@ -1,7 +1,7 @@
 # For go1.py. docs/own_robot.md has the results.
 Go1:
   keep_presets: true
-  n_timesteps: 2e6
+  n_timesteps: 1.5e6
   gamma: 0.97
   frame_stack: 3  # From a few timesteps the actor can tell its speed, and the delay.
   randomize:

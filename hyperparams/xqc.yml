@@ -60,6 +60,12 @@ _large: &large
 dmc-dog-*: *large
 dmc-humanoid*: *large
 
+# The arm's physics is slow, and its episodes are short. Measured on reach_site_features only.
+dmc-manipulation-*:
+  n_timesteps: 1.5e5
+  gradient_steps: 8
+  gamma: 0.95
+
 # What a study searches when the config has no `search:` block.
 _search:
   learning_rate: {low: 3e-4, high: 6e-3, log: true, schedule: linear}

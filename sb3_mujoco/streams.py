@@ -1,6 +1,7 @@
-"""Standard output and error that can fail, as on a closed pipe, without ending the program."""
+"""The console: our messages, and streams that can fail without ending the program."""
 
 import io
+import logging
 import os
 import sys
 from collections.abc import Iterator
@@ -49,3 +50,27 @@ def forgiving_streams() -> Iterator[ForgivingStream]:
     finally:
         out.flush()
         err.flush()
+
+
+class _StandardError(logging.Handler):
+    """Writes to whatever `sys.stderr` is at that moment: the progress bar replaces it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + record.getMessage(), file=sys.stderr)
+
+
+@contextmanager
+def printed_messages(level: int) -> Iterator[None]:
+    """Prints what the package logs at that level or above, as plain sentences."""
+    logger, handler = logging.getLogger("sb3_mujoco"), _StandardError()
+    before = logger.level, logger.propagate
+    logger.addHandler(handler)
+    logger.setLevel(level)
+    logger.propagate = False  # dm_control gives the root logger a handler too.
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(before[0])
+        logger.propagate = before[1]

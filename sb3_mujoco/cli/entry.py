@@ -10,7 +10,7 @@ from sb3_mujoco.cli import collect, doctor, enjoy, export, listing, new, report,
 from sb3_mujoco.cli.parsing import Parser
 from sb3_mujoco.errors import Error
 from sb3_mujoco.processes import collect_garbage_less_often
-from sb3_mujoco.streams import forgiving_streams
+from sb3_mujoco.streams import forgiving_streams, printed_messages
 
 _COMMANDS = {
     "train": train,
@@ -41,21 +41,13 @@ def run_command(argv: Sequence[str] | None, command: str | None) -> int:
 
 
 def _execute(arguments: argparse.Namespace) -> int:
-    logger = logging.getLogger("sb3_mujoco")
-    handler = _StandardError()
-    before = logger.level, logger.propagate
-    logger.addHandler(handler)
-    logger.setLevel(logging.WARNING if getattr(arguments, "verbose", None) == 0 else logging.INFO)
-    logger.propagate = False  # dm_control gives the root logger a handler too.
+    is_quiet = getattr(arguments, "verbose", None) == 0
     try:
-        return arguments.execute(arguments) or 0
+        with printed_messages(logging.WARNING if is_quiet else logging.INFO):
+            return arguments.execute(arguments) or 0
     except Error as error:
         print(f"Error: {error}", file=sys.stderr)
         return error.exit_status
-    finally:
-        logger.removeHandler(handler)
-        logger.setLevel(before[0])
-        logger.propagate = before[1]
 
 
 def _parser(command: str | None) -> argparse.ArgumentParser:
@@ -69,11 +61,3 @@ def _parser(command: str | None) -> argparse.ArgumentParser:
     for name, module in _COMMANDS.items():
         module.configure(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
     return parser
-
-
-class _StandardError(logging.Handler):
-    """Writes to whatever `sys.stderr` is at that moment: the progress bar replaces it."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + record.getMessage(), file=sys.stderr)

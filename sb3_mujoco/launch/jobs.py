@@ -14,6 +14,7 @@ from sb3_mujoco.config.schema import Config
 from sb3_mujoco.errors import DivergedError, Error, InputError, Interrupted
 from sb3_mujoco.machine import CORES_VARIABLE, MEMORY_VARIABLE
 from sb3_mujoco.runs.lock import is_locked
+from sb3_mujoco.streams import printed_messages
 from sb3_mujoco.training.resume import find_run_of
 
 _SECONDS_FOR_A_LOST_WRITER = 60
@@ -46,11 +47,11 @@ def perform(job: Job[Result], cores: int, memory: float, *, is_retry: bool) -> O
     """Runs in the worker. Whatever goes wrong comes back as an outcome."""
     os.environ.update({CORES_VARIABLE: str(cores), MEMORY_VARIABLE: f"{memory:.0f}"})
     sys.argv = job.argv
-    logging.getLogger("sb3_mujoco").setLevel(logging.WARNING)
     try:
         if is_retry:
             _wait_for_lost_writer(job.config)
-        return Outcome("done", job.work())
+        with printed_messages(logging.WARNING):
+            return Outcome("done", job.work())
     except Interrupted:
         return Outcome("stopped")
     except DivergedError as error:

@@ -1,6 +1,7 @@
 """Envs of other packages, and the user's own."""
 
 import json
+import logging
 from pathlib import Path
 
 import pytest
@@ -85,3 +86,14 @@ def test_zoos_atari_entry_serves_every_game():
         for env in ("ale_py:PongNoFrameskip-v4", "CartPole-v1")
     ]
     assert budgets == [7, 9]
+
+
+@pytest.mark.slow
+def test_an_arm_that_draws_its_start_again_does_not_warn(caplog, monkeypatch):
+    with sm.make_env("dmc-manipulation-reach_site_features") as env:
+        caplog.clear()
+        env.reset(seed=61)
+        assert not caplog.text
+        monkeypatch.setattr(logging.getLogger("absl"), "filters", [])
+        env.reset(seed=61)
+        assert "Failed to converge" in caplog.text

@@ -1,12 +1,15 @@
+import logging
 import os
 import shlex
 import signal
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 
+from sb3_mujoco.launch.jobs import Job, perform
 from sb3_mujoco.runs.folder import all_runs
 from tests.support import (
     assert_same_run,
@@ -14,6 +17,7 @@ from tests.support import (
     python,
     start_python,
     table,
+    tiny,
     wait_until,
 )
 from tests.tuning.studies import command, slow_worker, states
@@ -159,6 +163,26 @@ def test_a_study_runs_on_a_ray_that_it_starts_itself():
     needs("ray")
     python("-m", "sb3_mujoco", *command().split(), "--n-trials", 3, "--launcher", "ray")
     assert states() == ["COMPLETE"] * 3
+
+
+@pytest.mark.thorough
+def test_a_grid_on_ray_trains_a_users_task_as_it_trains_alone(cli):
+    needs("ray")
+    cli("new pogo")
+    words = "sweep --algos ppo --envs pogo.py:Pogo --seeds 1 --launcher ray --grid gamma:[0.5,0.9]"
+    python("-m", "sb3_mujoco", *f"{words} {PARAMS}".split())
+    runs = {run.metadata["hyperparameters"]["gamma"]: run for run in all_runs(Path("logs"))}
+    assert sorted(runs) == [0.5, 0.9]
+    cli(f"train --algo ppo --env pogo.py:Pogo --seed 1 -f alone {PARAMS} gamma:0.9")
+    assert_same_run(runs[0.9], *all_runs(Path("alone")))
+
+
+def test_a_worker_warns_in_the_words_of_the_command(monkeypatch, capsys):
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    monkeypatch.setattr(sys, "argv", [])
+    job = Job("job", tiny("ppo"), lambda: logging.getLogger("sb3_mujoco.x").warning("Mind it."))
+    assert perform(job, 1, 1e9, is_retry=False).ending == "done"
+    assert capsys.readouterr().err == "Warning: Mind it.\n"
 
 
 @pytest.mark.thorough

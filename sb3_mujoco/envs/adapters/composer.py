@@ -2,6 +2,7 @@
 
 import importlib.util
 import inspect
+import logging
 import math
 from pathlib import Path
 from typing import Any, TypedDict
@@ -49,6 +50,9 @@ _VISION_SIDE = 84
 _REWARD_OF_SUCCESS = 0.95
 _ORDERS = ("_initial_order", "_desired_order")
 _EPISODE_ATTRIBUTES = ("_start", "_controls", "_observation", "_np_random", "_np_random_seed")
+
+# dm_control warns of each start that the arm cannot reach, although it then draws another.
+logging.getLogger("absl").addFilter(lambda record: record.module != "inverse_kinematics")
 
 
 class _Snapshot(TypedDict):
