@@ -83,6 +83,7 @@ def test_the_go1_example_passes_the_check_in_under_150_lines(cli, own_modules):
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_the_examples_for_contributors_run():
     """In a process of their own, since each adds a row to a table."""
     examples = blocks(ROOT / "CONTRIBUTING.md", "python")

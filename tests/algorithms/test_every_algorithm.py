@@ -51,6 +51,7 @@ def test_a_subclass_inherits_its_presets_and_its_search_space(algo, subclass):
 
 
 @pytest.mark.slow
+@pytest.mark.thorough("drqv2", "qrdqn", "crossq", "ddpg", "a2c", "trpo")
 def test_a_subclass_resumes_to_its_result_and_finds_no_unsaved_state(
     algo, subclass, hook, messages
 ):

@@ -31,6 +31,7 @@ def has_warned(messages):
 
 
 @pytest.mark.parametrize("env_id", SERVED)
+@pytest.mark.thorough("dog", "quadruped", "stacker", "manipulator", "CMU")
 def test_every_task_has_our_spaces_and_entries_or_a_warning(env_id, messages):
     def play(back_end):
         with closing(sm.make_vec_env(env_id, 2, seed=0, vec_env=back_end)) as env:

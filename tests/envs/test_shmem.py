@@ -53,6 +53,7 @@ def test_each_env_gets_its_own_structured_action(space):
 @pytest.mark.parametrize(
     ("arguments", "keywords"), [(["spawn"], {}), ([1], {"start_method": "fork"})]
 )
+@pytest.mark.thorough
 def test_a_start_method_is_taken_by_position_or_by_name(arguments, keywords, messages):
     with closing(sm.ShmemVecEnv([Counter], *arguments, **keywords)) as env:
         assert env.reset().tolist() == [[1]]

@@ -27,6 +27,7 @@ pytestmark = pytest.mark.slow
 PARAMS = "--eval-episodes 1 -params n_timesteps:32 n_envs:1 episode_length:8 n_steps:8 batch_size:8"
 
 
+@pytest.mark.thorough
 def test_one_failure_stops_nothing_and_a_second_sweep_does_only_what_is_left(cli):
     words = f"sweep --algos ppo a2c --envs dmc-reacher-* Hopper-v5 --seeds 1 2 --n-jobs 2 {PARAMS}"
     out = cli(words, status=1).out  # A2C has no batch_size.
@@ -78,6 +79,7 @@ def test_a_wrong_name_exits_with_2(cli, words, cause):
     assert not Path("logs").exists()
 
 
+@pytest.mark.thorough
 def test_sigterm_saves_every_run_and_the_same_command_finishes_them(cli):
     Path("slow").touch()
     words = f"sweep --algos ppo --envs {SCORED} --seeds 1 2 {PARAMS} -n 800"

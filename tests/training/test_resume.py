@@ -63,6 +63,7 @@ def test_a_resumed_run_equals_an_unbroken_one(algo, env, n_envs, hook):
     ],
 )
 @pytest.mark.thorough("td3", "ppo")
+@pytest.mark.thorough
 def test_so_does_one_whose_envs_are_in_workers(algo, env, n_envs, hook):
     check_exact(hook, algo, env, n_envs=n_envs, vec_env="subproc")
 

@@ -68,6 +68,7 @@ def spellings(env, frames):
         for later in spellings(env, 8)
     ],
 )
+@pytest.mark.thorough("balance-earlier1")
 def test_the_later_length_wins_however_each_is_spelled(env, earlier, later):
     Path("c.yml").write_text(
         yaml.safe_dump({env: {"n_timesteps": 16, "buffer_size": 9, **earlier}})
