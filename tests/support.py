@@ -74,6 +74,11 @@ def needs(module):
         missing(f"{module} (`make test` installs it)")
 
 
+def onnx_session(path):
+    needs("onnxruntime")
+    return importlib.import_module("onnxruntime").InferenceSession(path)
+
+
 def missing(what):
     """Skips on a developer's machine, and fails in CI, which installs everything."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")

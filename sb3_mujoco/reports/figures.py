@@ -5,6 +5,7 @@ import itertools
 import textwrap
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -12,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
-from matplotlib.typing import ColorType, RcKeyType
+from matplotlib.typing import ColorType
 
 from sb3_mujoco.reports.comparisons import THRESHOLDS, Comparison
 from sb3_mujoco.reports.grouping import Group, in_natural_order
@@ -21,7 +22,7 @@ from sb3_mujoco.reports.reading import SUCCESS_RATE
 from sb3_mujoco.reports.statistics import band
 
 #: Names are shown as they are, and never read as TeX. Type 42 fonts are what journals ask for.
-STYLE: dict[RcKeyType, object] = {
+STYLE: dict[Any, object] = {
     "text.parse_math": False,
     "pdf.fonttype": 42,
     "font.size": 9,

@@ -3,13 +3,14 @@
 import math
 import textwrap
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
-from matplotlib.typing import ColorType, RcKeyType
+from matplotlib.typing import ColorType
 
 from sb3_mujoco.reports.comparisons import Aggregate, Comparison
 from sb3_mujoco.reports.figures import STYLE, draw_band, draw_published, wrapped
@@ -17,7 +18,7 @@ from sb3_mujoco.reports.grouping import Group, by_key, differing_keys, in_natura
 from sb3_mujoco.reports.published import PublishedCurve
 from sb3_mujoco.reports.statistics import interquartile_mean, stratified_bootstrap
 
-COLUMN_STYLE: dict[RcKeyType, object] = {
+COLUMN_STYLE: dict[Any, object] = {
     **STYLE,
     "font.size": 7,
     "axes.titlesize": 6,

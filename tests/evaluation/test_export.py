@@ -4,7 +4,6 @@ import importlib.util
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import pytest
 import stable_baselines3 as sb3
 import torch
@@ -14,7 +13,7 @@ from stable_baselines3.sac.policies import SACPolicy
 
 import sb3_mujoco as sm
 from sb3_mujoco.errors import ExportError
-from tests.support import ROOT, needs, python, tiny
+from tests.support import ROOT, needs, onnx_session, python, tiny
 from tests.user_code import COUNTER, FLICKER
 from tests.zoo.replays import assert_same_actions, in_zoo
 
@@ -37,13 +36,14 @@ def trained(algo, env, **changes):
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", AGENTS)
 def test_onnxruntime_and_torch_give_the_actions_of_predict(kind):
+    needs("onnxscript")
     algo, env_id, changes = AGENTS[kind]
     agent = trained(algo, env_id, **changes)
     assert (
         max(sm.export_agent(agent, f"a.{e}", f) for e, f in [("onnx",) * 2, ("pt2", "torch")])
         < 1e-4
     )
-    session, program = onnxruntime.InferenceSession("a.onnx"), torch.export.load("a.pt2").module()
+    session, program = onnx_session("a.onnx"), torch.export.load("a.pt2").module()
     assert str(ROOT).encode() not in Path("a.onnx").read_bytes()
     env, state = agent.make_env(), None
     memory = {

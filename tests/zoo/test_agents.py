@@ -8,7 +8,6 @@ from pathlib import Path
 
 import gymnasium
 import numpy as np
-import onnxruntime
 import pytest
 import sb3_contrib
 import stable_baselines3 as sb3
@@ -19,7 +18,7 @@ from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
 import sb3_mujoco as sm
 from sb3_mujoco.errors import InputError, RunError, UntrustedError
-from tests.support import assert_equal, python, stored
+from tests.support import assert_equal, needs, onnx_session, python, stored
 from tests.zoo.replays import assert_same_actions, in_zoo
 
 pytestmark = pytest.mark.slow
@@ -61,9 +60,10 @@ def test_zoos_agent_gives_the_same_actions_here_as_there(name, trained, cli):
 
 
 def test_its_export_takes_the_stacks_of_sb3s_own_wrapper(trained):
+    needs("onnxscript")
     logs, steps = trained
     sm.export_agent(sm.load_agent(logs / "ppo/Pendulum-v1_2", trust=True), "agent.onnx", "onnx")
-    session, stack = onnxruntime.InferenceSession("agent.onnx"), [0.0] * 9
+    session, stack = onnx_session("agent.onnx"), [0.0] * 9
     assert len(steps["ppo/Pendulum-v1_2"]) >= 20
     for observation, action, _ in steps["ppo/Pendulum-v1_2"][:20]:
         stack = stack[3:] + observation
