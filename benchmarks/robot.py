@@ -18,9 +18,10 @@ N_COMMANDS, SEED = 20, 5000
 FEET = ["FR", "FL", "RR", "RL"]
 MODELS = {
     "as it is": False,
-    "masses x 0.7": {"body_mass": {"scale": 0.7, "also": "body_inertia"}},
-    "masses x 1.3": {"body_mass": {"scale": 1.3, "also": "body_inertia"}},
-    "masses x 1.6": {"body_mass": {"scale": 1.6, "also": "body_inertia"}},
+    **{
+        f"masses x {scale}": {"body_mass": {"scale": scale, "also": "body_inertia"}}
+        for scale in (0.7, 1.3, 1.6, 2)
+    },
     "friction 0.4": {"geom_friction": {"names": FEET, "range": 0.4}},
     "friction 0.2": {"geom_friction": {"names": FEET, "range": 0.2}},
     "delay of 20 ms": {"action_delay": 1},

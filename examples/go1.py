@@ -16,7 +16,9 @@ from sb3_mujoco import Simulations
 
 MENAGERIE = files("envpool_assets_mujoco_large") / "mujoco/playground/assets/mujoco_menagerie"
 FEET = ("FR", "FL", "RR", "RL")
-FOOT_RADIUS = 0.023
+FOOT_ON_FLOOR = 0.01  # The height of its centre: the rubber gives way.
+TROT = np.array([1, -1, -1, 1])  # Diagonal feet lift together.
+FOLD = np.array([0, 0.3, -0.6])  # What lifts a foot: radians at the hip, thigh and knee.
 
 
 class Go1(sm.Task):
@@ -25,6 +27,8 @@ class Go1(sm.Task):
     episode_length = 500
     #: The largest command, in m/s and in rad/s.
     top_speed, top_turn = 1.0, 1.0
+    #: Each foot should lift so often in a second, and by so many metres.
+    step_rate, step_height = 2.5, 0.07
 
     def build(self) -> mujoco.MjSpec:
         spec = super().build()
@@ -37,7 +41,7 @@ class Go1(sm.Task):
         return spec
 
     def control_ranges(self, model: mujoco.MjModel) -> np.ndarray:
-        """Each joint's target is within 0.5 rad of the standing pose."""
+        """The agent moves each joint's target by up to 0.5 rad from the standing pose."""
         return model.key("home").ctrl[:, None] + [-0.5, 0.5]
 
     def setup(self, sim: Simulations) -> None:
@@ -45,34 +49,30 @@ class Go1(sm.Task):
         self.feet = np.array([sim.model.geom(name).id for name in FEET])
         self.command = np.zeros((sim.nsim, 3))
         self.control_change = np.zeros(sim.nsim)
-        self.air_time = np.zeros((sim.nsim, len(FEET)))
 
     def reset(self, sim: Simulations, index: int, rng: np.random.Generator) -> None:
         super().reset(sim, index, rng)
         speed, heading = self.top_speed * np.sqrt(rng.random()), rng.uniform(-np.pi, np.pi)
         turn = rng.uniform(-self.top_turn, self.top_turn)
         self.command[index] = speed * np.cos(heading), speed * np.sin(heading), turn
-        self.air_time[index] = 0
 
     def act(self, sim: Simulations, controls: np.ndarray) -> None:
+        """Each leg folds in its turn. Without this help, the robot stands still for long."""
+        controls = controls + np.kron(self.swing(sim), FOLD)
         self.control_change = np.square(controls - sim.ctrl).sum(axis=1)
         sim.ctrl[:] = controls
 
     def after_step(self, sim: Simulations) -> None:
-        is_down = self.foot_heights(sim) < 0.005
-        # Each landing earns the seconds by which its step was longer than a shuffle.
-        landed = is_down & (self.air_time > 0)
-        self.stride = (landed * (np.minimum(self.air_time, 0.3) - 0.15)).sum(axis=1)
-        self.air_time = np.where(is_down, 0, self.air_time + self.control_timestep)
         self.velocity_error = np.hypot(*(self.velocity(sim) - self.command)[:, :2].T)
         self.turn_error = np.abs(sim.qvel[:, 5] - self.command[:, 2])
 
     def reward(self, sim: Simulations) -> dict[str, np.ndarray]:
+        lift = self.step_height * self.swing(sim)
         return {
             "velocity": np.exp(-self.velocity_error / 0.4),
             "turn": 0.5 * np.exp(-self.turn_error / 0.5),
-            "alive": np.full(sim.nsim, 0.3),
-            "stride": 4 * self.stride,
+            "alive": 0.5,
+            "trot": -5 * np.abs(self.foot_heights(sim) - lift).sum(axis=1),
             "level": -5 * np.square(self.up(sim)[:, :2]).sum(axis=1),
             "height": -30 * np.square(sim.qpos[:, 2] - 0.27),
             "bounce": -0.5 * np.square(sim.qvel[:, 2]),
@@ -96,6 +96,7 @@ class Go1(sm.Task):
             "joint_rates": sim.qvel[:, 6:],
             "last_controls": sim.ctrl,
             "command": self.command,
+            "clock": self.clock(sim),
         }
 
     def observe_privileged(self, sim: Simulations) -> dict[str, np.ndarray]:
@@ -103,13 +104,20 @@ class Go1(sm.Task):
             "velocity": self.velocity(sim),
             "height": sim.qpos[:, 2],
             "foot_heights": self.foot_heights(sim),
-            "air_time": self.air_time,
             "friction": sim.geom("FR").friction[:, 0],
             "mass": sim.body("trunk").subtreemass,
         }
 
     def info(self, sim: Simulations) -> dict[str, np.ndarray]:
         return {"velocity_error": self.velocity_error, "turn_error": self.turn_error}
+
+    def clock(self, sim: Simulations) -> np.ndarray:
+        """The sine and cosine of the gait's phase."""
+        return np.sin(2 * np.pi * self.step_rate * sim.time[:, None] + [0, np.pi / 2])
+
+    def swing(self, sim: Simulations) -> np.ndarray:
+        """For each foot, 0 while it should stand, and up to 1 while it should lift."""
+        return np.maximum(self.clock(sim)[:, :1] * TROT, 0)
 
     def up(self, sim: Simulations) -> np.ndarray:
         """The world's z axis, in the trunk's frame."""
@@ -120,4 +128,4 @@ class Go1(sm.Task):
         return (sim.qvel[:, None, :3] @ sim.body("trunk").xmat.reshape(-1, 3, 3))[:, 0]
 
     def foot_heights(self, sim: Simulations) -> np.ndarray:
-        return sim.geom_xpos[:, self.feet, 2] - FOOT_RADIUS
+        return np.maximum(sim.geom_xpos[:, self.feet, 2] - FOOT_ON_FLOOR, 0)

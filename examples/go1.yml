@@ -5,8 +5,8 @@ Go1:
   gamma: 0.97
   frame_stack: 3  # From a few timesteps the actor can tell its speed, and the delay.
   randomize:
-    body_mass: {scale: [0.8, 1.4], also: body_inertia}
-    geom_friction: {names: [FR, FL, RR, RL], range: [0.3, 1.2]}
+    body_mass: {names: trunk, scale: [0.5, 3], also: body_inertia}  # A payload.
+    geom_friction: {names: [FR, FL, RR, RL], range: [0.2, 1.2]}
     action_delay: [0, 2]
     observation_noise: 0.01
     pushes: {body: trunk, force: [0, 40], every_seconds: 3}
