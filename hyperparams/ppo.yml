@@ -19,7 +19,6 @@ Task:
   n_steps: 64
   batch_size: 512
   n_epochs: 5
-  gamma: 0.98
   learning_rate: lin_1e-3
   policy_kwargs: {net_arch: [128, 128], log_std_init: -0.7, activation_fn: nn.ELU}
 

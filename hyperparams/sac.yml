@@ -91,7 +91,7 @@ Task:
   n_envs: 16
   gradient_steps: 4
   learning_rate: lin_1e-3
-  gamma: 0.98
+  normalize: true  # Rewards too, as their size is unknown. Without it, the pogo stick only dives.
   policy_kwargs: {net_arch: [128, 128], n_critics: 2}
 
 # MuJoCo Playground. Not measured.
