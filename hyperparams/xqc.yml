@@ -17,14 +17,34 @@ default: &default
     n_critics: 1
     actor_momentum: 0.03
 
-# Gymnasium's MuJoCo tasks.
+# Bodies with many joints need wider networks, and more updates for each timestep.
+_large: &large
+  buffer_size: 5e5
+  gradient_steps: 4
+  learning_rate: lin_1e-3
+  gamma: 0.98
+  policy_kwargs:
+    <<: *networks
+    net_arch: {pi: [256, 256], qf: [256, 256]}
+
+# Gymnasium's MuJoCo tasks. Each takes up to 20 minutes.
 "*-v[45]": *default
+Ant-v[45]:
+  n_timesteps: 2e6
 HalfCheetah-v[45]:
-  n_timesteps: 3e6  # Its frames are cheap.
+  n_timesteps: 2.4e6
+  gradient_steps: 4
+  learning_rate: lin_1e-3
   n_steps: 1
+Humanoid*-v[45]:
+  <<: *large
+  n_timesteps: 6.4e5
+  gamma: 0.99
 Hopper-v[45]: &falls
   gamma: 0.995  # Staying upright needs a longer horizon.
-Walker2d-v[45]: *falls
+Walker2d-v[45]:
+  <<: *falls
+  n_timesteps: 3e6
 Swimmer-v[45]:
   gamma: 0.999  # Not measured.
 
@@ -33,6 +53,9 @@ Task: *default
 dmc-*:
   <<: *default
   action_repeat: 2
+
+dmc-quadruped-*:
+  n_timesteps: 1.1e6  # Its physics is slow.
 
 dmc-finger-spin:
   action_repeat: 1  # With 2, it settles for a slower spin.
@@ -46,16 +69,6 @@ _goals: &goals
 dmc-finger-turn_*: *goals
 dmc-fish-swim: *goals
 dmc-reacher-*: *goals
-
-# Bodies with many joints need wider networks, and more updates for each timestep.
-_large: &large
-  buffer_size: 5e5
-  gradient_steps: 4
-  learning_rate: lin_1e-3
-  gamma: 0.98
-  policy_kwargs:
-    <<: *networks
-    net_arch: {pi: [256, 256], qf: [256, 256]}
 
 dmc-dog-*: *large
 dmc-humanoid*: *large
