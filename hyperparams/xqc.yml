@@ -67,8 +67,24 @@ _goals: &goals
   gamma: 0.97
 
 dmc-finger-turn_*: *goals
-dmc-fish-swim: *goals
 dmc-reacher-*: *goals
+
+# Where one action changes the return very little, exploration noise hides its effect.
+_quiet: &quiet
+  hold_noise: 1
+  target_entropy_per_action: -1.5
+
+dmc-acrobot-swingup:
+  <<: *quiet
+  n_timesteps: 1.4e6
+  gradient_steps: 4
+  target_entropy_per_action: -3
+dmc-fish-swim:
+  <<: [*quiet, *goals]
+  n_timesteps: 1.1e6
+  action_repeat: 4
+  episode_length: 400
+  gamma: 0.95
 
 dmc-dog-*: *large
 dmc-humanoid*: *large
