@@ -238,6 +238,7 @@ class _Session:
 
 
 def _free_replay_buffers(job: Job[object]) -> None:
-    """Those of many trials would fill a disk."""
+    """Those of many trials would fill a disk. Other seeds in the folder may still be training."""
     for run in runs_of(job.config.log_folder, job.config.algo, job.config.env):
-        remove(run.path / "resume")
+        if run.metadata["seed"] == job.config.seed:
+            remove(run.path / "resume")

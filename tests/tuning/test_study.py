@@ -9,7 +9,7 @@ import pytest
 import sb3_mujoco as sm
 from sb3_mujoco.tuning.storage import Storage
 from tests.support import ROOT, TINY, needs, tiny_words
-from tests.tuning.studies import FOLDER, best, command, states, trials
+from tests.tuning.studies import FOLDER, SMALL, best, command, states, trials
 from tests.user_code import SCORED
 
 pytestmark = pytest.mark.slow
@@ -80,6 +80,15 @@ def test_fresh_seeds_decide_and_not_the_search(cli, preset, winner):
     assert best()["env_kwargs"]["luck"] == winner
     assert ("No trial beats the preset" in out) == (preset == 6)
     assert "Every combination" in err
+
+
+def test_a_confirmation_that_ends_leaves_the_files_of_another_seed_alone(cli):
+    """With several jobs, the other seed may be in the middle of a save."""
+    folder = FOLDER / "confirmation" / "0"
+    other = sm.train(sm.load_config("ppo", SCORED, seed=7, log_folder=folder, **SMALL))
+    cli(command(confirm="--confirm-seeds 1"), "--n-trials 2 --pruner none --no-optim-plots")
+    assert len(list(folder.glob("ppo/*"))) == 2
+    assert list(FOLDER.rglob("resume")) == [other.path / "resume"]
 
 
 def test_a_diverged_trial_is_recorded_and_the_study_goes_on(cli):
