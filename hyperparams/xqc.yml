@@ -27,7 +27,7 @@ _large: &large
     <<: *networks
     net_arch: {pi: [256, 256], qf: [256, 256]}
 
-# Gymnasium's MuJoCo tasks. Each takes up to 20 minutes.
+# Gymnasium's MuJoCo tasks. The lengths are chosen for about 20 minutes of one core, or less.
 "*-v[45]": *default
 Ant-v[45]:
   n_timesteps: 2e6
