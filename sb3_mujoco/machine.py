@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import math
 import os
 import platform
@@ -110,6 +111,13 @@ def available_bytes() -> float:
 
 def resident_bytes() -> int:
     return psutil.Process().memory_info().rss
+
+
+def release_unused_memory() -> None:
+    """Models and envs have reference cycles, and the allocator keeps what Python has freed."""
+    gc.collect()
+    with contextlib.suppress(OSError):  # Windows may call it an error that nothing was free.
+        psutil.heap_trim()
 
 
 def _file_cache(folder: Path, names: tuple[str, ...]) -> int:

@@ -11,6 +11,7 @@ import torch
 
 from sb3_mujoco.cli import main
 from sb3_mujoco.envs.rendering.opengl import OFF, select_opengl
+from sb3_mujoco.machine import release_unused_memory, resident_bytes
 from sb3_mujoco.processes import collect_garbage_less_often
 from tests.support import missing
 from tests.user_code import Hook
@@ -21,6 +22,8 @@ collect_garbage_less_often()
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 # Some tests give their processes another home, and those need not compile again.
 os.environ.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))
+
+BYTES_IN_USE = pytest.StashKey[int]()
 
 
 class Outcome(NamedTuple):
@@ -96,6 +99,17 @@ def own_modules(tmp_path, monkeypatch):
     for name, module in list(sys.modules.items()):
         if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(tmp_path)):
             del sys.modules[name]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Without this, the models and envs of past tests pile up to many gigabytes."""
+    stash = item.config.stash
+    result = yield
+    if resident_bytes() > stash.setdefault(BYTES_IN_USE, resident_bytes()) + 500_000_000:
+        release_unused_memory()
+        stash[BYTES_IN_USE] = resident_bytes()
+    return result
 
 
 def pytest_addoption(parser):

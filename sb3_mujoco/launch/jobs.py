@@ -12,7 +12,7 @@ from typing import Generic, Literal, TypeVar
 from sb3_mujoco.config.passwords import shareable_argv
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.errors import DivergedError, Error, InputError, Interrupted
-from sb3_mujoco.machine import CORES_VARIABLE, MEMORY_VARIABLE
+from sb3_mujoco.machine import CORES_VARIABLE, MEMORY_VARIABLE, release_unused_memory
 from sb3_mujoco.runs.lock import is_locked
 from sb3_mujoco.streams import printed_messages
 from sb3_mujoco.training.resume import find_run_of
@@ -60,6 +60,8 @@ def perform(job: Job[Result], cores: int, memory: float, *, is_retry: bool) -> O
         return Outcome("refused" if isinstance(error, InputError) else "failed", message=str(error))
     except Exception:
         return Outcome("failed", message=traceback.format_exc())
+    finally:
+        release_unused_memory()  # The worker's next job needs the room of this one's replay buffer.
 
 
 def _wait_for_lost_writer(config: Config) -> None:

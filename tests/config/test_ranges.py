@@ -1,6 +1,5 @@
 """Every number of every algorithm trains, or is refused by its key before a folder is made."""
 
-import gc
 import json
 import math
 import random
@@ -101,12 +100,11 @@ def test_these_are_refused(algo, key, value, monkeypatch):
 
 
 def test_so_are_more_envs_than_the_memory_holds(monkeypatch):
-    """Even where the first envs fit in memory that others have left."""
-    sm.make_vec_env("dmc-walker-walk", 40, vec_env="dummy").close()
-    gc.collect()
+    """Even where the first envs fit in memory that others have left. Each has a sky of 11 MB."""
+    sm.make_vec_env("dmc-walker-walk", 20, vec_env="dummy").close()
     monkeypatch.setenv("SB3_MUJOCO_MEMORY", str(10**9))
-    with pytest.raises(ConfigError, match="n_envs: 20,000 envs need"):
-        sm.make_vec_env("dmc-walker-walk", 20_000, vec_env="dummy")
+    with pytest.raises(ConfigError, match="n_envs: 200 envs need"):
+        sm.make_vec_env("dmc-walker-walk", 200, vec_env="dummy")
 
 
 def test_nan_is_no_number(cli):

@@ -5,10 +5,12 @@ import signal
 import subprocess
 import sys
 import tempfile
+import weakref
 from pathlib import Path
 
 import pytest
 
+import sb3_mujoco as sm
 from sb3_mujoco.launch.jobs import Job, perform
 from sb3_mujoco.runs.folder import all_runs
 from tests.support import (
@@ -21,7 +23,7 @@ from tests.support import (
     wait_until,
 )
 from tests.tuning.studies import command, slow_worker, states
-from tests.user_code import SCORED
+from tests.user_code import HOOK, SCORED
 
 pytestmark = pytest.mark.slow
 PARAMS = "--eval-episodes 1 -params n_timesteps:32 n_envs:1 episode_length:8 n_steps:8 batch_size:8"
@@ -185,6 +187,17 @@ def test_a_worker_warns_in_the_words_of_the_command(monkeypatch, capsys):
     job = Job("job", tiny("ppo"), lambda: logging.getLogger("sb3_mujoco.x").warning("Mind it."))
     assert perform(job, 1, 1e9, is_retry=False).ending == "done"
     assert capsys.readouterr().err == "Warning: Mind it.\n"
+
+
+def test_a_worker_keeps_no_replay_buffer_of_a_finished_job(monkeypatch, hook):
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    monkeypatch.setattr(sys, "argv", [])
+    buffers = []
+    hook(lambda model: buffers.append(weakref.ref(model.replay_buffer)))
+    config = tiny("sac", callback=HOOK)
+    outcome = perform(Job("job", config, lambda: sm.train(config)), 1, 1e9, is_retry=False)
+    assert outcome.ending == "done"
+    assert {buffer() for buffer in buffers} == {None}
 
 
 @pytest.mark.thorough

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sb3_mujoco.envs.families import family_of
 from sb3_mujoco.errors import ConfigError
-from sb3_mujoco.machine import available_bytes, resident_bytes
+from sb3_mujoco.machine import available_bytes, release_unused_memory, resident_bytes
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Collection
@@ -123,10 +123,11 @@ def _check_memory(factory: Callable[[], gymnasium.Env], n_envs: int) -> None:
     """For many envs, from what a few of them take."""
     if n_envs <= _ENVS_THAT_ALWAYS_FIT:
         return
+    release_unused_memory()  # Envs that are built in it would seem to cost nothing.
     with ExitStack() as cleanup:
 
         def bytes_of_one() -> float:
-            """Builds envs until the process has clearly grown, since some fit in freed memory."""
+            """Builds envs until the process has clearly grown, since one may be very small."""
             start, built = resident_bytes(), 0
             while built < n_envs and resident_bytes() - start < _CLEAR_GROWTH:
                 cleanup.enter_context(factory())
