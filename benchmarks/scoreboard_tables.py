@@ -45,13 +45,21 @@ def _published(env: str) -> dict[str, pd.Series]:
 def _summary(curves: pd.DataFrame) -> pd.DataFrame:
     """A row for each task that has been run."""
     by_env = curves.groupby(["env", "seed"]).last().groupby("env")
-    ours = by_env[["score", "frames", "minutes"]].mean()
+    ours = by_env[["score", "frames"]].mean()
     ours.insert(1, "by seed", by_env.score.agg(lambda each: ", ".join(map(_number, each))))
+    ours["minutes"] = by_env.apply(_minutes)
     theirs = {
         env: {name: returns.get(PUBLISHED_FRAMES) for name, returns in _published(env).items()}
         for env in ours.index
     }
     return ours.join(pd.DataFrame(theirs, index=PUBLISHED, dtype=float).T)
+
+
+def _minutes(runs: pd.DataFrame) -> str:
+    """The mean on each processor, since a mean over several would describe none of them."""
+    names = runs.processor.str.partition(" (")[0].str.replace("znver", "Zen ")
+    means = runs.minutes.groupby(names).mean()
+    return ", ".join(f"{minutes:.1f} on {name}" for name, minutes in means.items())
 
 
 def _number(value: float) -> str:
@@ -60,7 +68,7 @@ def _number(value: float) -> str:
 
 def _cells(row: pd.Series) -> list[str]:
     score, by_seed, frames, minutes, *published = row
-    ours = [f"**{_number(score)}**", by_seed, f"{frames / 1e6:.1f}M", f"{minutes:.1f}"]
+    ours = [f"**{_number(score)}**", by_seed, f"{frames / 1e6:.1f}M", minutes]
     return [*ours, *map(_number, published)]
 
 
@@ -71,10 +79,9 @@ def print_tables(curves: pd.DataFrame) -> None:
         rows = summary.reindex(envs).dropna(subset="score")
         if len(rows) == len(envs):
             means = rows.mean(numeric_only=True, skipna=False)
-            rows.loc[f"**mean of {len(envs)}**"] = {**means, "by seed": ""}
+            rows.loc[f"**mean of {len(envs)}**"] = {**means, "by seed": "", "minutes": ""}
         cells = ([str(env), *_cells(row)] for env, row in rows.iterrows())
         print_table([f"{group} tasks", *summary.columns], cells)
-    print("\nRuns by processor:", curves.groupby(["env", "seed"]).processor.last().value_counts())
 
 
 @mpl.rc_context(STYLE)
