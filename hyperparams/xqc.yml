@@ -57,6 +57,12 @@ dmc-*:
 dmc-quadruped-*:
   n_timesteps: 1.1e6  # Its physics is slow.
 
+dmc-hopper-hop:
+  n_timesteps: 1.8e6  # It is still improving at the usual length.
+
+dmc-cartpole-balance_sparse:
+  n_timesteps: 5e5  # It is solved early, and has been unlearned in a run of the usual length.
+
 dmc-finger-spin:
   action_repeat: 1  # With 2, it settles for a slower spin.
 
