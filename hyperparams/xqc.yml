@@ -32,10 +32,16 @@ _large: &large
 Ant-v[45]:
   n_timesteps: 2e6
 HalfCheetah-v[45]:
-  n_timesteps: 2.4e6
-  gradient_steps: 4
-  learning_rate: lin_1e-3
+  n_timesteps: 7.2e5
+  learning_starts: 20000
+  gradient_steps: 12
+  learning_rate: lin_5e-4
+  gamma: 0.98
   n_steps: 1
+  hold_noise: 1
+  policy_kwargs:
+    <<: *networks
+    net_arch: {pi: [128, 128, 128], qf: [128, 128, 128, 128]}
 Humanoid*-v[45]:
   <<: *large
   n_timesteps: 6.4e5
