@@ -10,7 +10,7 @@ default: &default
   tau: 0.02
   n_steps: 3
   hold_noise: 16
-  fit_returns: true
+  kept_share: 0.2  # Without old failures in its buffer, it unlearns a task that it has solved.
   policy_kwargs:
     net_arch: {pi: [64], qf: [64, 64]}
     n_critics: 1

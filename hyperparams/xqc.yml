@@ -11,7 +11,7 @@ default: &default
   tau: 0.02
   n_steps: 3
   hold_noise: 16
-  fit_returns: true
+  kept_share: 0.2  # Without old failures in its buffer, it unlearns a task that it has solved.
   policy_kwargs: &networks
     net_arch: {pi: [128, 128], qf: [128, 128, 128]}
     n_critics: 1
@@ -65,9 +65,6 @@ dmc-quadruped-*:
 
 dmc-hopper-hop:
   n_timesteps: 1.8e6  # It is still improving at the usual length.
-
-dmc-cartpole-balance_sparse:
-  n_timesteps: 5e5  # It is solved early, and has been unlearned in a run of the usual length.
 
 dmc-finger-spin:
   action_repeat: 1  # With 2, it settles for a slower spin.

@@ -51,6 +51,7 @@ COMMON_RANGES = {
     **dict.fromkeys(("learning_starts", "stats_window_size"), COUNT_OR_NONE),
     **dict.fromkeys(("net_arch", "n_quantiles"), WIDTH),
     **dict.fromkeys(("batch_size", "n_steps", "train_freq"), Range(1, 10**7)),
+    "kept_share": Range(0, 0.9),
     "n_critics": Range(1, 1000),
     "n_epochs": REPEATS,
     "gradient_steps": Range(-1, 10**6),

@@ -88,6 +88,12 @@ def recurrent_state_of_format_2(pairs: list[list[object]] | None) -> dict[str, A
     return {"_last_lstm_states": tuple(tensors)}
 
 
+def with_stretches(replay: dict[str, Any], capacity: int) -> Any:
+    """Before format 4, a replay buffer always held the newest rows."""
+    oldest = max(0, replay["rows"] - capacity)
+    return {"stretches": [(oldest, replay["rows"], oldest % capacity)], **replay}
+
+
 def update_of(metadata: dict[str, Any]) -> str:
     """The kind of update that a run used. Before format 3, `eager` was the one fast kind."""
     return str(metadata.get("update", "eager"))

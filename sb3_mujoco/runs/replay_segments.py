@@ -1,12 +1,13 @@
 """A replay buffer on disk, as segments that are written once and never changed.
 
-Rows are numbered from the start of the run; row r lives at `r % buffer_size` in the buffer.
+Rows are numbered from the start of the run. A *stretch* of them is (start, stop, place): those
+from `start` up to `stop` lie in the buffer from `place` on.
 """
 
 import functools
 import io
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol, TypedDict, runtime_checkable
 
@@ -35,6 +36,8 @@ class SavedReplay(TypedDict):
     segments: list[Segment]
     #: How many the run has stored since its start.
     rows: int
+    #: What the buffer holds, oldest first. No segment spans two.
+    stretches: list[tuple[int, int, int]]
     row_at_pos: dict[str, np.ndarray]
     other_arrays: dict[str, np.ndarray]
 
@@ -54,25 +57,21 @@ class _Packer(Protocol):
 
 
 def save_replay(
-    buffer: ReplayBuffer, rows_at_most: int, folder: Path, segments: list[Segment]
+    buffer: ReplayBuffer,
+    stretches: Sequence[tuple[int, int, int]],
+    folder: Path,
+    segments: list[Segment],
 ) -> SavedReplay:
-    """Write the rows that `segments` lack.
-
-    `rows_at_most` counts the env steps, the last of which may not have been stored.
-    """
-    capacity = buffer.buffer_size
-    total = rows_at_most - (rows_at_most - buffer.pos) % capacity
-    oldest = max(0, total - capacity)
-    segments = [segment for segment in segments if segment["stop"] > oldest]
+    """Write the rows of `stretches` that `segments` lack."""
+    segments = [segment for segment in segments if _stretch_of(segment, stretches)]
     if not all((folder / segment["file"]).exists() for segment in segments):
         segments = []  # They were deleted while the run was live.
     arrays = dict(_row_arrays(buffer))
     packer = buffer if isinstance(buffer, _Packer) else None
     row_bytes = sum(array[0].nbytes for array in arrays.values())
     step = max(1, _MAX_SEGMENT_BYTES // (row_bytes + (packer.frame_bytes_per_row if packer else 0)))
-    for start in range(segments[-1]["stop"] if segments else oldest, total, step):
-        stop = min(start + step, total)
-        places = np.arange(start, stop) % capacity
+    for start, stop, place in _pieces(stretches, segments[-1]["stop"] if segments else 0, step):
+        places = np.arange(place, place + stop - start) % buffer.buffer_size
         rows = {name: array[places] for name, array in arrays.items()}
         if packer:
             rows.update(packer.pack_observations(places))
@@ -88,7 +87,8 @@ def save_replay(
         )
     return {
         "segments": segments,
-        "rows": total,
+        "rows": stretches[-1][1],
+        "stretches": [(start, stop, place) for start, stop, place in stretches],
         # With `optimize_memory_usage`, the newest transition's next observation is in this row.
         "row_at_pos": {name: array[buffer.pos] for name, array in arrays.items()},
         "other_arrays": {
@@ -99,13 +99,29 @@ def save_replay(
     }
 
 
+def _pieces(
+    stretches: Sequence[tuple[int, int, int]], first_row: int, longest: int
+) -> Iterator[tuple[int, int, int]]:
+    for start, stop, place in stretches:
+        for row in range(max(start, first_row), stop, longest):
+            yield row, min(row + longest, stop), place + row - start
+
+
+def _stretch_of(
+    segment: Segment, stretches: Sequence[tuple[int, int, int]]
+) -> tuple[int, int, int] | None:
+    """None if all its rows have been overwritten."""
+    return next((x for x in stretches if x[0] < segment["stop"] <= x[1]), None)
+
+
 def load_replay(buffer: ReplayBuffer, folder: Path, saved: SavedReplay) -> None:
-    capacity, total = buffer.buffer_size, saved["rows"]
+    capacity, stretches = buffer.buffer_size, saved["stretches"]
     arrays = dict(_row_arrays(buffer))
     lacks_infos = False
     for segment in saved["segments"]:
-        start = max(segment["start"], total - capacity)
-        places = np.arange(start, segment["stop"]) % capacity
+        first, _, place = _stretch_of(segment, stretches) or stretches[0]
+        start = max(segment["start"], first)
+        places = (np.arange(start, segment["stop"]) - first + place) % capacity
         with np.load(io.BytesIO(read_segment(folder, segment)), allow_pickle=False) as rows:
             for name, array in arrays.items():
                 array[places] = rows[name][start - segment["start"] :]
@@ -118,7 +134,8 @@ def load_replay(buffer: ReplayBuffer, folder: Path, saved: SavedReplay) -> None:
                 lacks_infos |= _keeps_infos(buffer)
     if lacks_infos:
         logger.warning("An earlier version saved no infos for HER, so this resume is not exact.")
-    buffer.pos, buffer.full = total % capacity, total >= capacity
+    start, total, place = stretches[-1]
+    buffer.pos, buffer.full = (place + total - start) % capacity, total >= capacity
     for name, array in arrays.items():
         array[buffer.pos] = saved["row_at_pos"][name]
     for name, value in saved["other_arrays"].items():

@@ -121,7 +121,7 @@ def _store(arrays: _Arrays, model: OffPolicyAlgorithm) -> None:
         seen = nested(row, "observations"), nested(row, "next_observations")
         buffer.add(*seen, row["actions"], row["rewards"], dones, infos)
         if isinstance(model, CategoricalSAC):  # so that their returns fit on the critic's atoms
-            model._returns.observe(row["rewards"], dones, model.gamma)
+            model._returns.observe(row["rewards"], dones, [], model.gamma)
     if isinstance(model, CategoricalSAC):
         model._returns.sums[:] = 0
     if normalizer := model.get_vec_normalize_env():

@@ -12,12 +12,23 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.vec_env import VecEnv
 
+from sb3_mujoco.algorithms.replay.retention import (
+    Stretch,
+    end_episodes,
+    places_of,
+    separate_blocks,
+    stored_stretches,
+)
 from sb3_mujoco.config.schema import MAX_SEED
 from sb3_mujoco.envs.snapshots.attributes import get_attributes, set_attributes
 from sb3_mujoco.envs.snapshots.state import State, get_state, set_state
 from sb3_mujoco.errors import SnapshotError
 from sb3_mujoco.evaluation.isolation import get_random_state, set_random_state
-from sb3_mujoco.runs.migrations import recurrent_state_of_format_2, with_present_layer_names
+from sb3_mujoco.runs.migrations import (
+    recurrent_state_of_format_2,
+    with_present_layer_names,
+    with_stretches,
+)
 from sb3_mujoco.runs.replay_segments import Segment, load_replay, save_replay
 from sb3_mujoco.runs.resume_points import ResumePoint
 
@@ -62,7 +73,8 @@ class LearnerState:
         replay = None
         if self._buffer is not None:
             rows = self._first_rows + model.num_timesteps // model.n_envs
-            replay = save_replay(self._buffer, rows, self._replay_folder, self._segments)
+            stretches = stored_stretches(self._buffer, rows)
+            replay = save_replay(self._buffer, stretches, self._replay_folder, self._segments)
             self._segments = replay["segments"]
         pending = {k: v for k, v in log.name_to_value.items() if np.isscalar(v)}
         return {
@@ -86,6 +98,7 @@ class LearnerState:
         for key, value, excluded in state["pending_log"]:
             model.logger.record(key, value, excluded)
         if self._buffer is not None:
+            state["replay"] = with_stretches(state["replay"], self._buffer.buffer_size)
             load_replay(self._buffer, self._replay_folder, state["replay"])
             self._first_rows = state.get("first_rows", 0)
             self._segments, self._cuts = state["replay"]["segments"], state["cuts"]
@@ -93,7 +106,7 @@ class LearnerState:
             logger.warning("New episodes start here, so this resume is not exact. %s", obstacle)
             self._start_new_episodes(state)
         if self._buffer is not None:
-            self._mark_cuts(self._buffer, state["replay"]["rows"])
+            self._mark_cuts(self._buffer, state["replay"]["stretches"])
         set_random_state(state["random"])
         return not obstacle
 
@@ -119,12 +132,12 @@ class LearnerState:
         if self._buffer is not None:
             self._cuts.append(state["replay"]["rows"] - 1)
 
-    def _mark_cuts(self, buffer: ReplayBuffer, rows: int) -> None:
-        """End the abandoned episodes as a time limit would, so that no n-step return spans two."""
-        self._cuts = [row for row in self._cuts if row >= max(0, rows - buffer.buffer_size)]
-        for place in (row % buffer.buffer_size for row in self._cuts):
-            buffer.timeouts[place] = np.maximum(buffer.timeouts[place], 1 - buffer.dones[place])
-            buffer.dones[place] = 1
+    def _mark_cuts(self, buffer: ReplayBuffer, stretches: list[Stretch]) -> None:
+        """These ends were marked after their rows were saved. No n-step return may span one."""
+        places = places_of(self._cuts, stretches, buffer.buffer_size)
+        self._cuts = list(places)
+        end_episodes(buffer, list(places.values()))
+        separate_blocks(buffer)
 
 
 def with_new_episodes(point: ResumePoint, reason: str) -> ResumePoint:

@@ -29,12 +29,13 @@ class CategoricalSAC(AutogradAlgorithm):
     :param policy_delay: gradient steps for each step of the actor and the temperature.
     :param target_entropy_per_action: the temperature moves until the actor has this entropy.
     :param hold_noise: the most timesteps for which an env keeps its exploration noise.
-    :param fit_returns: scale rewards further down if the largest return would pass the last atom.
+    :param fit_returns: whether a model of release 0.4.0 scales rewards down to fit its atoms. Any
+        other always does.
     :param ent_coef_start: the temperature's first value.
     """
 
     resume_attributes = (
-        *("_returns.sums", "_returns.statistics", "_returns.largest"),
+        *(f"_returns.{name}" for name in ReturnScale.attributes),
         *("_exploration.noise", "_exploration.steps_left"),
     )
     policy: CategoricalPolicy
@@ -109,7 +110,8 @@ class CategoricalSAC(AutogradAlgorithm):
         return self.target_entropy_per_action * self.policy.n_actions
 
     def _reward_divisor(self) -> float:
-        return self._returns.divisor(VALUE_LIMIT if self.fit_returns else math.inf)
+        fits = self._returns.is_guarded or self.fit_returns
+        return self._returns.divisor(VALUE_LIMIT if fits else math.inf)
 
     def _setup_model(self) -> None:
         super()._setup_model()
@@ -134,8 +136,9 @@ class CategoricalSAC(AutogradAlgorithm):
         dones: np.ndarray,
         infos: list[dict[str, Any]],
     ) -> None:
-        self._returns.observe(reward, dones, self.gamma)
         super()._store_transition(replay_buffer, buffer_action, new_obs, reward, dones, infos)
+        cut_short = [i for i in dones.nonzero()[0].tolist() if infos[i].get("TimeLimit.truncated")]
+        self._returns.observe(reward, dones, cut_short, self.gamma)
 
     def dump_logs(self) -> None:
         self.logger.record("train/reward_divisor", self._reward_divisor())

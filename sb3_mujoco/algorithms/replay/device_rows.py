@@ -11,6 +11,8 @@ from stable_baselines3.common.running_mean_std import RunningMeanStd
 from stable_baselines3.common.vec_env import VecNormalize
 from torch import Tensor
 
+from sb3_mujoco.algorithms.replay.retention import were_added_in_a_row
+
 _FIELDS = ("observations", "next_observations", "actions")
 _ROWS_PER_COPY = 10_000  # bounds the pinned memory that a copy of the whole buffer takes
 
@@ -39,7 +41,7 @@ class DeviceRows:
         spans = [(0, buffer.size())]
         if self._seen is not None:
             count, start = (timesteps - self._seen[0]) // buffer.n_envs, self._seen[1]
-            if 0 <= count < capacity and (start + count) % capacity == buffer.pos:
+            if 0 <= count < capacity and were_added_in_a_row(buffer, start, count):
                 spans = [(start, min(start + count, capacity)), (0, start + count - capacity)]
         for start, stop in spans:
             for row in range(start, stop, _ROWS_PER_COPY):
