@@ -18,7 +18,7 @@ for _ in range(500):
     data.ctrl = (high + low) / 2 + (high - low) / 2 * action
     mujoco.mj_step(model, data, about["physics_steps"])
     mujoco.mj_step1(model, data)  # so that positions and sensors belong to the new state
-    total += 1 + data.joint("x").qvel[0] - 0.05 * np.square(data.ctrl).sum()
+    total += 1 + max(data.joint("x").qvel[0], -0.8) - 0.05 * np.square(data.ctrl).sum()
     if data.body("torso").xpos[2] < 0.35 or abs(data.joint("pitch").qpos[0]) > 1:
         break
 print(f"Return: {total:.3f}")

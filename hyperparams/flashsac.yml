@@ -11,6 +11,7 @@ default: &default
   n_steps: 3
   hold_noise: 16
   kept_share: 0.2  # Without old failures in its buffer, it unlearns a task that it has solved.
+  actor_average: 2500  # The latest weights are jittery: a walker's can fall at its first step.
   policy_kwargs:
     net_arch: {pi: [64], qf: [64, 64]}
     n_critics: 1

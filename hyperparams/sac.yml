@@ -10,6 +10,7 @@ dmc-*: &suite
   policy_delay: 2
   normalize: {norm_obs: true, norm_reward: false}
   learning_starts: 5000
+  kept_share: 0.2  # Without old failures in its buffer, it unlearns a task that it has solved.
   learning_rate: lin_2e-3
   tau: 0.01
   ent_coef: auto_0.05
@@ -101,6 +102,7 @@ playground-*: *suite
 _gymnasium: &gymnasium
   n_timesteps: 1e6
   learning_starts: 10000
+  kept_share: 0.2
 
 # Measured on v5: see docs/results.md. Its episodes never terminate, so one critic is enough.
 HalfCheetah-v[45]:

@@ -12,6 +12,7 @@ default: &default
   n_steps: 3
   hold_noise: 16
   kept_share: 0.2  # Without old failures in its buffer, it unlearns a task that it has solved.
+  actor_average: 2500  # The latest weights are jittery: a walker's can fall at its first step.
   policy_kwargs: &networks
     net_arch: {pi: [128, 128], qf: [128, 128, 128]}
     n_critics: 1

@@ -18,6 +18,7 @@ from torch import Tensor
 
 from sb3_mujoco.algorithms.base.changes import ChangeDetector
 from sb3_mujoco.algorithms.base.fast_path import FastPath
+from sb3_mujoco.algorithms.base.finite import finite_loss, require_finite
 from sb3_mujoco.algorithms.nn.privileged_policies import PrivilegedActorCriticPolicy
 from sb3_mujoco.algorithms.nn.threads import torch_threads
 from sb3_mujoco.algorithms.replay.advantages import estimate_advantages
@@ -124,7 +125,8 @@ class PPO(FastPath[RolloutUpdate], sb3.PPO):
     ) -> bool:
         """Values and log-probabilities are computed in one batch at the end.
 
-        A callback finds SB3's local names here. For its sake, each step computes them as well.
+        A callback finds SB3's local names here, and may change the model at any step. With one,
+        each step computes them.
         """
         if self._fast_update() is None:
             return super().collect_rollouts(env, callback, rollout_buffer, n_rollout_steps)
@@ -138,16 +140,11 @@ class PPO(FastPath[RolloutUpdate], sb3.PPO):
         has_readers = _reads_locals(callback)
         cut_short: dict[tuple[int, int], np.ndarray] = {}  # last observations, by step and env
         for n_steps in range(n_rollout_steps):
-            rows = self._as_rows(self._last_obs)
-            actions = self._sample(update, rows, deterministic=False)
             if has_readers:
                 obs_tensor = torch.as_tensor(self._last_obs, device=self.device)
-                rollout_buffer.values[n_steps] = update.values(rows)
-                rollout_buffer.log_probs[n_steps] = update.log_probs(
-                    rows, _flat(actions, len(rows))
-                )
-                values = rollout_buffer.to_torch(rollout_buffer.values[n_steps, :, None])
-                log_probs = rollout_buffer.to_torch(rollout_buffer.log_probs[n_steps])
+                actions, values, log_probs = self._act_and_judge(obs_tensor)
+            else:
+                actions = self._sample(update, self._as_rows(self._last_obs), deterministic=False)
             clipped_actions = self._clip(actions)
             new_obs, rewards, dones, infos = env.step(clipped_actions)
             self.num_timesteps += env.num_envs
@@ -155,6 +152,8 @@ class PPO(FastPath[RolloutUpdate], sb3.PPO):
                 callback.update_locals(locals())
                 if not callback.on_step():
                     return False
+                rollout_buffer.values[n_steps] = values.numpy(force=True).ravel()
+                rollout_buffer.log_probs[n_steps] = log_probs.numpy(force=True)
             self._update_info_buffer(infos, dones)
             for index in dones.nonzero()[0].tolist():
                 last = infos[index].get("terminal_observation")
@@ -166,29 +165,54 @@ class PPO(FastPath[RolloutUpdate], sb3.PPO):
             rollout_buffer.episode_starts[n_steps] = self._last_episode_starts
             rollout_buffer.pos = n_steps + 1
             self._last_obs, self._last_episode_starts = new_obs, dones  # type: ignore[assignment]
-        last_values = self._finish_rollout(update, rollout_buffer, cut_short)
+            if has_readers:
+                self._look_past_time_limits(rollout_buffer, cut_short)
+        self._look_past_time_limits(rollout_buffer, cut_short)
+        if not has_readers:
+            rows = self._as_rows(rollout_buffer.observations)
+            flat_actions = _flat(rollout_buffer.actions, len(rows))
+            rollout_buffer.log_probs.flat[:] = update.log_probs(rows, flat_actions)
+            rollout_buffer.values.flat[:] = update.values(rows)
+        last_values = self._finish_rollout(rollout_buffer)
         values = rollout_buffer.to_torch(last_values[:, None])
         n_steps = n_rollout_steps
         callback.update_locals(locals())
         callback.on_rollout_end()
         return True
 
-    def _finish_rollout(
-        self,
-        update: RolloutUpdate,
-        buffer: RolloutBuffer,
-        cut_short: dict[tuple[int, int], np.ndarray],
-    ) -> np.ndarray:
-        """Fill in values, log-probabilities, advantages and returns. Returns the last values."""
-        if cut_short:  # A time limit is no true end: the return goes on with the last value.
+    def _act_and_judge(self, observations: Tensor) -> tuple[np.ndarray, Tensor, Tensor]:
+        """Actions, values and log-probabilities, from the model as it is at this moment."""
+        if (update := self._update_for_acting()) is None:
+            with torch.no_grad():
+                drawn, *judged = self.policy(observations)
+            return drawn.numpy(force=True), *judged
+        rows, to_torch = self._as_rows(self._last_obs), self.rollout_buffer.to_torch
+        actions = self._sample(update, rows, deterministic=False)
+        values = to_torch(update.values(rows)[:, None])
+        return actions, values, to_torch(update.log_probs(rows, _flat(actions, len(rows))))
+
+    def _values(self, observations: object) -> np.ndarray:
+        rows = self._as_rows(observations)
+        if update := self._update_for_acting():
+            return update.values(rows)
+        with torch.no_grad():
+            tensor = self.rollout_buffer.to_torch(rows.reshape(-1, *self.rollout_buffer.obs_shape))
+            return self.policy.predict_values(tensor).numpy(force=True).ravel()
+
+    def _look_past_time_limits(
+        self, buffer: RolloutBuffer, cut_short: dict[tuple[int, int], np.ndarray]
+    ) -> None:
+        """A time limit is no true end: the return goes on with the last value."""
+        if cut_short:
             places = tuple(np.transpose(list(cut_short)))
-            buffer.rewards[places] += self.gamma * update.values(
-                self._as_rows([*cut_short.values()])
-            )
-        rows = self._as_rows(buffer.observations)
-        buffer.log_probs.flat[:] = update.log_probs(rows, _flat(buffer.actions, len(rows)))
-        buffer.values.flat[:] = update.values(rows)
-        last_values = update.values(self._as_rows(self._last_obs))
+            buffer.rewards[places] += self.gamma * self._values([*cut_short.values()])
+            cut_short.clear()
+
+    def _finish_rollout(self, buffer: RolloutBuffer) -> np.ndarray:
+        """Fill in advantages and returns. Returns the last values."""
+        require_finite({"stored": buffer.observations, "last": self._last_obs}, "an observation")
+        require_finite(buffer.rewards, "a reward")
+        last_values = self._values(self._last_obs)
         ends = np.vstack((buffer.episode_starts[1:], np.asarray(self._last_episode_starts)))
         buffer.advantages = estimate_advantages(
             buffer.rewards,
@@ -248,7 +272,7 @@ class PPO(FastPath[RolloutUpdate], sb3.PPO):
             "value_loss": self.vf_coef,
         }
         for name, value in log.items():
-            self.logger.record(f"train/{name}", float(value))
+            self.logger.record(f"train/{name}", finite_loss(f"train/{name}", float(value)))
         if losses:
             self.logger.record(
                 "train/loss", sum(w * losses[name][-1] for name, w in weights.items())

@@ -38,6 +38,7 @@ def to_agent_file(model: BaseAlgorithm, config: Config, facts: dict[str, Any]) -
         "eval_episodes": config.eval_episodes,
         **facts,
         "hyperparameters": settings,
+        "conventions": dict(config.conventions),
         "gym_packages": list(config.gym_packages),
         "sources": {sources.paths[name].name: sha for name, sha in sources.hashes.items()},
         "versions": versions(),
@@ -54,9 +55,10 @@ def load_agent_file(
     """What only training uses keeps the values that it was built with."""
     try:
         weights = {name: torch.tensor(array) for name, array in file.weights.items()}
-        if missing := _for_acting(model, config).keys() - weights.keys():
+        absent, unknown = model.policy.load_state_dict(weights, strict=False)
+        if missing := _for_acting(model, config).keys() & absent:
             raise ValueError(f"it lacks {min(missing)}")
-        if unknown := model.policy.load_state_dict(weights, strict=False).unexpected_keys:
+        if unknown:
             raise ValueError(f"the policy has no {unknown[0]}")
     except (RuntimeError, TypeError, ValueError) as error:
         reason = " ".join(str(error).split())[:300]

@@ -1,5 +1,6 @@
 """What a checkpoint holds of a user's code: `resume_attributes`, and wrappers' statistics."""
 
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,13 +10,17 @@ from torch import nn
 
 from sb3_mujoco.assembly.algorithms import algorithm_of
 from sb3_mujoco.config.schema import Config
-from sb3_mujoco.envs.snapshots.attributes import Attributes, get_attributes, set_attributes
+from sb3_mujoco.envs.snapshots.attributes import Attributes, Plain, get_attributes, set_attributes
 from sb3_mujoco.envs.statistics import get_statistics, set_statistics
 from sb3_mujoco.errors import ConfigError, RunError, SnapshotError, suggestion
 from sb3_mujoco.runs.checkpoints import Checkpoint
 from sb3_mujoco.runs.state_file import state_from_bytes, state_to_bytes
 
+logger = logging.getLogger(__name__)
+
 _STATISTICS = "statistics of wrappers"
+#: The attribute of a model that lists what its class has changed without declaring it.
+FOUND = "_found_attributes"
 
 
 def declared_names(config: Config) -> list[str]:
@@ -30,7 +35,7 @@ def declared_names(config: Config) -> list[str]:
 
 def declared_state_to_bytes(model: BaseAlgorithm, config: Config) -> bytes | None:
     state: Attributes = {}
-    for path, owner, name in _places(model, declared_names(config)):
+    for path, owner, name in _places(model, [*declared_names(config), *vars(model).get(FOUND, ())]):
         try:
             state[path] = get_attributes(owner, [name])[name]
         except SnapshotError:
@@ -68,6 +73,20 @@ def load_declared_state(
             except (SnapshotError, RuntimeError, ValueError) as error:
                 reason = " ".join(str(error).split())[:300]
                 raise RunError(f"`{path}` of {source} does not fit: {reason}") from None
+    if not (weights_only or algorithm_of(config).is_built_in):
+        found = stored.keys() - {_STATISTICS, *declared_names(config)}
+        vars(model)[FOUND] = [x for x in sorted(found) if _could_set(model, x, stored[x])]
+
+
+def _could_set(model: BaseAlgorithm, path: str, plain: Plain) -> bool:
+    """What the class makes only as it trains, such as a network, has no place in a new model."""
+    parents, _, name = path.rpartition(".")
+    try:
+        set_attributes(recursive_getattr(model, parents) if parents else model, {name: plain})
+    except (AttributeError, SnapshotError, RuntimeError, ValueError):
+        logger.warning("`%s` is not restored. Make it in __init__, so that it can be.", path)
+        return False
+    return True
 
 
 def _places(model: BaseAlgorithm, paths: list[str]) -> Iterator[tuple[str, object, str]]:

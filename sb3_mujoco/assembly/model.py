@@ -17,6 +17,7 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.vec_env import VecEnv
 
+from sb3_mujoco.algorithms.base.categorical import CategoricalSAC
 from sb3_mujoco.algorithms.replay.choice import frame_buffer_for
 from sb3_mujoco.algorithms.replay.n_step import NStepDictReplayBuffer
 from sb3_mujoco.algorithms.table import ALGORITHMS
@@ -47,7 +48,7 @@ def build_model(config: Config, env: VecEnv) -> BaseAlgorithm:
     policy = policy_class(config, config.policy or _default_policy(config, env.observation_space))
     device = device_of(config, env.observation_space)
     try:
-        return _construct(algorithm, policy, env, seed=config.seed, device=device, **kwargs)
+        model = _construct(algorithm, policy, env, seed=config.seed, device=device, **kwargs)
     except Error:
         raise
     except RuntimeError as error:
@@ -65,6 +66,9 @@ def build_model(config: Config, env: VecEnv) -> BaseAlgorithm:
         raise ConfigError(
             f"{config.algo} cannot be set up for {config.env} with these hyperparameters: {error}"
         ) from error
+    if isinstance(model, CategoricalSAC):
+        model._returns.is_guarded = config.conventions.guarded_scale
+    return model
 
 
 def _construct(algorithm: type, *arguments: object, **kwargs: object) -> BaseAlgorithm:

@@ -3,15 +3,17 @@
 import logging
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from sb3_mujoco.assembly.algorithms import FoundAlgorithm
 from sb3_mujoco.assembly.entries import read_layers
 from sb3_mujoco.config.arguments import parameters
 from sb3_mujoco.config.layering import Layers
-from sb3_mujoco.config.schema import Hyperparameters
-from sb3_mujoco.config.values import to_mapping
+from sb3_mujoco.config.schema import Config, Hyperparameters
+from sb3_mujoco.config.values import FrozenDict, to_mapping
 from sb3_mujoco.config.yaml_file import read_yaml
 from sb3_mujoco.errors import ConfigError
+from sb3_mujoco.runs.migrations import NEW_PRESET_KEYS, OLD_PRESET_KEYS
 
 logger = logging.getLogger(__name__)
 
@@ -51,6 +53,17 @@ def read_presets(
         f", without {', '.join(left_out)}, which it does not take" if left_out else "",
     )
     return layers
+
+
+def with_earlier_presets(stored: Mapping[str, Any], config: Config) -> Config:
+    """So that the command which began a run or a study, with these keys, still continues it."""
+    preset = {key for key, origin in config.origins.items() if str(origin).startswith(str(FOLDER))}
+    gained = preset.intersection(NEW_PRESET_KEYS) - stored.keys()
+    lost = {key: value for key, value in OLD_PRESET_KEYS.items() if stored.get(key) == value}
+    keys = (lost if preset else {}) | {
+        k: x for k, x in config.algo_kwargs.items() if k not in gained
+    }
+    return config.model_copy(update={"algo_kwargs": FrozenDict(keys)})
 
 
 def default_search_space(algorithm: FoundAlgorithm) -> dict[str, object]:

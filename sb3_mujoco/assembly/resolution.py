@@ -6,7 +6,7 @@ from sb3_mujoco.assembly.algorithm_keys import check_algorithm_keys
 from sb3_mujoco.assembly.algorithms import find_algorithm, resolve_algorithm
 from sb3_mujoco.assembly.entries import KEEP, ConfFiles, preset_entry, read_files
 from sb3_mujoco.assembly.presets import read_presets, resolve_preset
-from sb3_mujoco.config.imports import Importer
+from sb3_mujoco.config.imports import Importer, reload_edited_files
 from sb3_mujoco.config.layering import Layers, nest
 from sb3_mujoco.config.schema import Config, Hyperparameters, RunOptions
 from sb3_mujoco.config.sections import OVERRIDE, locate
@@ -31,6 +31,7 @@ def config_from_file(
 ) -> Config:
     """Layer `overrides` on `conf_file`, or on the presets, and validate the result."""
     select_opengl()  # A module that the config names may import mujoco.
+    reload_edited_files()
     algo, options = resolve_algorithm(algo), RunOptions.parse(run_options)
     importer = Importer(trusted, options.gym_packages, named_sources)
     importer.import_packages()
@@ -78,8 +79,8 @@ def config_from_layers(
     algo_kwargs: dict[str, object] = {}
     for key, value in layers.values.items():
         if key in RunOptions.model_fields:
-            flag = "--" + key.replace("_", "-")
-            raise ConfigError(f"{locate(key, layers.origins)}: not a hyperparameter. Use {flag}.")
+            fix = f"Use --{key.replace('_', '-')}." if key in RunOptions.flags() else "Remove it."
+            raise ConfigError(f"{locate(key, layers.origins)}: not a hyperparameter. {fix}")
         (own if key in Hyperparameters.model_fields else algo_kwargs)[key] = value
     if "n_timesteps" not in own:
         hint = "".join(f" Is '{key}' meant to be it?" for key in algo_kwargs if "timest" in key)

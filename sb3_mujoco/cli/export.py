@@ -1,6 +1,7 @@
 """Write an agent as ONNX, a torch program, one file to share, or a folder for stock SB3."""
 
 import argparse
+import json
 from pathlib import Path
 
 from sb3_mujoco.cli.agents import add_agent_selection, load_selected_agent
@@ -56,8 +57,9 @@ def execute(arguments: argparse.Namespace) -> None:
         print("Publish it and its model card with:")
         for files in ([str(output), output.name], [str(companion), "README.md"]):
             print(f"  hf upload USER/REPO {as_command(files)}")
-    elif kind != "sb3":
+    elif companion:
         print(f"It takes: {describe_inputs(agent)}")
-        print(f"{companion} names its observations, actuators and control period.")
+        stated = json.loads(companion.read_bytes()).keys() - {"format", "algo", "env"}
+        print(f"{companion} has its {', '.join(sorted(stated))}.")
     elif words := zoo_words(config, output):
         print(f"Replay it in RL Zoo with:\n  {as_command(words)}")

@@ -12,6 +12,7 @@ from sb3_mujoco.envs.families import FAMILIES
 from sb3_mujoco.errors import RunError
 from sb3_mujoco.runs.folder import Run, all_runs
 from sb3_mujoco.runs.pretrained import all_pretrained, pretrained_path
+from sb3_mujoco.runs.sources import evaluations_of_present_task
 
 _TITLES = {"envs": "Envs", "algorithms": "Algorithms", "agents": "Bundled agents", "runs": "Runs"}
 
@@ -79,7 +80,7 @@ def _runs(log_folder: Path) -> str:
 def _summary(run: Run) -> list[str]:
     try:
         metadata, status = run.metadata, run.status
-        scores = [row["mean_return"] for row in run.evaluations]
+        scores = [row["mean_return"] for row in evaluations_of_present_task(run)]
     except (RunError, OSError):
         return ["unreadable", "", "", "", "", ""]
     shown = [f"{scores[-1]:.1f}", f"{max(scores):.1f}"] if scores else ["-", "-"]

@@ -13,7 +13,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--xml",
         type=path,
         metavar="FILE",
-        help="start from this MuJoCo model, which stays where it is with its includes and meshes",
+        help="start from this MJCF or URDF model, which stays where it is with its meshes",
+    )
+    parser.add_argument(
+        "--base",
+        choices=("free", "fixed"),
+        help="whether a URDF's base can move (default: if it has legs, wheels or rotors)",
     )
 
 
@@ -21,11 +26,14 @@ def execute(arguments: argparse.Namespace) -> None:
     from sb3_mujoco.envs.templates import new_task
     from sb3_mujoco.runs.files import write_file
 
-    task = new_task(arguments.name, arguments.xml)
+    task = new_task(arguments.name, arguments.xml, arguments.base)
     if taken := [file for file in task.files if file.exists()]:
         raise InputError(f"{taken[0]} exists. Choose another name, or move that file away.")
-    for file, text in task.files.items():
-        write_file(file, text.encode())
+    for file, content in task.files.items():
+        write_file(file, content)
     words = ("--algo", "xqc", "--env", task.env, "--conf-file", str(task.settings))
-    print(f"Wrote {', '.join(map(str, sorted(task.files)))}. Train it with:")
+    for choice in task.choices:
+        print(choice)
+    written = {file if file.parent == task.settings.parent else file.parent for file in task.files}
+    print(f"Wrote {', '.join(map(str, sorted(written)))}. Train it with:")
     print(f"  {command_line('train', *words)}")

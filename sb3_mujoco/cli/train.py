@@ -122,7 +122,9 @@ def _config(arguments: argparse.Namespace, run: "Run | None") -> Config:
 
 
 def _print_result(run: "Run") -> None:
-    if rows := run.evaluations:
+    from sb3_mujoco.runs.sources import evaluations_of_present_task
+
+    if rows := evaluations_of_present_task(run):
         last, best = rows[-1], max(rows, key=lambda row: row["mean_return"])
         print(
             f"Score: {last['mean_return']:.1f} +/- {last['std_return']:.1f} at "

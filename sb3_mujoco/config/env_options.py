@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, PlainValidator
 
 from sb3_mujoco.config.components import to_components
+from sb3_mujoco.config.conventions import HasConventions
 from sb3_mujoco.config.paths import to_path
 from sb3_mujoco.config.randomize import to_randomize
 from sb3_mujoco.config.sections import (
@@ -160,7 +161,7 @@ def _to_encoder(value: object) -> object:
     return components[0]
 
 
-class EnvOptions(Section):
+class EnvOptions(HasConventions):
     """What shapes one env: the keywords of `make_env`."""
 
     action_repeat: Annotated[Int, Field(ge=1, le=10_000), Fact.OUTSIDE_EXPORT] = 1

@@ -14,6 +14,14 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, cast
 
+from sb3_mujoco.config.user_modules import (
+    code_held,
+    edited_modules,
+    file_of,
+    newest,
+    remember,
+    run_again,
+)
 from sb3_mujoco.errors import ConfigError, Error, UntrustedError, suggestion
 
 _SAFE_PACKAGES = (
@@ -53,16 +61,11 @@ def class_path(reference: str | Maker) -> str:
     return _SHORT_NAMES.get(first, first) + dot + rest
 
 
-def file_of(module: ModuleType) -> Path | None:
-    file = vars(module).get("__file__")
-    return Path(file).resolve() if file else None
-
-
 def importable_name(thing: object) -> str | None:
     """`module:name` or `file.py:name`, if another process can find a class or function so."""
     module_name, name = getattr(thing, "__module__", ""), getattr(thing, "__qualname__", "")
     module = sys.modules.get(module_name)
-    if module is None or getattr(module, name, None) is not thing:
+    if module is None or getattr(module, name, None) is not newest(thing):
         return None
     file = file_of(module)
     # Only a script's own process can import it as `__main__`, or a file by our stand-in name.
@@ -100,6 +103,23 @@ def running_user_code(where: str) -> Iterator[None]:
         raise ConfigError(f"{where}: {type(error).__name__}: {error}") from error
 
 
+def reload_edited_files() -> None:
+    """Bring the user's modules that configs have named up to date with their files."""
+    for module in list(edited_modules()):
+        with _importing(Path(vars(module)["__file__"])):
+            run_again(module)
+
+
+@contextmanager
+def _importing(path: Path) -> Iterator[None]:
+    _FILES_BEING_IMPORTED.append(path)
+    try:
+        with running_user_code(str(path)), code_held():
+            yield
+    finally:
+        _FILES_BEING_IMPORTED.pop()
+
+
 def refuse_training_on_import() -> None:
     """A script that defines an algorithm and trains it would train whenever its run is opened."""
     if _FILES_BEING_IMPORTED:
@@ -134,7 +154,7 @@ class Importer:
                 sys.path.append(str(here))
         with running_user_code(name):
             try:
-                return importlib.import_module(name)
+                return remember(importlib.import_module(name))
             except ImportError as error:
                 fix = "Check the spelling, and that it is installed."
                 if error.name == "rl_zoo3":
@@ -142,7 +162,7 @@ class Importer:
                 raise ConfigError(f"Cannot import '{name}' ({error}). {fix}") from error
 
     def import_file(self, path: Path, flag: str = "--algo") -> ModuleType:
-        """The module in the file at the absolute `path`, which is run once in each process."""
+        """The module in the file at the absolute `path`, which is run once for each edit."""
         if not (self.trusted or str(path) in self.named):
             raise UntrustedError(
                 f"The run asks to import {path}, which would run that file's code. If you trust "
@@ -155,28 +175,25 @@ class Importer:
         name = module_name_of(path)
         for known in (sys.modules.get("__main__"), sys.modules.get(name)):
             if known and file_of(known) == path:
-                return known
+                return remember(known)
         spec = importlib.util.spec_from_file_location(name, path)
         assert spec is not None
         assert spec.loader is not None
         module = sys.modules[name] = importlib.util.module_from_spec(spec)
-        _FILES_BEING_IMPORTED.append(path)
         try:
-            with running_user_code(str(path)):
+            with _importing(path):
                 spec.loader.exec_module(module)
         except BaseException:
             del sys.modules[name]
             raise
-        finally:
-            _FILES_BEING_IMPORTED.pop()
         if name != path.stem:  # An env's worker could not import it by this name.
             importlib.import_module("cloudpickle").register_pickle_by_value(module)
-        return module
+        return remember(module)
 
     def import_class(self, reference: str | type, base: type) -> type:
         """The subclass of `base` that `reference` is or names."""
         path = class_path(reference)
-        found = reference if isinstance(reference, type) else self._look_up(path)
+        found = newest(reference) if isinstance(reference, type) else self._look_up(path)
         if not (isinstance(found, type) and issubclass(found, base)):
             raise ConfigError(f"'{path}' is not a subclass of {class_path(base)}.")
         self._require_trust(found.__module__)  # An allowed module may have imported it.
@@ -184,9 +201,13 @@ class Importer:
 
     def import_wrapper(self, reference: str | Maker, base: type) -> Maker:
         """A subclass of `base`, or a function whose first argument is an env."""
-        found = self._look_up(class_path(reference)) if isinstance(reference, str) else reference
+        found: Any = reference
+        if isinstance(reference, str):
+            found = self._look_up(class_path(reference))
         if inspect.isfunction(found) and "env" in "".join(found.__code__.co_varnames[:1]):
-            return self.import_function(class_path(reference)) if found is not reference else found
+            return (
+                newest(found) if found is reference else self.import_function(class_path(reference))
+            )
         return self.import_class(cast("type", reference), base)
 
     def require_trust_for_paths(self, owner: str, keywords: Mapping[str, object]) -> None:

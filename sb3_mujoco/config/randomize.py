@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, PlainValidator
 
@@ -77,6 +77,20 @@ class FieldChange(Section):
             raise ConfigError("needs one of scale, range and add, as in {scale: [0.8, 1.2]}.")
         if self.also and not self.scale:
             raise ConfigError("`also` shares a factor, and so needs `scale`.")
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return self.scale or self.range or self.add or (0, 0)
+
+    def applied(self, values: Any, drawn: Any) -> Any:
+        """For numbers, or arrays of them."""
+        if self.scale:
+            return values * drawn
+        return values + drawn if self.add else 0 * values + drawn
+
+    def lowest(self, values: Any) -> Any:
+        """What the lowest draw makes of `values`, which are not negative."""
+        return self.applied(values, self.interval[0])
 
 
 class Pushes(Section):

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field
 
 from sb3_mujoco.config.arguments import error_prefix
+from sb3_mujoco.config.conventions import HasConventions
 from sb3_mujoco.config.env_options import MAX_ENVS, EnvOptions, VecEnvOptions
 from sb3_mujoco.config.extras import require_extra
 from sb3_mujoco.config.flags import Flag, Group, Unset
@@ -94,12 +95,13 @@ class Hyperparameters(VecEnvOptions):
 
     def hyperparameters(self) -> dict[str, Any]:
         """The keys that are set, as plain data in their one spelling."""
-        own = {key: section_to_plain(getattr(self, key)) for key in Hyperparameters.model_fields}
+        keys = (key for key in Hyperparameters.model_fields if key not in RunOptions.model_fields)
+        own = {key: section_to_plain(getattr(self, key)) for key in keys}
         entry = {key: value for key, value in own.items() if value not in (None, [], {})}
         return {**entry, "normalize": False if self.normalize is None else own["normalize"]}
 
 
-class RunOptions(Section):
+class RunOptions(HasConventions):
     """How a run is carried out: flags on the command line, and not keys of a file."""
 
     preset: Annotated[

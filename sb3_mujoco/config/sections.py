@@ -111,10 +111,12 @@ def locate(key: str, origins: Mapping[str, str]) -> str:
     return f"{origins[key]}: {key}" if origins.get(key, OVERRIDE) != OVERRIDE else key
 
 
-def nested(section: type[Section]) -> PlainValidator:
+def nested(section: type[Section], *, optional: bool = True) -> PlainValidator:
     """For a key that is `false`, a mapping of the section's fields, or its short form or `true`."""
 
     def validate(value: object) -> Section | None:
+        if not (optional or isinstance(value, section)):
+            return section.parse(to_mapping(value))
         if value is None or value is False or isinstance(value, section):
             return value or None
         if isinstance(value, Mapping) or (isinstance(value, str) and looks_like_dict(value)):

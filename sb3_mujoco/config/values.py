@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any, NoReturn, TypeAlias, overload
 
+from pydantic import BaseModel
+
 from sb3_mujoco.config.expressions import looks_like_dict, parse_expression
 from sb3_mujoco.config.imports import class_path
 from sb3_mujoco.errors import ConfigError
@@ -119,8 +121,8 @@ def to_plain(value: Mapping[str, object]) -> dict[str, Plain]: ...
 def to_plain(value: object) -> Plain: ...
 def to_plain(value: object) -> object:
     """`value` as data that YAML and JSON can hold. Classes become their dotted paths."""
-    if isinstance(value, Mapping):
-        return {to_plain(key): to_plain(item) for key, item in value.items()}
+    if isinstance(value, Mapping | BaseModel):
+        return {to_plain(key): to_plain(item) for key, item in dict(value).items()}
     if isinstance(value, list | tuple):
         return [to_plain(item) for item in value]
     if isinstance(value, type):

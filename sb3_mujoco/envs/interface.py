@@ -1,54 +1,68 @@
 """What a program needs to know about an env, in order to run a policy in its place."""
 
 import itertools
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium import spaces
 
 from sb3_mujoco.envs.object_names import object_names
+from sb3_mujoco.envs.physics import Wiring, find_physics, measure_wiring
 from sb3_mujoco.envs.protocols import find_scene
 
-if TYPE_CHECKING:
-    import mujoco
 
-
-def describe_task(env: gymnasium.Env) -> dict[str, Any]:
-    """The parts of a MuJoCo task's observation and its actuators, in their order."""
-    if (scene := find_scene(env)) is None:
+def describe_task(env: gymnasium.Env, action_repeat: int = 1) -> dict[str, Any]:
+    """A MuJoCo task's timing, observation and actuators. What is not known is left out."""
+    physics, task = find_physics(env), env.unwrapped
+    if (source := physics or find_scene(env)) is None:
         return {}
-    task, model = env.unwrapped, scene.model
-    sizes = _observation_sizes(task)
-    starts = itertools.accumulate(sizes.values(), initial=0)
-    return {
-        "physics_timestep": model.opt.timestep,
-        "observations": [
+    if physics is None:  # Another simulator steps it, and its model does not tell how.
+        wiring = Wiring(1 / env.metadata["render_fps"], None)
+    elif (ranges := getattr(task, "control_ranges", None)) is not None:  # Our adapters have them.
+        wiring = Wiring(1 / env.metadata["render_fps"], ranges)
+    else:
+        wiring = measure_wiring(env)
+    timestep = source.model.opt.timestep
+    content: dict[str, Any] = {"physics_timestep": timestep}
+    if wiring.seconds:
+        period = action_repeat * wiring.seconds
+        content |= {"control_period": round(period, 12), "physics_steps": round(period / timestep)}
+    if sizes := _observation_sizes(env):
+        starts = itertools.accumulate(sizes.values(), initial=0)
+        content["observations"] = [
             {"name": name, "start": start, "size": size}
             for (name, size), start in zip(sizes.items(), starts, strict=False)
             if size
-        ],
-        "actuators": _actuators(task, model),
-    }
+        ]
+    if isinstance(space := env.action_space, spaces.Box):
+        names = np.repeat(object_names(source.model, "actuator"), source.model.actuator_ctrlnum)
+        content["actuators"] = _actuators(space, names.tolist(), wiring.control_ranges)
+    return content
 
 
-def _observation_sizes(task: gymnasium.Env) -> dict[str, int]:
+def _observation_sizes(env: gymnasium.Env) -> dict[str, int]:
     """Our adapters have `observation_parts`, and Gymnasium's v5 tasks `observation_structure`."""
+    task = env.unwrapped
     if parts := getattr(task, "observation_parts", None):
         return dict(parts)
+    if not isinstance(env.observation_space, spaces.Box):  # Each entry is an input of its own.
+        return {}
     structure = getattr(task, "observation_structure", {})
     sizes = {name: int(size) for name, size in structure.items() if not name.startswith("skipped")}
-    total = gymnasium.spaces.flatdim(task.observation_space)
+    total = spaces.flatdim(env.observation_space)
     return sizes if sum(sizes.values()) == total else {"observation": total}
 
 
-def _actuators(task: gymnasium.Env, model: "mujoco.MjModel") -> list[dict[str, object]]:
-    """A task without `control_ranges` takes its actions as they are."""
-    if not isinstance(space := task.action_space, gymnasium.spaces.Box):
-        return []
-    actions = np.stack((space.low.ravel(), space.high.ravel()), axis=1)
-    controls = getattr(task, "control_ranges", actions)
-    names = object_names(model, "actuator") if len(actions) == model.nu else [""] * len(actions)
+def _actuators(
+    space: spaces.Box, names: list[str], controls: np.ndarray | None
+) -> list[dict[str, object]]:
+    actions = np.column_stack((space.low.ravel(), space.high.ravel())).tolist()
+    entries: list[dict[str, object]] = [{"action_range": each} for each in actions]
+    if controls is None:
+        return entries
+    names = names if len(names) == len(actions) else [""] * len(actions)
     return [
-        {"name": name, "action_range": action.tolist(), "control_range": control.tolist()}
-        for name, action, control in zip(names, actions, controls, strict=True)
+        {"name": name, **entry, "control_range": control}
+        for name, entry, control in zip(names, entries, controls.tolist(), strict=True)
     ]

@@ -1,15 +1,19 @@
 """From an env id to the bare task, whose step is one frame."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
+from sb3_mujoco.config.conventions import Conventions
 from sb3_mujoco.config.env_options import EnvOptions
 from sb3_mujoco.config.imports import Importer
+from sb3_mujoco.config.randomize import Randomization
+from sb3_mujoco.config.user_modules import code_held, newest
 from sb3_mujoco.config.values import to_mutable
 from sb3_mujoco.envs.env_ids import resolve_env_id, without_module
 from sb3_mujoco.envs.episode_lengths import refuse_two_lengths
@@ -21,12 +25,13 @@ from sb3_mujoco.errors import ConfigError
 
 #: An id, or the class of an env or of a `Task`, or a function that returns an env.
 EnvSource = str | Callable[..., object]
+_OUTER_CONVENTIONS: ContextVar[Conventions | None] = ContextVar("conventions", default=None)
 
 
 def find_spec(env: EnvSource, importer: Importer) -> EnvSpec:
     select_opengl()  # A package that registers envs may import mujoco.
     if callable(env):
-        return _spec_of(env)
+        return _spec_of(newest(env))
     if not isinstance(env, str):
         raise ConfigError(f"Expected an env's id, its class or a function that makes it: {env!r}.")
     env_id = resolve_env_id(env, importer)
@@ -70,7 +75,19 @@ def check_task(spec: EnvSpec, options: EnvOptions, importer: Importer) -> None:
 def _settings(options: EnvOptions, importer: Importer, render_mode: str | None) -> TaskSettings:
     kwargs = to_mutable(options.env_kwargs)
     given = kwargs.pop("render_mode", None)
-    return TaskSettings(kwargs, options.episode_length, render_mode or given, importer)
+    changes = Randomization.parse(options.randomize or {}).fields
+    drawn = frozenset(
+        field for name, each in changes.items() for field in (name, *(each.also or ()))
+    )
+    return TaskSettings(
+        kwargs, options.episode_length, render_mode or given, importer, options.conventions, drawn
+    )
+
+
+def with_outer_conventions(options: Mapping[str, object]) -> dict[str, object]:
+    """A user's function may make its env with `make_env`, which then belongs to the same run."""
+    outer = _OUTER_CONVENTIONS.get()
+    return {**({"conventions": outer} if outer else {}), **options}
 
 
 def build_task(
@@ -79,7 +96,12 @@ def build_task(
     select_opengl()
     refuse_two_lengths(options, spec.id)
     settings = _settings(options, importer, render_mode)
-    env = family_of(spec).build(spec, settings)
+    token = _OUTER_CONVENTIONS.set(options.conventions)
+    try:
+        with code_held():
+            env = family_of(spec).build(spec, settings)
+    finally:
+        _OUTER_CONVENTIONS.reset(token)
     if settings.render_mode == "human" and find_scene(env) is not None:
         from sb3_mujoco.envs.rendering.window import LiveWindow
 

@@ -13,9 +13,9 @@ from stable_baselines3.common.vec_env import VecEnv, VecMonitor
 from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.config.components import Component
 from sb3_mujoco.config.env_options import Distractors, EnvOptions
-from sb3_mujoco.config.imports import Importer
+from sb3_mujoco.config.imports import Importer, reload_edited_files
 from sb3_mujoco.envs.distractors.noise import NoiseDimensions
-from sb3_mujoco.envs.lookup import EnvSource, build_task, find_spec
+from sb3_mujoco.envs.lookup import EnvSource, build_task, find_spec, with_outer_conventions
 from sb3_mujoco.envs.protocols import require_scene
 from sb3_mujoco.envs.randomization.wrapper import Randomize
 from sb3_mujoco.envs.vec.encode import FrameEncoder, build_encoder
@@ -40,7 +40,8 @@ def make_env(
     :param render_mode: `human` opens a window. For MuJoCo tasks the default is `rgb_array`.
     :param options: the env keys of a hyperparameter file, such as `action_repeat` and `pixels`.
     """
-    importer, parsed = Importer(), EnvOptions.parse(options)
+    reload_edited_files()
+    importer, parsed = Importer(), EnvOptions.parse(with_outer_conventions(options))
     made = build_env(find_spec(env, importer), parsed, importer, render_mode)
     # A VecEnv does these three for all its envs at once.
     if parsed.encoder is not None:
@@ -70,7 +71,7 @@ def build_env(
         env = ActionRepeat(env, options.action_repeat)
     if options.randomize:
         with error_prefix("randomize"):
-            env = Randomize(env, options.randomize)
+            env = Randomize(env, options.randomize, options.conventions)
     env = _with_observations(env, options, index)
     keywords = options.monitor_kwargs.info_keywords if options.monitor_kwargs else ()
     env = monitor = Monitor(RequireInfo(env, keywords) if keywords else env, info_keywords=keywords)

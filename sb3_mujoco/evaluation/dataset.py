@@ -11,6 +11,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from sb3_mujoco.algorithms.nn.threads import torch_threads
 from sb3_mujoco.assembly.envs import build_evaluation_env, with_one_env
+from sb3_mujoco.assembly.sources import task_files
 from sb3_mujoco.config.env_options import EnvOptions, Pixels
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.schema import Hyperparameters, Seed
@@ -28,6 +29,7 @@ from sb3_mujoco.evaluation.isolation import preserved_random_state
 from sb3_mujoco.evaluation.observations import Observation
 from sb3_mujoco.machine import available_bytes
 from sb3_mujoco.runs.names import short_name
+from sb3_mujoco.runs.sources import fingerprint
 
 _AFTER_THE_RECORDER = ("pixels", "encoder", "frame_stack", "reward_scale")
 
@@ -52,7 +54,8 @@ def collect(
     env = build_evaluation_env(with_one_env(agent.config), agent._env, changes=env_changes)
     config = agent.config
     changed = config.with_env_changes(config.eval_env_kwargs).with_env_changes(env_changes)
-    return _record(env, act, request, _about(config.env, short_name(config.algo), changed, request))
+    about = _about(config.env, short_name(config.algo), changed, config.importer, request)
+    return _record(env, act, request, about)
 
 
 def collect_at_random(
@@ -62,11 +65,13 @@ def collect_at_random(
     options = Hyperparameters(n_timesteps=request.n_timesteps).with_env_changes(env_changes)
     env = build_vec_env(find_spec(env_id, importer), options, importer, REFERENCE, gamma=1.0)
     env.action_space.seed(request.seed)
-    about = _about(resolve_env_id(env_id, importer), "random", options, request)
+    about = _about(resolve_env_id(env_id, importer), "random", options, importer, request)
     return _record(env, lambda *_: np.array([env.action_space.sample()]), request, about)
 
 
-def _about(env: str, algo: str, options: Hyperparameters, request: Request) -> dict[str, Any]:
+def _about(
+    env: str, algo: str, options: Hyperparameters, importer: Importer, request: Request
+) -> dict[str, Any]:
     """Its `env_keys` are those with which `make_env` gives what the recorder has seen."""
     keys = [key for key in EnvOptions.model_fields if key not in _AFTER_THE_RECORDER]
     values = {key: section_to_plain(getattr(options, key)) for key in keys}
@@ -78,6 +83,7 @@ def _about(env: str, algo: str, options: Hyperparameters, request: Request) -> d
         "algo": algo,
         "seed": request.seed,
         "action_repeat": options.action_repeat,
+        "task": fingerprint(task_files(env, options, importer)),
         "env_keys": {key: value for key, value in values.items() if value},
     }
 

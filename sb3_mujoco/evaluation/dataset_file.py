@@ -43,11 +43,10 @@ def nested(arrays: Mapping[str, np.ndarray], name: str) -> Any:
 
 def write_npz(path: Path, dataset: Dataset) -> None:
     """`about` is the zip's comment, so that the file has only arrays of one length."""
-    about = {key: dataset.about[key] for key in ("env", "algo", "seed", "action_repeat")}
     with atomically(path) as draft:
         np.savez_compressed(draft, allow_pickle=False, **dataset.arrays)
         with zipfile.ZipFile(draft, "a") as archive:
-            archive.comment = json.dumps(about).encode()
+            archive.comment = json.dumps(dataset.about).encode()
 
 
 def read_npz(path: Path) -> Dataset:

@@ -119,7 +119,7 @@ def _play_together(
         terms.add(infos)
         for index, info in enumerate(infos[:count]):
             if info.get("episode"):
-                ends.setdefault(index, (info, terms.end(index)))
+                ends.setdefault(index, (info, terms.end(index, info)))
     raise ConfigError(
         f"An episode did not end within {_LONGEST_EPISODE:,} timesteps. "
         "Give the env a time limit with `episode_length`."

@@ -29,10 +29,7 @@ def describe(agent: Agent) -> str:
     }
     spec = find_spec(config.env, config.importer)
     with closing(build_task(spec, config, config.importer, None)) as env:
-        if task := describe_task(env):
-            period = config.action_repeat / env.metadata["render_fps"]
-            substeps = round(period / task["physics_timestep"])
-            content |= {"control_period": round(period, 12), "physics_steps": substeps, **task}
+        content |= describe_task(env, config.action_repeat)
     keys = [*outside_export(agent), "frame_stack", "pixels", "distractors"]
     content["env_keys"] = {key: settings[key] for key in keys if key in settings}
     return json.dumps(content, indent=2, ensure_ascii=False) + "\n"

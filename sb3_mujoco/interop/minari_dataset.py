@@ -1,8 +1,10 @@
 """Datasets in Minari's format: a folder with `data/` in it. Minari itself reads and writes them."""
 
+import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
@@ -13,6 +15,10 @@ from sb3_mujoco.evaluation.dataset_file import Dataset, nested, observation_name
 from sb3_mujoco.runs.files import atomically
 
 _OURS = "sb3_mujoco"  # the key in its metadata
+_ONLY_WATCHING = """
+    DataCollector HumanRendering Monitor OrderEnforcing PassiveEnvChecker RecordEpisodeStatistics
+    RecordVideo RenderCollection TimeLimit
+""".split()
 
 
 def check_minari_path(folder: Path) -> None:
@@ -83,11 +89,21 @@ def read_minari(folder: Path) -> Dataset:
         storage = MinariStorage.read(data)
         parts = [_transitions(each) for each in storage.get_episodes(range(storage.total_episodes))]
         arrays = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+        about = metadata.get(_OURS) or _about_its_env(json.loads(metadata.get("env_spec") or "{}"))
     except Exception as error:  # Minari and its storages share no class of errors.
         reason = " ".join(str(error).split())[:200] or type(error).__name__
         raise InputError(f"{folder} is damaged, or no Minari dataset ({reason}).") from error
-    about = metadata.get(_OURS) or {"action_repeat": 1}
     return Dataset(arrays, about, (storage.observation_space, storage.action_space))
+
+
+def _about_its_env(spec: dict[str, Any]) -> dict[str, Any]:
+    """Gymnasium's record of an env, in the words of a config."""
+    if not spec:
+        return {"action_repeat": 1}
+    wrappers = {each["name"]: each["kwargs"] or {} for each in spec.get("additional_wrappers", ())}
+    changing = [{name: x} for name, x in wrappers.items() if name not in _ONLY_WATCHING]
+    keys = {"env_kwargs": spec.get("kwargs") or {}, "env_wrapper": changing}
+    return {"env": spec["id"], "action_repeat": 1, "env_keys": keys}
 
 
 def _transitions(episode: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

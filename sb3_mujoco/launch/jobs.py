@@ -15,7 +15,7 @@ from sb3_mujoco.errors import DivergedError, Error, InputError, Interrupted
 from sb3_mujoco.machine import CORES_VARIABLE, MEMORY_VARIABLE, release_unused_memory
 from sb3_mujoco.runs.lock import is_locked
 from sb3_mujoco.streams import printed_messages
-from sb3_mujoco.training.resume import find_run_of
+from sb3_mujoco.training.matching import RunFinder
 
 _SECONDS_FOR_A_LOST_WRITER = 60
 
@@ -67,6 +67,6 @@ def perform(job: Job[Result], cores: int, memory: float, *, is_retry: bool) -> O
 def _wait_for_lost_writer(config: Config) -> None:
     """A worker may outlive its node for a moment, and hold the run's lock."""
     deadline = time.monotonic() + _SECONDS_FOR_A_LOST_WRITER
-    run = find_run_of(config)
+    run = RunFinder().find(config)
     while run and is_locked(run.path) and time.monotonic() < deadline:
         time.sleep(0.2)

@@ -25,7 +25,8 @@ from sb3_mujoco.loading.configs import new_config
 from sb3_mujoco.runs.folder import Run
 from sb3_mujoco.runs.names import short_name
 from sb3_mujoco.training.api import continue_or_start
-from sb3_mujoco.training.resume import check_changes, find_run_of, with_stored_options
+from sb3_mujoco.training.matching import RunFinder
+from sb3_mujoco.training.resume import check_changes, with_stored_options
 from sb3_mujoco.training.signals import stop_on_signals
 
 _MOST_RUNS = 10_000
@@ -69,7 +70,7 @@ def plan_sweep(
     if (count := math.prod(map(len, axes.values()))) > _MOST_RUNS:
         raise ConfigError(f"{factors} are {count:,} runs, and a sweep may have {_MOST_RUNS:,}.")
     announce(f"{_counted(count, 'run')}: {factors}")
-    sweep = Sweep(grid_keys=tuple(grid))
+    sweep, finder = Sweep(grid_keys=tuple(grid)), RunFinder(same_length=True, by_hand=tuple(grid))
     for algo, env, *values, seed in itertools.product(*axes.values()):
         point = dict(zip(grid, values, strict=True))
         words = (f"{key}={as_text(value)}" for key, value in point.items())
@@ -80,7 +81,7 @@ def plan_sweep(
             own = {**options, "seed": seed, "verbose": 0, "progress": False}
             config = new_config(algo, env, conf_file, {**overrides, **point}, own)
             sweep.configs[name] = config
-            run = find_run_of(config, same_length=True, by_hand=sweep.grid_keys)
+            run = finder.find(config)
             if run and not check_changes(run, with_stored_options(run, config)):
                 warn_of_changed_sources(run, config)
                 sweep.outcomes[name] = Outcome("done", run, "finished earlier")

@@ -9,7 +9,7 @@ from sb3_mujoco.assembly.algorithms import find_algorithm, resolve_algorithm
 from sb3_mujoco.assembly.entries import ConfFiles
 from sb3_mujoco.assembly.resolution import config_from_file, config_from_layers
 from sb3_mujoco.config.arguments import error_prefix
-from sb3_mujoco.config.imports import Importer
+from sb3_mujoco.config.imports import Importer, reload_edited_files
 from sb3_mujoco.config.layering import Layers
 from sb3_mujoco.config.schema import Config, RunOptions
 from sb3_mujoco.config.sections import Fact
@@ -21,7 +21,11 @@ from sb3_mujoco.errors import ConfigError, UntrustedError
 from sb3_mujoco.interop.foreign_config import fine_tuning_config
 from sb3_mujoco.interop.foreign_files import is_foreign
 from sb3_mujoco.runs.folder import Run
-from sb3_mujoco.runs.migrations import changes_since_format_2, with_present_class_paths
+from sb3_mujoco.runs.migrations import (
+    changes_since_format_2,
+    conventions_of,
+    with_present_class_paths,
+)
 from sb3_mujoco.runs.names import is_same_algorithm, is_same_env
 
 #: The run options that run.json records.
@@ -97,6 +101,7 @@ def resolve_names(algo: str, env: str, packages: tuple[str, ...]) -> tuple[str, 
 def stored_options(run: Run) -> dict[str, Any]:
     """The run options in run.json, validated."""
     metadata = run.metadata
+    metadata["conventions"] = conventions_of(metadata)
     with error_prefix(str(run.path / "run.json")):
         options = RunOptions.parse(
             {key: metadata[key] for key in STORED_OPTIONS if key in metadata}
@@ -156,6 +161,7 @@ def config_of_agent_file(
 ) -> Config:
     """Like a run's, it may import only known packages without `trust`."""
     stored = {key: summary.get(key) for key in ("seed", "eval_episodes", "label", "gym_packages")}
+    stored["conventions"] = conventions_of(summary)
     named = RunOptions.parse(options).gym_packages
     with error_prefix(str(path)):
         packages = RunOptions.parse(stored).gym_packages
@@ -181,6 +187,7 @@ def _allowed_names(
     The importer that comes back also allows the env's file, if the user has named that.
     """
     select_opengl()
+    reload_edited_files()
     for package in stored.get("gym_packages", ()):  # code like any other, and so it needs consent
         importer.import_module(package)
     refuse_other_names(path, stored, algo, None, importer.packages)

@@ -1,7 +1,6 @@
 """Methods side by side over several tasks, on scores that are brought to one scale."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,17 +8,12 @@ import numpy as np
 from sb3_mujoco.envs.families import family_of
 from sb3_mujoco.envs.lookup import known_spec
 from sb3_mujoco.reports.grouping import Group, by_key
-from sb3_mujoco.reports.statistics import (
-    Estimate,
-    interquartile_mean,
-    profile,
-    stratified_bootstrap,
-)
+from sb3_mujoco.reports.statistics import Estimate, interquartile_mean, profile
 
 THRESHOLDS = np.linspace(0, 1, 201)
 #: In a sweep that is under way, nearly every two methods share another set of tasks.
 _MOST_COMPARISONS = 6
-_POINTS, _RESAMPLES_AT_A_POINT = 20, 500
+_POINTS = 20
 #: The first of these that a config sets is the length of its scored episodes.
 _LENGTHS = (
     "eval_env_kwargs.env_kwargs.episode_length",
@@ -73,12 +67,7 @@ class Comparison(NamedTuple):
         last = min(x[-1] for task in runs for x, _ in task)
         shares = np.unique(np.linspace(first, last, _POINTS if first <= last else 0))
         scores = [np.array([np.interp(shares, *run) for run in task]) for task in runs]
-        points = [
-            stratified_bootstrap(
-                interquartile_mean, [x[:, i] for x in scores], _RESAMPLES_AT_A_POINT
-            )
-            for i in range(len(shares))
-        ]
+        points = [interquartile_mean([x[:, i] for x in scores]) for i in range(len(shares))]
         return shares, Estimate(*np.reshape(points, (-1, 3)).T)
 
 
@@ -139,9 +128,4 @@ def _scaled(returns: np.ndarray, scale: tuple[float, float]) -> np.ndarray:
 
 def _aggregate(groups: Sequence[Group], scales: dict[str, tuple[float, float]]) -> Aggregate:
     scores = [_scaled(np.array([r.returns[-1] for r in g.finished]), scales[g.env]) for g in groups]
-    return Aggregate(
-        groups,
-        scores,
-        stratified_bootstrap(interquartile_mean, scores),
-        stratified_bootstrap(partial(profile, thresholds=THRESHOLDS), scores),
-    )
+    return Aggregate(groups, scores, interquartile_mean(scores), profile(scores, THRESHOLDS))

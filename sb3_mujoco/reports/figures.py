@@ -17,7 +17,7 @@ from matplotlib.typing import ColorType
 
 from sb3_mujoco.reports.comparisons import THRESHOLDS, Comparison
 from sb3_mujoco.reports.grouping import Group, in_natural_order
-from sb3_mujoco.reports.published import PublishedCurve
+from sb3_mujoco.reports.published import SOURCES, PublishedCurve, Source
 from sb3_mujoco.reports.reading import SUCCESS_RATE
 from sb3_mujoco.reports.statistics import band
 
@@ -114,9 +114,15 @@ def draw_published(axes: Axes, curves: Sequence[PublishedCurve], *, marks: bool)
             label = f"{curve.label}, published"
             size = 0.5 * mpl.rcParams["lines.markersize"]
             lines += axes.plot(frames, returns, style, color="0.45", ms=size, lw=0.9, label=label)
+            lines[-1].set_gid(curve.source.name)
     margin = 0.03 * (high - low) if lines else 0
     axes.set(xlim=(0, end), ylim=(min(seen) - margin, max(seen) + margin))
     return lines
+
+
+def sources_shown(figure: Figure) -> set[Source]:
+    names = {line.get_gid() for line in figure.findobj(Line2D)}
+    return {source for source in SOURCES.values() if source.name in names}
 
 
 def aggregates(comparison: Comparison, colors: Mapping[str, ColorType]) -> Figure:

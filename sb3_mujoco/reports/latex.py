@@ -24,9 +24,30 @@ _ESCAPES = {
 }
 _HEAD = r"""% Needs \usepackage{booktabs}. Put \input{scores} in a table environment.
 % A cell is the mean final return of the finished seeds, with its 95% Student's t interval.
-% IQM is the interquartile mean of the scaled returns, with its 95% stratified bootstrap interval.
+% IQM is the interquartile mean of the scaled returns, with its 95% interval.
 % A cell is bold only if its interval lies above those of all other methods in its row.
 """
+_OTHER_SIGN = r"""% Signs of other scripts need XeLaTeX or LuaLaTeX with a font for them, or
+% the package CJKutf8. Plain pdfLaTeX shows their code points.
+\providecommand{\othersign}[2]{%
+  \ifdefined\Umathchar#1\else\ifdefined\CJK#1\else{\tiny[U+#2]}\fi\fi}
+"""
+_GREEK = """
+    alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi o pi rho varsigma sigma
+    tau upsilon phi chi psi omega
+    A B Gamma Delta E Z H Theta I K Lambda M N Xi O Pi P - Sigma T Upsilon Phi X Psi Omega
+""".split()
+_GREEK_SIGNS = dict(
+    zip(map(chr, [*range(0x3B1, 0x3CA), *range(0x391, 0x3AA)]), _GREEK, strict=True)
+)
+#: LaTeX's commands for Unicode's combining accents.
+_ACCENTS = dict(
+    zip(
+        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327",
+        "`'^~=u.\"rHvc",
+        strict=True,
+    )
+)
 
 
 def scores_table(groups: Sequence[Group], comparison: Comparison | None) -> bytes:
@@ -42,7 +63,8 @@ def scores_table(groups: Sequence[Group], comparison: Comparison | None) -> byte
     methods = sorted({group.method for group in groups}, key=in_natural_order)
     starts = range(0, len(methods), _METHODS_ACROSS)
     tables = (_tabular(methods[start : start + _METHODS_ACROSS], rows, last) for start in starts)
-    return (_HEAD + "\n\\medskip\n".join(tables)).encode()
+    body = "\n\\medskip\n".join(tables)
+    return (_HEAD + _OTHER_SIGN * ("\\othersign" in body) + body).encode()
 
 
 def _cells(estimates: Mapping[str, Estimate]) -> dict[str, str]:
@@ -75,12 +97,17 @@ def _line(cells: Sequence[str]) -> str:
 
 
 def _escaped(text: str) -> str:
-    return "".join(_ESCAPES.get(sign) or _typeset(sign) for sign in " ".join(text.split()))
+    words = unicodedata.normalize("NFKC", text).split()
+    return "".join(_ESCAPES.get(sign) or _typeset(sign) for sign in " ".join(words))
 
 
 def _typeset(sign: str) -> str:
-    """pdfLaTeX stops at a letter that it has no font for, so those go by their names."""
-    if (sign.isascii() and sign.isprintable()) or sign in "àáâäçèéêëíîïñóôöúûüÄÉÖÜß":
+    """pdfLaTeX stops at a letter that it has no font for."""
+    if (sign.isascii() and sign.isprintable()) or sign in "àáâäçèéêëíîïñóôöúûüÄÉÖÜßæÆøØłŁœŒ":
         return sign
-    name = unicodedata.name(sign, "?")
-    return name.rpartition(" ")[2].lower() if name.startswith("GREEK") else "?"
+    if name := _GREEK_SIGNS.get(sign):
+        return f"$\\{name}$" if len(name) > 1 else name
+    letter, *accents = list(unicodedata.normalize("NFD", sign))
+    if letter.isascii() and len(accents) == 1 and accents[0] in _ACCENTS:
+        return f"\\{_ACCENTS[accents[0]]}{{{letter}}}"
+    return f"\\othersign{{{sign if sign.isprintable() else ''}}}{{{ord(sign):04X}}}"

@@ -16,7 +16,7 @@ from sb3_mujoco.reports.comparisons import Aggregate, Comparison
 from sb3_mujoco.reports.figures import STYLE, draw_band, draw_published, wrapped
 from sb3_mujoco.reports.grouping import Group, by_key, differing_keys, in_natural_order
 from sb3_mujoco.reports.published import PublishedCurve
-from sb3_mujoco.reports.statistics import interquartile_mean, stratified_bootstrap
+from sb3_mujoco.reports.statistics import interquartile_mean
 
 COLUMN_STYLE: dict[Any, object] = {
     **STYLE,
@@ -157,7 +157,7 @@ def _draw_key(axes: Axes, rows: Sequence[Aggregate], key: str, low: float, high:
     pooled = []
     for value in values:
         on_tasks = zip(*(row.scores for row in by_value[value]), strict=True)
-        pooled.append(stratified_bootstrap(interquartile_mean, [*map(np.concatenate, on_tasks)]))
+        pooled.append(interquartile_mean([*map(np.concatenate, on_tasks)]))
     middle, lower, upper = low + (high - low) * np.transpose(pooled)
     axes.plot(middle, "o-", color="black")
     axes.vlines(range(len(values)), lower, upper, color="black")

@@ -19,7 +19,9 @@ from sb3_mujoco.loading.configs import migrated_keys
 from sb3_mujoco.runs.csv_files import read_table
 from sb3_mujoco.runs.files import checksum
 from sb3_mujoco.runs.folder import Run
+from sb3_mujoco.runs.migrations import conventions_of
 from sb3_mujoco.runs.names import short_name
+from sb3_mujoco.runs.sources import edits, task_edits
 
 CONF_FILE, SUCCESS_RATE = "conf_file", "success_rate"
 _COLUMNS = ("timesteps", "frames", "wall_seconds", "mean_return")
@@ -45,6 +47,8 @@ class Record:
     frames: np.ndarray
     wall_seconds: np.ndarray
     returns: np.ndarray
+    #: The highest since its task was last edited.
+    best_return: float
     #: The success rate and each term of the reward, where all evaluations have them.
     extras: dict[str, np.ndarray]
 
@@ -109,6 +113,7 @@ def _read(run: Run, origin: str, notes: list[str]) -> Record:
     )
     if metadata.get("trained_agent"):
         settings["trained_agent"] = metadata["trained_agent"]
+    settings |= _history(run, settings)
     if sources := metadata.get("sources"):
         settings["sources"] = checksum(as_text(sorted(map(str, sources.values()))).encode())[:6]
     return Record(
@@ -124,8 +129,22 @@ def _read(run: Run, origin: str, notes: list[str]) -> Record:
         frames=frames,
         wall_seconds=wall_seconds,
         returns=returns,
+        best_return=max(returns[timesteps > max(task_edits(run), default=-1)], default=math.nan),
         extras=columns,
     )
+
+
+def _history(run: Run, settings: Mapping[str, object]) -> dict[str, object]:
+    """What else sets a run apart from a fresh one with its settings."""
+    metadata, found = run.metadata, dict[str, object]()
+    if old := sorted(name for name, holds in dict(conventions_of(metadata)).items() if not holds):
+        found["without"] = "+".join(old)
+    if edited := edits(run):
+        found["edited_at"] = "+".join(map(str, edited))
+    has_schedule = any(str(value).startswith(("lin_", "cos_")) for value in settings.values())
+    if has_schedule and (budgets := metadata.get("extended_from")):
+        found["extended_from"] = "+".join(map(str, budgets))
+    return found
 
 
 def _by_hand(metadata: Mapping[str, Any], settings: Mapping[str, object]) -> dict[str, str]:

@@ -17,6 +17,7 @@ from sb3_mujoco.reports.comparisons import Comparison, compare, main_comparison
 from sb3_mujoco.reports.grouping import Group, by_key, group_records
 from sb3_mujoco.reports.latex import scores_table
 from sb3_mujoco.reports.output import Output
+from sb3_mujoco.reports.published import Source
 from sb3_mujoco.reports.reading import read_records
 from sb3_mujoco.reports.videos import Clip, record_best
 from sb3_mujoco.runs.csv_files import to_csv
@@ -56,14 +57,17 @@ def write_report(
     on_tasks, main = by_key(groups, lambda group: group.env), main_comparison(comparisons)
     curves = {env: comparable_curves(own) if published else [] for env, own in on_tasks.items()}
     tasks: dict[str, Section] = {}
+    sources: set[Source] = set()
     with mpl.rc_context(figures.STYLE):
         overall = [_over_tasks(each, number, colors) for number, each in enumerate(comparisons, 1)]
         for env, own in on_tasks.items():
-            figure = figures.render(figures.learning_curves(own, curves[env], colors))
+            drawn = figures.learning_curves(own, curves[env], colors)
+            sources |= figures.sources_shown(drawn)
             name = _unused_name(env, tasks.values())
-            tasks[env] = Section(env, name, figure, tables.reward_terms(own))
+            tasks[env] = Section(env, name, figures.render(drawn), tables.reward_terms(own))
     with mpl.rc_context(paper_figures.COLUMN_STYLE):
         drawn = paper_figures.overview(on_tasks, curves, main, colors)
+        sources |= figures.sources_shown(drawn)
         for_paper = [Section("All tasks", "overview", figures.render(drawn, _PRINT_DOTS))]
         for_paper += _by_keys(main) if main else []
     files = {
@@ -87,7 +91,7 @@ def write_report(
         "overall": overall,
         "tasks": tasks.values(),
         "differences": tables.differences(groups),
-        "sources": sorted({curve.source for own in curves.values() for curve in own}),
+        "sources": sorted(sources),
     }
     files[_MARKDOWN] = _filled(_MARKDOWN, content, escape=_as_markdown)
     output.write(_filled("report.html", content), files)

@@ -3,13 +3,12 @@
 `scores` are one array for each task, with one number for each seed.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import betaincinv, stdtrit
 
-_RESAMPLES = 5000
 _MAX_POINTS = 200
 Scores = Sequence[np.ndarray]
 
@@ -41,34 +40,45 @@ def band(curves: Sequence[tuple[np.ndarray, np.ndarray]]) -> Band:
     return Band(x, mean, np.sqrt(squares / np.maximum(count - 1, 1)), count)
 
 
-def interquartile_mean(scores: Scores) -> np.ndarray:
-    """The mean of all runs without the lowest and the highest quarter. Seeds are the last axis."""
-    ordered = np.sort(np.concatenate(scores, -1), -1)
-    cut = ordered.shape[-1] // 4
-    return ordered[..., cut : ordered.shape[-1] - cut].mean(-1)
+def interquartile_mean(scores: Scores) -> Estimate:
+    """The mean of all runs without the lowest and the highest quarter.
+
+    Its interval is Yuen's for a trimmed mean, with each task's variance taken apart and the degrees
+    of freedom of Welch and Satterthwaite. With few seeds, a bootstrap's would be far too narrow.
+    """
+    ordered = np.sort(np.concatenate(scores))
+    cut, counts = len(ordered) // 4, np.array([len(task) for task in scores])
+    kept = ordered[cut : len(ordered) - cut]
+    if counts.min() < 2:
+        return Estimate(kept.mean(), *np.full(2, np.nan))
+    # The runs next to those that are kept might as well have been among them.
+    limits = ordered[max(cut - 1, 0)], ordered[-max(cut, 1)]
+    variances = counts * [task.clip(*limits).var(ddof=1) for task in scores]
+    radius = 0.0
+    if total := variances.sum():
+        freedom = 1 / ((variances / total) ** 2 / (counts - 1)).sum()
+        radius = stdtrit(freedom, 0.975) * np.sqrt(total) / len(kept)
+    return Estimate(kept.mean(), kept.mean() - radius, kept.mean() + radius)
 
 
-def profile(scores: Scores, thresholds: np.ndarray) -> np.ndarray:
-    """The share of runs above each threshold, with every task weighing the same."""
-    return np.mean([(task[..., None] > thresholds).mean(-2) for task in scores], 0)
+def profile(scores: Scores, thresholds: np.ndarray) -> Estimate:
+    """The share of runs above each threshold, with every task weighing the same.
+
+    Its interval is Clopper and Pearson's, for as many runs of equal weight as these are worth.
+    """
+    share = np.mean([(task[:, None] > thresholds).mean(0) for task in scores], 0)
+    if min(map(len, scores)) < 2:
+        return Estimate(share, share * np.nan, share * np.nan)
+    count = len(scores) ** 2 / sum(1 / len(task) for task in scores)
+    above, below = count * share, count * (1 - share)
+    low = np.where(above > 0, betaincinv(above, below + 1, 0.025), 0)
+    return Estimate(share, low, np.where(below > 0, betaincinv(above + 1, below, 0.975), 1))
 
 
 def mean_with_interval(values: np.ndarray) -> Estimate:
-    """Student's t interval, which unlike a bootstrap is wide enough for two or three seeds."""
+    """Student's t interval."""
     mean, count = values.mean(), len(values)
     radius = np.nan
     if count > 1:
         radius = stdtrit(count - 1, 0.975) * values.std(ddof=1) / np.sqrt(count)
     return Estimate(mean, mean - radius, mean + radius)
-
-
-def stratified_bootstrap(
-    statistic: Callable[[Scores], np.ndarray], scores: Scores, resamples: int = _RESAMPLES
-) -> Estimate:
-    """Percentile intervals, from drawing each task's seeds anew with replacement."""
-    value = statistic(scores)
-    if min(map(len, scores)) < 2:
-        return Estimate(value, value * np.nan, value * np.nan)
-    rng = np.random.default_rng(0)
-    resampled = statistic([rng.choice(task, (resamples, len(task))) for task in scores])
-    return Estimate(value, *np.percentile(resampled, [2.5, 97.5], axis=0))

@@ -110,7 +110,7 @@ def score_rows(groups: Sequence[Group]) -> list[dict[str, object]]:
             "frames": int(record.frames[-1]),
             "wall_seconds": record.wall_seconds[-1],
             "final_return": record.returns[-1],
-            "best_return": record.returns.max(),
+            "best_return": record.best_return,
             "run": str(record.run.path),
             SUCCESS_RATE: record.extras.get(SUCCESS_RATE, [""])[-1],
         }

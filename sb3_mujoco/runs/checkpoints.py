@@ -1,8 +1,10 @@
 """Checkpoints: the weights, optimizers and normalization statistics of one timestep."""
 
 import io
+import itertools
 import json
 import logging
+import math
 import pickle
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +28,7 @@ from sb3_mujoco.runs.files import (
 from sb3_mujoco.runs.folder import Run
 from sb3_mujoco.runs.migrations import with_present_weight_names
 from sb3_mujoco.runs.normalization import load_statistics, normalization_to_bytes
+from sb3_mujoco.runs.sources import task_edits
 
 logger = logging.getLogger(__name__)
 
@@ -191,10 +194,11 @@ def open_checkpoint(run: Run, which: str | int) -> Checkpoint:
             except DamagedError as error:
                 logger.warning("%s Falling back to the checkpoint before it.", error)
         return read_checkpoint(oldest)
-    timesteps = best_timesteps(summaries(run)) if which == "best" else which
+    timesteps = best_timesteps(run, summaries(run))[-1] if which == "best" else which
     if timesteps is None:
+        when = " since its task was edited" if task_edits(run) else ""
         raise RunError(
-            f"{run.path} was never evaluated, so it has no best checkpoint. Use the last."
+            f"{run.path} was never evaluated{when}, so it has no best checkpoint. Use the last."
         )
     if str(timesteps).isdecimal() and int(timesteps) not in folders:
         timesteps = _save_that_stands_for(run, int(timesteps))
@@ -229,7 +233,10 @@ def summaries(run: Run) -> dict[int, Summary]:
     return found
 
 
-def best_timesteps(by_timesteps: dict[int, Summary]) -> int | None:
-    """The timestep with the highest evaluation score; the earliest, if several share it."""
-    scores = {t: s["mean_return"] for t, s in by_timesteps.items() if s["mean_return"] is not None}
-    return max(scores, key=scores.__getitem__, default=None)
+def best_timesteps(run: Run, known: dict[int, Summary]) -> list[int | None]:
+    """Where each version of the run's task had its highest score: the earliest, in a tie."""
+    scores = {t: s["mean_return"] for t, s in known.items() if s["mean_return"] is not None}
+    return [
+        max((t for t in scores if start < t <= end), key=scores.__getitem__, default=None)
+        for start, end in itertools.pairwise([-1, *task_edits(run), math.inf])
+    ]

@@ -39,6 +39,9 @@ _OPTIONAL = {
     "created": str,
     "sources": dict,
     "set_by_hand": list,
+    "conventions": dict,
+    "task_edits": list,
+    "extended_from": list,
 }
 _SCORE_COLUMNS = {"timesteps", "mean_return", "std_return"}
 #: A run that gains a reward term has none in its earlier rows.

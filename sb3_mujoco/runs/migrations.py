@@ -5,6 +5,7 @@ This module is imported with the package, so it imports nothing heavy.
 
 import importlib
 import sys
+from collections.abc import Mapping
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -16,11 +17,16 @@ from sb3_mujoco.config.dotted import value_at, without
 #: - Format 3 names the layers of an env by their `snapshot_name`, and no longer by their class.
 #:   What only some algorithms need for a resume moves from state.npz to the checkpoint.
 #:   run.json names the kind of `update`. See also `changes_since_format_2`.
-RUN_FORMAT = 3
-#: The version of the attributes that a study keeps in its storage.
-STUDY_FORMAT = 1
-#: The version of an agent file.
-AGENT_FORMAT = 1
+#: - Format 4 has `conventions` and `task_edits` in run.json. Its resume points say where the rows
+#:   of the replay buffer lie, and hold what callbacks have changed.
+RUN_FORMAT = 4
+#: The version of the attributes that a study keeps in its storage. Format 2 adds `conventions`.
+STUDY_FORMAT = 2
+#: The version of an agent file. Format 2 adds `conventions`.
+AGENT_FORMAT = 2
+
+#: What the presets have gained since release 0.4.0, and what they have lost.
+NEW_PRESET_KEYS, OLD_PRESET_KEYS = ("kept_share", "actor_average"), {"fit_returns": True}
 
 _Layers = list[tuple[str, Any]]
 _LAYER_NAMES_OF_FORMAT_2 = {
@@ -92,6 +98,44 @@ def with_stretches(replay: dict[str, Any], capacity: int) -> Any:
     """Before format 4, a replay buffer always held the newest rows."""
     oldest = max(0, replay["rows"] - capacity)
     return {"stretches": [(oldest, replay["rows"], oldest % capacity)], **replay}
+
+
+def conventions_of(stored: Mapping[str, Any]) -> Any:
+    """Those of a run.json or an agent.json. Where it has none, those that it really used.
+
+    Only the ones that can have applied are set, so that other runs stay seeds of one method.
+    """
+    if "conventions" in stored:
+        return stored["conventions"]
+    keys = stored["hyperparameters"]
+    places = ("randomize", "eval_env_kwargs.randomize")
+    drawn = {key for place in places for key in value_at(keys, place) or ()}
+    may_be_a_task = ":" in stored["env"] or bool(stored.get("gym_packages"))
+    applied = {
+        "controls_from_limits": may_be_a_task,
+        "valid_start": may_be_a_task,
+        "delay_holds_pose": "action_delay" in drawn,
+        "effective_draws": drawn - {"action_delay", "observation_noise"},
+        "guarded_scale": stored["algo"] in ("xqc", "flashsac") or ":" in stored["algo"],
+    }
+    return {name: False for name, did_apply in applied.items() if did_apply}
+
+
+def conventions_of_study(header: Mapping[str, Any]) -> Any:
+    definition = header["definition"]
+    return conventions_of({**definition, **header, "hyperparameters": definition})
+
+
+def conventions_of_dataset(about: Mapping[str, Any]) -> Any:
+    """Release 0.4.0 wrote its `algo`, but no fingerprint of its `task`."""
+    if "algo" in about and "task" not in about:
+        return {"controls_from_limits": False}
+    return value_at(about, "env_keys.conventions") or {}
+
+
+def has_every_import(stored: Mapping[str, Any]) -> bool:
+    """Release 0.4.0 recorded only the `sources` that were imported at the top of a file."""
+    return "conventions" in stored
 
 
 def update_of(metadata: dict[str, Any]) -> str:

@@ -80,11 +80,10 @@ def save_replay(
             rows["infos"] = np.frombuffer(state_to_bytes(infos), np.uint8)
         content = io.BytesIO()
         np.savez(content, allow_pickle=False, **rows)
-        name = f"{start}-{stop}.npz"
+        sha256 = checksum(content.getvalue())
+        name = f"{start}-{stop}-{sha256[:8]}.npz"  # An emptied buffer numbers its rows anew.
         write_file(folder / name, content.getvalue())
-        segments.append(
-            Segment(file=name, start=start, stop=stop, sha256=checksum(content.getvalue()))
-        )
+        segments.append(Segment(file=name, start=start, stop=stop, sha256=sha256))
     return {
         "segments": segments,
         "rows": stretches[-1][1],

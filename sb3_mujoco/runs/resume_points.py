@@ -117,7 +117,7 @@ def prune(run: Run, keep_checkpoints: int | None) -> None:
 
         known = summaries(run)
         kept = {
-            best_timesteps(known),
+            *best_timesteps(run, known),
             *list(known)[-(keep_checkpoints or _AUTOMATIC_CHECKPOINTS_KEPT) :],
         }
         for timesteps, summary in known.items():

@@ -1,13 +1,16 @@
 """The user's files that a run was trained with: hashes in run.json, and copies in sources/."""
 
+import ast
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from sb3_mujoco.errors import ConfigError
+from sb3_mujoco.config.user_modules import parsed
 from sb3_mujoco.runs.files import checksum
+from sb3_mujoco.runs.folder import Run
+from sb3_mujoco.runs.migrations import has_every_import
 
 FOLDER = "sources"
 _TEXT = (".py", ".xml", ".urdf")
@@ -23,17 +26,12 @@ class Sources:
     paths: dict[str, Path]
 
     @classmethod
-    def read(cls, files: Iterable[Path]) -> "Sources":
-        files = sorted(set(files))
+    def of(cls, files: Mapping[Path, bytes]) -> "Sources":
         drives = {file.anchor for file in files}
         root = Path(os.path.commonpath([x.parent for x in files])) if len(drives) == 1 else None
         sources = cls({}, {}, {})
-        for file in files:
+        for file, content in sorted(files.items()):
             name = file.relative_to(root or file.anchor).as_posix()
-            try:
-                content = file.read_bytes()
-            except OSError as error:
-                raise ConfigError(f"Cannot read {file}: {error.strerror}.") from None
             sources.hashes[name], sources.paths[name] = checksum(content), file
             if file.suffix.lower() in _TEXT or len(content) <= _LARGEST_COPIED_ASSET:
                 sources.copies[name] = content
@@ -47,9 +45,57 @@ class Sources:
 
         Runs of release 0.3.0 and earlier have no record, and so no changes.
         """
-        if "sources" not in metadata:
-            return []
-        before = {(PurePosixPath(name).name, sha) for name, sha in metadata["sources"].items()}
+        before, now = _by_name(metadata.get("sources", {})), _by_name(self.hashes)
+        lost = {name for name, _ in before - now}
         return [
-            str(x) for name, x in self.paths.items() if (x.name, self.hashes[name]) not in before
+            str(path)
+            for name, path in self.paths.items()
+            if (path.name, self.hashes[name]) not in before
+            and (has_every_import(metadata) or path.name in lost)
         ]
+
+    def deleted_since(self, metadata: Mapping[str, Any]) -> list[str]:
+        names = {path.name for path in self.paths.values()}
+        return sorted({name for name, _ in _by_name(metadata.get("sources", {}))} - names)
+
+
+def _by_name(hashes: Mapping[str, str]) -> set[tuple[str, str]]:
+    return {(PurePosixPath(name).name, sha) for name, sha in hashes.items()}
+
+
+def folder_from(timesteps: int) -> str:
+    """For the copies of the files with which a run goes on after an edit."""
+    return f"{FOLDER}-from-{timesteps}"
+
+
+def edits(run: Run) -> list[int]:
+    """The timesteps at which it went on with other files."""
+    ends = (path.name.rpartition("-")[2] for path in run.path.glob(f"{FOLDER}-from-*"))
+    return sorted({int(end) for end in ends if end.isdecimal()} - {0})
+
+
+def task_edits(run: Run) -> list[int]:
+    """Those of `edits` that changed the task. Before format 4, any of them may have."""
+    return run.metadata.get("task_edits", edits(run))
+
+
+def fingerprint(files: Mapping[Path, bytes]) -> str:
+    """Neither their places count, nor the comments and the layout of Python files."""
+    meanings = (
+        ast.unparse(parsed(text)).encode() if file.suffix == ".py" else text
+        for file, text in files.items()
+    )
+    return checksum("".join(sorted(map(checksum, meanings))).encode())[:16]
+
+
+def does_the_same(run: Run, file: Path, content: bytes) -> bool:
+    """Whether it has the fingerprint of the run's newest copy."""
+    wanted = {sha for name, sha in _by_name(run.metadata["sources"]) if name == file.name}
+    copies = (path.read_bytes() for path in run.path.glob(f"{FOLDER}*/**/*.py"))
+    known = (fingerprint({file: copy}) for copy in copies if checksum(copy) in wanted)
+    return fingerprint({file: content}) in known
+
+
+def evaluations_of_present_task(run: Run) -> list[dict[str, float]]:
+    since = max(task_edits(run), default=-1)
+    return [row for row in run.evaluations if row["timesteps"] > since]

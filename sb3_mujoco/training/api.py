@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Collection
-from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -10,7 +9,8 @@ from sb3_mujoco.config.schema import Config
 from sb3_mujoco.errors import RunError
 from sb3_mujoco.loading.configs import split_overrides, stored_config
 from sb3_mujoco.runs.folder import Run
-from sb3_mujoco.training.resume import find_run_of, resume_as
+from sb3_mujoco.training.matching import RunFinder
+from sb3_mujoco.training.resume import resume_as
 from sb3_mujoco.training.session import Observer
 from sb3_mujoco.training.start import start
 
@@ -36,8 +36,11 @@ def continue_or_start(
     same_length: bool = False,
     by_hand: Collection[str] = (),
 ) -> Run:
-    """The keywords narrow down which run is this config's, as in `find_run_of`."""
-    find = partial(find_run_of, config, same_length=same_length, by_hand=by_hand)
+    """The keywords narrow down which run is this config's, as for a `RunFinder`."""
+
+    def find() -> Run | None:
+        return RunFinder(same_length=same_length, by_hand=by_hand).find(config)
+
     if run := find():
         return resume_as(run, config, observer)
 

@@ -17,7 +17,7 @@ from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.errors import ConfigError
 from sb3_mujoco.evaluation.dataset_file import Dataset, nested, read_npz
 from sb3_mujoco.interop.minari_dataset import read_minari
-from sb3_mujoco.runs.names import is_same_env
+from sb3_mujoco.training.dataset_origin import check_origin
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ _Arrays = dict[str, np.ndarray]
 
 
 def load_demonstrations(learner: Learner) -> None:
-    """They are stored like the agent's own transitions, and in the end overwritten by those."""
+    """They are stored like the agent's own first transitions."""
     config, model = learner.config, learner.model
     if (path := config.demonstrations) is None:
         return
@@ -38,7 +38,7 @@ def load_demonstrations(learner: Learner) -> None:
         if not path.exists():
             raise ConfigError(f"there is no {path}. Write a dataset with `sb3-mujoco collect`.")
         dataset = read_minari(path) if path.is_dir() else read_npz(path)
-        _check_origin(dataset, path, learner)
+        check_origin(dataset.about, path, config)
         arrays = _checked_arrays(dataset, path, model)
         count = len(arrays["rewards"])
         if -(-count // buffer.n_envs) >= buffer.buffer_size:
@@ -47,34 +47,17 @@ def load_demonstrations(learner: Learner) -> None:
     logger.info("The replay buffer starts with the %s transitions of %s.", f"{count:,}", path)
 
 
-def _check_origin(dataset: Dataset, path: Path, learner: Learner) -> None:
-    config, about = learner.config, dataset.about
-    if (repeat := about.get("action_repeat")) is None:
-        logger.warning(
-            "%s does not say its action_repeat. It must be %d.", path, config.action_repeat
-        )
-    elif repeat != config.action_repeat:
-        raise ConfigError(
-            f"{path} has an action_repeat of {repeat}, and this run of {config.action_repeat}. "
-            f"Train with -params action_repeat:{repeat}, or collect it again."
-        )
-    if not is_same_env(str(about.get("env", config.env)), config.env):
-        logger.warning("%s is from %s, and its rewards may be another task's.", path, about["env"])
-    if dataset.spaces and dataset.spaces[1] != learner.model.action_space:
-        raise ConfigError(
-            f"{path} has actions in {dataset.spaces[1]}, and {config.env} takes "
-            f"{learner.model.action_space}."
-        )
-
-
 def _checked_arrays(dataset: Dataset, path: Path, model: OffPolicyAlgorithm) -> _Arrays:
     space, actions = model.observation_space, model.action_space
+    if dataset.spaces and dataset.spaces[1] != actions:
+        raise ConfigError(f"{path} has actions in {dataset.spaces[1]}, and this run in {actions}.")
     seen = {"observations": space.shape}
     if isinstance(space, spaces.Dict):
         seen = {f"observations.{key}": part.shape for key, part in space.items()}
     shapes = {**seen, **{f"next_{name}": shape for name, shape in seen.items()}}
     shapes |= {"actions": actions.shape, "rewards": (), "terminated": (), "truncated": ()}
     arrays = dataset.arrays
+    shapes |= {"episode_starts": ()} if "episode_starts" in arrays else {}
     if missing := [name for name in shapes if name not in arrays]:
         raise ConfigError(f"{path} has no `{missing[0]}`. It has: {', '.join(arrays)}.")
     if not (count := arrays["rewards"].size):
@@ -90,7 +73,7 @@ def _checked_arrays(dataset: Dataset, path: Path, model: OffPolicyAlgorithm) -> 
             raise ConfigError(f"{path} has `{name}` that are not finite numbers.")
     if not _contains(actions, arrays["actions"]):
         raise ConfigError(f"{path} has actions outside of {actions}.")
-    return {name: arrays[name] for name in (*shapes, "episode_starts") if name in arrays}
+    return {name: arrays[name] for name in shapes}
 
 
 def _contains(space: spaces.Space, actions: np.ndarray) -> bool:
@@ -114,18 +97,32 @@ def _store(arrays: _Arrays, model: OffPolicyAlgorithm) -> None:
         arrays = {**arrays, "actions": model.policy.scale_action(arrays["actions"])}
     n_rows = -(-count // buffer.n_envs)
     order = np.arange(n_rows * buffer.n_envs).reshape(buffer.n_envs, n_rows).T % count
-    for number, places in enumerate(order, 1):
+    dones = ends[order]
+    dones[-1] = True
+    cuts = dones & ~terminated[order]
+    for places, done, cut in zip(order, dones, cuts, strict=True):
         row = {name: values[places] for name, values in arrays.items()}
-        dones = ends[places] | (number == n_rows)
-        infos = [{"TimeLimit.truncated": bool(cut)} for cut in dones & ~terminated[places]]
         seen = nested(row, "observations"), nested(row, "next_observations")
-        buffer.add(*seen, row["actions"], row["rewards"], dones, infos)
-        if isinstance(model, CategoricalSAC):  # so that their returns fit on the critic's atoms
-            model._returns.observe(row["rewards"], dones, [], model.gamma)
-    if isinstance(model, CategoricalSAC):
-        model._returns.sums[:] = 0
+        infos = [{"TimeLimit.truncated": bool(each)} for each in cut]
+        buffer.add(*seen, row["actions"], row["rewards"], done, infos)
+    rewards = arrays["rewards"][order]
     if normalizer := model.get_vec_normalize_env():
         _widen_statistics(normalizer, nested(arrays, "observations"))
+        _count_returns(normalizer, rewards, dones)
+        rewards = normalizer.normalize_reward(rewards)
+    if isinstance(model, CategoricalSAC):  # so that their returns fit on the critic's atoms
+        for reward, done, cut in zip(rewards, dones, cuts, strict=True):
+            model._returns.observe(reward, done, cut.nonzero()[0].tolist(), model.gamma)
+        model._returns.start_episodes(buffer.n_envs)
+
+
+def _count_returns(normalizer: VecNormalize, rewards: np.ndarray, dones: np.ndarray) -> None:
+    """As if its envs had earned them. Otherwise every demonstrated reward might be clipped."""
+    own, normalizer.returns = normalizer.returns, np.zeros(rewards.shape[1])
+    for reward, done in zip(rewards, dones, strict=True):
+        normalizer._update_reward(reward)
+        normalizer.returns[done] = 0
+    normalizer.returns = own
 
 
 def _widen_statistics(normalizer: VecNormalize, observations: Any) -> None:

@@ -7,13 +7,31 @@ from sb3_mujoco.assembly.agent_files import load_agent_file
 from sb3_mujoco.assembly.algorithms import algorithm_of
 from sb3_mujoco.assembly.declared_state import load_checkpoint
 from sb3_mujoco.assembly.learner import Learner
-from sb3_mujoco.config.schema import Config
+from sb3_mujoco.config.conventions import Conventions
+from sb3_mujoco.config.schema import Config, RunOptions
 from sb3_mujoco.errors import RunError
 from sb3_mujoco.interop.foreign_config import open_foreign
 from sb3_mujoco.interop.foreign_files import is_foreign
 from sb3_mujoco.loading.hub import find_agent_file
 from sb3_mujoco.runs.agent_file import read_agent_file
 from sb3_mujoco.runs.checkpoints import open_checkpoint, split_checkpoint_path
+from sb3_mujoco.runs.migrations import conventions_of
+
+
+def with_inherited_actions(config: Config) -> Config:
+    """Weights that were trained at 1 Nm for the action 1 must not go on at 200."""
+    source = config.trained_agent
+    if source is None or "conventions" in config.model_fields_set:
+        return config
+    if path := find_agent_file(source):
+        stored = read_agent_file(path).summary
+    elif is_foreign(source):
+        return config
+    else:
+        stored = split_checkpoint_path(source)[0].metadata
+    if RunOptions.parse({"conventions": conventions_of(stored)}).conventions.controls_from_limits:
+        return config
+    return config.model_copy(update={"conventions": Conventions(controls_from_limits=False)})
 
 
 def load_trained_agent(learner: Learner) -> None:

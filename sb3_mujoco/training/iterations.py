@@ -35,6 +35,8 @@ class Iterations:
         assert model.env is not None
         self._env = monitor or model.env
         self.count = 0
+        #: The timestep from which the replay buffer has been filled.
+        self.filled_from = 0
         self._model = model
         self._total_timesteps = total_timesteps
         self._log_interval = log_interval
@@ -70,7 +72,8 @@ class Iterations:
             self._interval(default=_EPISODES_PER_LOG_ROW),
         )
         steps = model.gradient_steps if model.gradient_steps >= 0 else rollout.episode_timesteps
-        if rollout.continue_training and model.num_timesteps > model.learning_starts and steps > 0:
+        has_enough = model.num_timesteps - self.filled_from > model.learning_starts
+        if rollout.continue_training and has_enough and steps > 0:
             model.train(gradient_steps=steps, batch_size=model.batch_size)
         return rollout.continue_training
 

@@ -30,7 +30,6 @@ from sb3_mujoco.runs.migrations import (
     with_stretches,
 )
 from sb3_mujoco.runs.replay_segments import Segment, load_replay, save_replay
-from sb3_mujoco.runs.resume_points import ResumePoint
 
 logger = logging.getLogger(__name__)
 
@@ -57,7 +56,7 @@ class LearnerState:
         self._env = env
         self._buffer: ReplayBuffer | None = getattr(model, "replay_buffer", None)
         self._replay_folder = replay_folder
-        # Those of demonstrations, which the buffer had before the first timestep.
+        # Its rows less the env steps: more with demonstrations, and fewer once it was emptied.
         self._first_rows = 0 if self._buffer is None else self._buffer.size()
         self._segments: list[Segment] = []
         # The buffer's rows after which a resume had to start new episodes.
@@ -97,16 +96,20 @@ class LearnerState:
         model.action_space.np_random.bit_generator.state = state["warm_up_actions"]
         for key, value, excluded in state["pending_log"]:
             model.logger.record(key, value, excluded)
-        if self._buffer is not None:
-            state["replay"] = with_stretches(state["replay"], self._buffer.buffer_size)
-            load_replay(self._buffer, self._replay_folder, state["replay"])
+        buffer = self._buffer if state["replay"] else None
+        self._first_rows = -(model.num_timesteps // model.n_envs)
+        if buffer is not None:
+            state["replay"] = with_stretches(state["replay"], buffer.buffer_size)
+            load_replay(buffer, self._replay_folder, state["replay"])
             self._first_rows = state.get("first_rows", 0)
             self._segments, self._cuts = state["replay"]["segments"], state["cuts"]
         if obstacle := state["env"].get("obstacle") or self._restore_env(state["env"]["state"]):
             logger.warning("New episodes start here, so this resume is not exact. %s", obstacle)
-            self._start_new_episodes(state)
-        if self._buffer is not None:
-            self._mark_cuts(self._buffer, state["replay"]["stretches"])
+            self._start_new_episodes()
+        if buffer is not None:
+            if obstacle:
+                self._cuts.append(state["replay"]["rows"] - 1)
+            self._mark_cuts(buffer, state["replay"]["stretches"])
         set_random_state(state["random"])
         return not obstacle
 
@@ -117,7 +120,7 @@ class LearnerState:
             return str(error)
         return None
 
-    def _start_new_episodes(self, state: dict[str, Any]) -> None:
+    def _start_new_episodes(self) -> None:
         model = self._model
         # The run's own seed would replay its first episodes.
         self._env.seed(((model.seed or 0) + model.num_timesteps) % (MAX_SEED - model.n_envs))
@@ -129,8 +132,6 @@ class LearnerState:
             model.action_noise.reset()
         if isinstance(self._buffer, HerReplayBuffer):
             self._buffer.truncate_last_trajectory()
-        if self._buffer is not None:
-            self._cuts.append(state["replay"]["rows"] - 1)
 
     def _mark_cuts(self, buffer: ReplayBuffer, stretches: list[Stretch]) -> None:
         """These ends were marked after their rows were saved. No n-step return may span one."""
@@ -138,11 +139,6 @@ class LearnerState:
         self._cuts = list(places)
         end_episodes(buffer, list(places.values()))
         separate_blocks(buffer)
-
-
-def with_new_episodes(point: ResumePoint, reason: str) -> ResumePoint:
-    """`point` without the state of its envs, which would bring their old models back."""
-    return point._replace(state={**point.state, "env": {"obstacle": reason}})
 
 
 def adopt_loaded_weights(model: BaseAlgorithm) -> None:

@@ -101,7 +101,7 @@ class TrainingMonitor(VecEnvWrapper):
             )
         if episode := info.get("episode"):
             summary = {"return": episode["r"], "length": episode["l"], "env_index": index}
-            self.latest_terms.append(terms := self.terms.end(index))
+            self.latest_terms.append(terms := self.terms.end(index, info))
             extras = {**terms, **({SUCCESS: int(info[SUCCESS])} if has_success(info) else {})}
             extras |= {key: value for key, value in episode.items() if key not in ("r", "l", "t")}
             self._episodes.append({**self._clocks.read(), **summary, DIVERGED: diverged, **extras})

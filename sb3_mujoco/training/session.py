@@ -7,9 +7,6 @@ from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
-from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.callbacks import BaseCallback
-
 from sb3_mujoco.algorithms.base.fast_path import FastPath
 from sb3_mujoco.assembly.algorithms import algorithm_of
 from sb3_mujoco.assembly.declared_state import declared_state_to_bytes, load_checkpoint
@@ -22,14 +19,16 @@ from sb3_mujoco.runs.checkpoints import best_timesteps, save_checkpoint, summari
 from sb3_mujoco.runs.folder import Run, update_metadata
 from sb3_mujoco.runs.metrics import Metrics
 from sb3_mujoco.runs.resume_points import ResumePoint, prune, replay_folder, save_resume_point
+from sb3_mujoco.runs.sources import task_edits
 from sb3_mujoco.training import health
+from sb3_mujoco.training.edits import forget_old_rewards, without_the_old_task
 from sb3_mujoco.training.external_logs import open_external_logs
 from sb3_mujoco.training.iterations import Iterations
 from sb3_mujoco.training.learner_state import LearnerState, adopt_loaded_weights
 from sb3_mujoco.training.monitor import Clocks, TrainingMonitor
 from sb3_mujoco.training.progress import ProgressDisplay
 from sb3_mujoco.training.signals import GRACE_SECONDS, Abandoned, StopRequest
-from sb3_mujoco.training.undeclared_state import UnsavedStateWarning
+from sb3_mujoco.training.undeclared_state import UndeclaredState
 
 logger = logging.getLogger(__name__)
 
@@ -133,29 +132,38 @@ class _Session:
         )
         self._iterations.count = at["iterations"]
         self._state = LearnerState(model, learner.env, replay_folder(run))
+        self._iterations.filled_from = at.get("filled_from", 0)
+        # The callbacks begin as they did at the run's start. Then all is put back as it was saved.
+        self._undeclared = UndeclaredState(learner, self._iterations.begin)
         if point:
-            load_checkpoint(point.checkpoint, model, config)
-            if self._state.restore(point.state) and "terms" in at:
-                self._monitor.terms.sums = at["terms"]
-            self._monitor.latest_terms.extend(at.get("latest_terms", ()))
-            _count_calls(learner.callbacks, model)
+            self._restore(point)
         adopt_loaded_weights(model)
         if isinstance(model, FastPath) and algorithm_of(config).is_built_in and not config.callback:
             model._seal()
-        self._unsaved = UnsavedStateWarning(
-            model, config, point.state.get("unsaved", []) if point else []
-        )
         known = summaries(run)
-        best = best_timesteps(known)
+        best = best_timesteps(run, known)[-1]
         self._best_return = None if best is None else known[best]["mean_return"]
         self._saved_timesteps = at["timesteps"]
         self._saved_time = time.monotonic()
+
+    def _restore(self, point: ResumePoint) -> None:
+        model, at = self._model, point.state["session"]
+        has_new_task = at["timesteps"] in task_edits(self._run)
+        state = (without_the_old_task(point) if has_new_task else point).state
+        load_checkpoint(point.checkpoint, model, self._config)
+        if self._state.restore(state) and "terms" in at:
+            self._monitor.terms.sums = at["terms"]
+        self._undeclared.restore(state)
+        if has_new_task:
+            forget_old_rewards(model)
+            self._iterations.filled_from, self._cut_short = at["timesteps"], None
+        else:
+            self._monitor.latest_terms.extend(at.get("latest_terms", ()))
 
     def train(self, observer: Observer | None) -> bool:
         """True if the run is finished, and False if a signal stopped it."""
         model, config, stop = self._model, self._config, self._stop
         finished = model.num_timesteps >= config.n_timesteps
-        self._iterations.begin()
         if self._cut_short:
             finished = self._follow_up(self._cut_short, observer)
         while not finished and stop.signal_number is None:
@@ -253,13 +261,14 @@ class _Session:
             "timesteps": model.num_timesteps,
             "wall_seconds": self._clocks.wall_seconds,
             "iterations": self._iterations.count,
+            "filled_from": self._iterations.filled_from,
             "diverged": self._monitor.n_diverged,
             "terms": self._monitor.terms.sums,
             "latest_terms": list(self._monitor.latest_terms),
             "rows": self._metrics.sync(),
             "cut_short": asdict(due) if due.evaluates or due.records else None,
         }
-        state = {**self._state.save(), "session": session, "unsaved": self._unsaved.check()}
+        state = {**self._state.save(), **self._undeclared.save(), "session": session}
         save_resume_point(run, model.num_timesteps, state)
         declared = declared_state_to_bytes(model, self._config)
         save_checkpoint(run, model, declared, mean_return=due.score, periodic=due.is_periodic)
@@ -267,9 +276,3 @@ class _Session:
         update_metadata(run, timesteps=model.num_timesteps, physics_diverged=session["diverged"])
         self._saved_timesteps, self._saved_time = model.num_timesteps, time.monotonic()
         self._seconds_to_save = self._saved_time - start
-
-
-def _count_calls(callbacks: list[BaseCallback], model: BaseAlgorithm) -> None:
-    """Callbacks start anew in each process, but those that act every n calls keep their rhythm."""
-    for callback in callbacks:
-        callback.n_calls = model.num_timesteps // model.n_envs

@@ -17,10 +17,11 @@ from sb3_mujoco.assembly.hardware import default_threads
 from sb3_mujoco.assembly.learner import Learner, build_learner
 from sb3_mujoco.assembly.network_memory import check_network_memory
 from sb3_mujoco.assembly.sources import sources_of
-from sb3_mujoco.config.imports import refuse_training_on_import
+from sb3_mujoco.config.imports import refuse_training_on_import, reload_edited_files
 from sb3_mujoco.config.passwords import shareable_argv
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.sections import OVERRIDE
+from sb3_mujoco.config.user_modules import code_held
 from sb3_mujoco.config.values import to_plain
 from sb3_mujoco.envs.back_ends import REFERENCE, choose_back_end
 from sb3_mujoco.envs.families import family_of
@@ -38,7 +39,7 @@ from sb3_mujoco.runs.pretrained import find_pretrained
 from sb3_mujoco.runs.sources import FOLDER
 from sb3_mujoco.training import feasibility
 from sb3_mujoco.training.demonstrations import load_demonstrations
-from sb3_mujoco.training.fine_tuning import load_trained_agent
+from sb3_mujoco.training.fine_tuning import load_trained_agent, with_inherited_actions
 from sb3_mujoco.training.replay_capacity import reserve_replay_capacity
 from sb3_mujoco.training.session import Observer, run_session
 from sb3_mujoco.training.signals import stop_on_signals
@@ -51,13 +52,11 @@ def start(
 ) -> Run:
     """Train `config` in a new run. `last_check` may refuse it, just before its folder is made."""
     refuse_training_on_import()
-    check_network_memory(config)
-    check_task(find_spec(config.env, config.importer), config, config.importer)
-    config_yaml = config.to_yaml()
-    _announce_presets(config)
+    reload_edited_files()
+    config = _checked(config)
     _suggest_better_algorithm(config)
     decided = with_choices_made(config)
-    with stop_on_signals() as stop, build_learner(decided) as built:
+    with code_held(), stop_on_signals() as stop, build_learner(decided) as built:
         threads = config.num_threads or default_threads(config, built.model)
         learner = replace(built, config=built.config.model_copy(update={"num_threads": threads}))
         _prepare(learner)
@@ -67,7 +66,12 @@ def start(
         metadata["sources"] = sources.hashes
         suffix = f"_{uuid.uuid4()}" if config.uuid else ""
         run, lock = create_run(
-            config.log_folder, config_yaml, metadata, suffix, last_check, sources.files_in(FOLDER)
+            config.log_folder,
+            config.to_yaml(),
+            metadata,
+            suffix,
+            last_check,
+            sources.files_in(FOLDER),
         )
         with lock, torch_threads(threads):
             _announce(run, learner, metadata)
@@ -77,13 +81,20 @@ def start(
 
 def check(config: Config) -> None:
     """Build all that `start` would, and write nothing."""
-    config.to_yaml()
-    check_network_memory(config)
-    check_task(find_spec(config.env, config.importer), config, config.importer)
-    _announce_presets(config)
+    config = _checked(config)
     with_choices_made(config)
     with build_learner(config.model_copy(update={"vec_env": REFERENCE})) as learner:
         _prepare(learner)
+
+
+def _checked(config: Config) -> Config:
+    config = with_inherited_actions(config)
+    config.to_yaml()
+    check_network_memory(config)
+    check_task(find_spec(config.env, config.importer), config, config.importer)
+    feasibility.check_draws(config)
+    _announce_presets(config)
+    return config
 
 
 def _prepare(learner: Learner) -> None:

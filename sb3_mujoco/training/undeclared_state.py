@@ -1,153 +1,220 @@
-"""Finding what a user's algorithm changes as it trains, and a resume would not restore."""
+"""What callbacks and a user's algorithm change as they train: found by comparing, and saved."""
 
-import hashlib
 import logging
-from collections import deque
-from collections.abc import Collection, Iterator, Mapping
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from enum import Enum
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
-import torch
-from gymnasium import Space
+from gymnasium import Env
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.buffers import BaseBuffer
-from stable_baselines3.common.distributions import Distribution
-from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.save_util import recursive_getattr
 from stable_baselines3.common.vec_env import VecEnv
-from torch import Tensor, nn
+from torch import nn
 
 from sb3_mujoco.assembly.algorithms import algorithm_of
-from sb3_mujoco.assembly.declared_state import declared_names
-from sb3_mujoco.config.schema import Config
-from sb3_mujoco.envs.snapshots.attributes import HasStateDict
+from sb3_mujoco.assembly.declared_state import FOUND, declared_names
+from sb3_mujoco.assembly.learner import Learner
+from sb3_mujoco.config.user_modules import file_of, is_users
+from sb3_mujoco.envs.protocols import is_snapshottable
+from sb3_mujoco.envs.snapshots.attributes import HasStateDict, from_plain, to_plain
+from sb3_mujoco.errors import SnapshotError
+from sb3_mujoco.training.digests import Digests
 from sb3_mujoco.training.learner_state import MODEL_ATTRIBUTES
+from sb3_mujoco.training.saved_schedules import SCHEDULES, schedule_from_plain, schedule_to_plain
 
 logger = logging.getLogger(__name__)
 
-# They are saved in another way, or nothing of them outlasts an iteration.
-_ACCOUNTED_FOR = (BaseAlgorithm, BaseBuffer, Distribution, Logger, Space, VecEnv, type)
-_OF_ANY_BUFFER = ("pos", "full", "observations", "next_observations", "stores")
-_DEPTH = 4
+_OF_THIS_PROCESS = ("_num_timesteps_at_start", "_total_timesteps", "start_time", FOUND)
+_OF_ANY_CALLBACK = ("locals", "globals")
+_OF_ANY_BUFFER = ("pos", "full", "generator_ready", "observations", "next_observations", "stores")
+_SETTINGS_OF_BUFFERS = ("gamma", "gae_lambda", "n_steps", "her_ratio")
+_BUFFERS = ("replay_buffer", "rollout_buffer")
+_NOT_FOR_A_REPLAY = ("callback[", *(f"{name}." for name in _BUFFERS))
+_OF_ANY_MODULE = frozenset(vars(nn.Module()))
+_LIBRARIES = ("stable_baselines3.", "sb3_contrib.", "sb3_mujoco.")
 
 
-class UnsavedStateWarning:
-    """Names each such attribute once. `earlier` are those that the resumed run had changed."""
+class UndeclaredState:
+    """Each attribute has a dotted path: `gamma`, `policy.gain` or `callback[0].best`.
 
-    def __init__(self, model: BaseAlgorithm, config: Config, earlier: list[str]) -> None:
-        algorithm, saved = algorithm_of(config), [*MODEL_ATTRIBUTES, *declared_names(config)]
-        self._class_name, self._named = algorithm.cls.__name__, list(earlier)
-        self._state = None
-        if not algorithm.is_built_in:
-            self._state = _UndeclaredState(model, saved, algorithm.known_class)
-        if earlier:
+    :param begin: tells the callbacks that training starts. What they make then, they make again
+        at a resume, so it need not be possible to save it.
+    """
+
+    def __init__(self, learner: Learner, begin: Callable[[], None]) -> None:
+        self._learner, self._model = learner, learner.model
+        algorithm = algorithm_of(learner.config)
+        self._is_own_algorithm = not algorithm.is_built_in
+        self._is_needed = self._is_own_algorithm or bool(learner.callbacks)
+        self._with_torch = [x for names in self._model._get_torch_save_params() for x in names]
+        self._declared = [*MODEL_ATTRIBUTES, *declared_names(learner.config), *self._with_torch]
+        ours = (x for x in type(self._model).__mro__ if x.__module__.startswith("sb3_mujoco."))
+        nearest = next((x for x in ours if issubclass(x, BaseAlgorithm)), algorithm.known_class)
+        caches = nearest._excluded_save_params(self._model)
+        self._left_out = {*self._declared, *caches, *_OF_THIS_PROCESS}
+        self._unsaved: list[str] = []
+        self._find_owners()
+        self._as_built = self._digests()
+        begin()
+        self._find_owners()
+        self._as_begun = self._digests()
+
+    def save(self) -> dict[str, object]:
+        if not self._is_needed:
+            return {}
+        values, schedules, unsaved = {}, dict[str, object](), []
+        for path, digest in self._digests().items():
+            has_changed = digest != self._as_begun.get(path)
+            if has_changed or digest != self._as_built.get(path):
+                owner, name = self._place(path)
+                try:
+                    if path in SCHEDULES and callable(value := getattr(owner, name)):
+                        schedules |= {path: schedule_to_plain(value)} if has_changed else {}
+                    else:
+                        values[path] = to_plain(getattr(owner, name), owner, name)
+                except SnapshotError:
+                    unsaved += [path] * has_changed
+        self._warn_of(unsaved)
+        if self._is_own_algorithm:
+            vars(self._model)[FOUND] = [x for x in values if not x.startswith(_NOT_FOR_A_REPLAY)]
+        weights = self._model.policy.named_parameters()
+        return {
+            "undeclared": {
+                "values": values,
+                "schedules": schedules,
+                "snapshots": {path: each.get_snapshot() for path, each in self._snapshotted()},
+                "trained": {name: weight.requires_grad for name, weight in weights},
+            },
+            "unsaved": self._unsaved,
+        }
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        """Call this after the rest of the model is restored."""
+        model, self._unsaved = self._model, list(state.get("unsaved", ()))
+        for callback in self._learner.callbacks:  # All that is known of them before format 4.
+            callback.n_calls = model.num_timesteps // model.n_envs
+        if self._is_needed and (saved := state.get("undeclared")):
+            for path, plain in saved["values"].items():
+                if state["replay"] or not path.startswith("replay_buffer."):
+                    self._set(path, plain)
+            for name in saved["schedules"].keys() & SCHEDULES:
+                setattr(model, name, schedule_from_plain(saved["schedules"][name]))
+            for path, each in self._snapshotted():
+                if path in saved["snapshots"]:
+                    each.set_snapshot(saved["snapshots"][path])
+            for name, weight in model.policy.named_parameters():
+                weight.requires_grad_(saved["trained"].get(name, weight.requires_grad))
+        if self._unsaved:
+            logger.warning("This resume is not exact: %s starts anew.", _listed(self._unsaved))
+
+    def _set(self, path: str, plain: Any) -> None:
+        try:
+            owner, name = self._place(path)
+            self._learner.config.importer.require_trust_for_paths("The run", {name: plain})
+            current = getattr(owner, name, None)
+            value = from_plain(plain, current)
+        except (KeyError, SnapshotError, RuntimeError):  # It was made later, or has been edited.
+            self._unsaved.append(path)
+            return
+        if isinstance(current, list) and isinstance(value, list):  # Others may hold it too.
+            current[:] = value
+        elif isinstance(current, dict | set) and type(value) is type(current):
+            current.clear()
+            current.update(value)
+        else:
+            object.__setattr__(owner, name, value)
+
+    def _warn_of(self, unsaved: list[str]) -> None:
+        if new := [path for path in unsaved if path not in self._unsaved]:
+            self._unsaved += new
             logger.warning(
-                "This resume is not exact: %s of %s starts anew.",
-                _listed(earlier),
-                self._class_name,
-            )
-
-    def check(self) -> list[str]:
-        """Returns all that have been named."""
-        changed = self._state.changed() if self._state else []
-        if new := [name for name in changed if name not in self._named]:
-            self._named += new
-            logger.warning(
-                "%s changes %s as it trains, and a resume would not restore that. To save it, add "
-                "to the class: resume_attributes = %s",
-                self._class_name,
+                "%s changes as the run trains and cannot be saved, so a resume would not restore "
+                "it. Keep numbers, text, arrays and networks there, or give the callback "
+                "get_snapshot() and set_snapshot(snapshot) methods.",
                 _listed(new),
-                tuple(new),
             )
-        return self._named
+
+    def _place(self, path: str) -> tuple[object, str]:
+        prefix, dot, name = path.rpartition(".")
+        return self._owners[prefix + dot], name
+
+    def _snapshotted(self) -> list[tuple[str, Any]]:
+        return [(path, each) for path, each in self._owners.items() if is_snapshottable(each)]
+
+    def _find_owners(self) -> None:
+        """The objects whose attributes are compared one by one, by the start of their paths."""
+        model = self._model
+        self._owners: dict[str, object] = {}
+        waiting: list[tuple[str, object]] = [("", model), ("policy.", model.policy)]
+        waiting += [(f"{x}.", vars(model)[x]) for x in _BUFFERS if vars(model).get(x) is not None]
+        waiting += [(f"callback[{i}].", each) for i, each in enumerate(self._learner.callbacks)]
+        while waiting and self._is_needed:
+            prefix, owner = waiting.pop(0)
+            if self._is_owner(owner):
+                continue
+            self._owners[prefix] = owner
+            for path, value in self._attributes(prefix, owner):
+                if _is_callback_list(value):
+                    waiting += [(f"{path}[{i}].", each) for i, each in enumerate(value)]
+                elif _has_parts(value):
+                    waiting.append((f"{path}.", value))
+
+    def _is_owner(self, value: object) -> bool:
+        return any(value is owner for owner in self._owners.values())
+
+    def _attributes(self, prefix: str, owner: object) -> Iterator[tuple[str, Any]]:
+        for name, value in () if is_snapshottable(owner) else vars(owner).items():
+            path = prefix + name
+            is_saved = any(f"{other}.".startswith(f"{path}.") for other in self._declared)
+            if not (is_saved or path in self._left_out or _is_routine(owner, name, value)):
+                yield path, value
+
+    def _digests(self) -> dict[str, bytes]:
+        saved = []
+        for name in self._declared:
+            with suppress(AttributeError):
+                saved.append(recursive_getattr(self._model, name))
+        digests = Digests(saved)
+        return {
+            path: digests.of(value)
+            for prefix, owner in self._owners.items()
+            for path, value in self._attributes(prefix, owner)
+            if not (digests.is_accounted_for(value) or self._is_owner(value))
+        }
+
+
+def _is_routine(owner: object, name: str, value: object) -> bool:
+    """Whether it is a library's own bookkeeping, or a buffer's rows."""
+    if isinstance(owner, BaseCallback):
+        return name in _OF_ANY_CALLBACK
+    if isinstance(owner, nn.Module):
+        return name in _OF_ANY_MODULE or callable(value)
+    if not isinstance(owner, BaseBuffer):
+        return False
+    if type(owner).__module__.startswith(_LIBRARIES):
+        return name not in _SETTINGS_OF_BUFFERS
+    return name in _OF_ANY_BUFFER or (isinstance(value, np.ndarray) and not value.dtype.hasobject)
+
+
+def _is_callback_list(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(each, BaseCallback) for each in value)
+
+
+def _has_parts(value: object) -> bool:
+    """Whether it is a callback, or an object of a small class of the user's."""
+    if isinstance(value, BaseCallback | SimpleNamespace):
+        return True
+    module = sys.modules.get(type(value).__module__)
+    is_own = module is not None and (module.__name__ == "__main__" or is_users(file_of(module)))
+    is_whole = isinstance(value, HasStateDict | Enum | BaseAlgorithm | Env | VecEnv)
+    return is_own and hasattr(value, "__dict__") and not is_whole
 
 
 def _listed(names: list[str]) -> str:
     return ", ".join(f"`{name}`" for name in names)
-
-
-class _UndeclaredState:
-    """Compares the attributes of the model, its policy and its buffer with those at the start.
-
-    :param saved: the dotted names that a resume restores.
-    :param known_class: the parent whose state is known to be saved in full.
-    """
-
-    def __init__(
-        self, model: BaseAlgorithm, saved: Collection[str], known_class: type[BaseAlgorithm]
-    ) -> None:
-        ours = (cls for cls in type(model).__mro__ if cls.__module__.startswith("sb3_mujoco."))
-        nearest = next((cls for cls in ours if issubclass(cls, BaseAlgorithm)), known_class)
-        caches = nearest._excluded_save_params(model)
-        self._model, self._saved = model, {*saved, *caches}
-        self._at_start = self._digests()
-
-    def changed(self) -> list[str]:
-        return [name for name, now in self._digests().items() if self._at_start.get(name) != now]
-
-    def _digests(self) -> dict[str, bytes]:
-        model = self._model
-        with_torch = [name for names in model._get_torch_save_params() for name in names]
-        declared = [name for name in self._saved if name in vars(model) or "." in name]
-        stored = [recursive_getattr(model, name) for name in with_torch]
-        stored += [recursive_getattr(model, name) for name in declared]
-        self._stored_ids = {id(part) for each in stored for part in _torch_parts(each)}
-        self._stored_memory = {
-            part.data_ptr()
-            for each in stored
-            for part in _torch_parts(each)
-            if isinstance(part, Tensor)
-        }
-        digests = {}
-        for name, value in self._attributes():
-            if not any(f"{path}.".startswith(f"{name}.") for path in (*self._saved, *with_torch)):
-                digests[name] = hashlib.sha256(b"".join(self._contents(value, _DEPTH))).digest()
-        return digests
-
-    def _attributes(self) -> Iterator[tuple[str, object]]:
-        model = self._model
-        yield from vars(model).items()
-        of_any_module = vars(nn.Module()).keys()
-        for name, value in vars(model.policy).items():
-            if name not in of_any_module and not callable(value):
-                yield f"policy.{name}", value
-        buffer = vars(model).get("replay_buffer")
-        if not type(buffer).__module__.startswith(
-            ("builtins", "stable_baselines3.", "sb3_mujoco.")
-        ):
-            for name, value in vars(buffer).items():
-                is_saved = isinstance(value, np.ndarray) and not value.dtype.hasobject
-                if not is_saved and name not in _OF_ANY_BUFFER:
-                    yield f"replay_buffer.{name}", value
-
-    def _contents(self, value: object, depth: int) -> Iterator[bytes]:
-        if depth == 0 or id(value) in self._stored_ids or isinstance(value, _ACCOUNTED_FOR):
-            return
-        parts: Collection[object] = ()
-        if isinstance(value, Tensor):
-            if value.data_ptr() not in self._stored_memory:
-                yield value.detach().cpu().double().numpy().tobytes()
-        elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
-            yield value.tobytes()
-        elif value is None or isinstance(value, bool | int | float | str | bytes | np.generic):
-            yield repr(value).encode()
-        elif isinstance(value, HasStateDict):
-            parts, depth = [value.state_dict()], depth + 2
-        elif isinstance(value, np.random.Generator):
-            parts = [value.bit_generator.state]
-        elif isinstance(value, np.random.RandomState | torch.Generator):
-            parts = [value.get_state()]
-        elif isinstance(value, Mapping):
-            parts = [*value, *value.values()]
-        elif isinstance(value, list | tuple | set | deque | np.ndarray):
-            parts = list(value)
-        elif not callable(value):
-            parts = list(getattr(value, "__dict__", {}).values())
-        for part in parts:
-            yield from self._contents(part, depth - 1)
-
-
-def _torch_parts(value: object) -> list[object]:
-    """What is restored along with `value`, and so counts as saved wherever else it is held."""
-    if isinstance(value, nn.Module):
-        return [*value.modules(), *value.state_dict(keep_vars=True).values()]
-    return [value] if isinstance(value, Tensor | torch.optim.Optimizer) else []

@@ -9,6 +9,7 @@ from sb3_mujoco.config.layering import Layers
 from sb3_mujoco.config.paths import to_path
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.errors import ConfigError, RunError
+from sb3_mujoco.runs.migrations import conventions_of_study
 from sb3_mujoco.tuning.storage import Storage
 from sb3_mujoco.tuning.study import read_header
 from sb3_mujoco.tuning.trial import OPTIONS_THAT_REPEAT, can_repeat
@@ -34,12 +35,13 @@ def trial_config(
             study = optuna.load_study(study_name=storage.name, storage=connection)
         except KeyError:
             raise missing from None
-        definition = read_header(study)["definition"]
+        definition = (header := read_header(study))["definition"]
         trials = {t.number: t.user_attrs for t in study.trials if can_repeat(t)}
     if identity != (studied := (str(definition["algo"]), str(definition["env"]))):
         raise ConfigError(f"The study '{storage.name}' is of {' on '.join(studied)}. Name those.")
     if number not in trials:
         raise RunError(f"The study '{storage.name}' has no trial {number}. It has {list(trials)}.")
-    own = {key: trials[number]["options"][key] for key in OPTIONS_THAT_REPEAT}
+    stored = {"conventions": conventions_of_study(header), **trials[number]["options"]}
+    own = {key: stored[key] for key in OPTIONS_THAT_REPEAT}
     layers = Layers(dict(trials[number]["hyperparameters"]))
     return config_from_layers(*identity, layers, overrides, {**own, **options}, trusted=trust)

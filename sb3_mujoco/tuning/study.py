@@ -14,11 +14,15 @@ from optuna.exceptions import StorageInternalError, UpdateFinishedTrialError
 from optuna.storages import BaseStorage
 from optuna.trial import FrozenTrial, TrialState
 
-from sb3_mujoco.config.schema import Config
+from sb3_mujoco.assembly.presets import with_earlier_presets
+from sb3_mujoco.assembly.sources import task_files
+from sb3_mujoco.config.imports import reload_edited_files
+from sb3_mujoco.config.schema import Config, RunOptions
 from sb3_mujoco.config.values import Plain, to_plain
 from sb3_mujoco.errors import ConfigError, RunError
 from sb3_mujoco.runs.files import write_file
-from sb3_mujoco.runs.migrations import STUDY_FORMAT
+from sb3_mujoco.runs.migrations import STUDY_FORMAT, conventions_of_study
+from sb3_mujoco.runs.sources import fingerprint
 from sb3_mujoco.tuning import liveness
 from sb3_mujoco.tuning.options import StudyOptions
 from sb3_mujoco.tuning.sampling import new_params
@@ -39,6 +43,21 @@ class Header(TypedDict):
     id: str
     seed: int
     definition: dict[str, Plain]
+    conventions: dict[str, bool]
+    #: The fingerprint of the user's files that make up its task. Format 1 has neither.
+    task: str
+
+
+def task_fingerprint(config: Config) -> str:
+    reload_edited_files()
+    return fingerprint(task_files(config.env, config, config.importer))
+
+
+def as_begun(config: Config, header: Header) -> Config:
+    """`config` with the defaults that the study began with."""
+    conventions = RunOptions.parse({"conventions": conventions_of_study(header)}).conventions
+    config = with_earlier_presets(header["definition"], config)
+    return config.model_copy(update={"conventions": conventions})
 
 
 def define(config: Config, space: SearchSpace, options: StudyOptions) -> dict[str, Plain]:
@@ -97,11 +116,13 @@ class Study:
         self,
         storage: Storage,
         connection: BaseStorage,
-        definition: dict[str, Plain],
-        seed: int | None,
+        config: Config,
+        space: SearchSpace,
+        options: StudyOptions,
         trials_folder: Path | None = None,
     ) -> None:
         self.storage, self._connection = replace(storage, is_known=True), connection
+        seed, task = config.seed, task_fingerprint(config)
         folders = [storage.folder, *filter(None, [trials_folder])]
         with storage.exclusive():
             self.optuna = optuna.create_study(
@@ -112,13 +133,21 @@ class Study:
             )
             if not (self.optuna.user_attrs or self.trials):
                 _claim(folders, None)
-                drawn = secrets.randbits(30) if seed is None else seed
                 fresh = Header(
-                    format=STUDY_FORMAT, id=secrets.token_hex(8), seed=drawn, definition=definition
+                    format=STUDY_FORMAT,
+                    id=secrets.token_hex(8),
+                    seed=secrets.randbits(30) if seed is None else seed,
+                    definition=define(config, space, options),
+                    conventions=dict(config.conventions),
+                    task=task,
                 )
                 self.optuna.set_user_attr("sb3_mujoco", fresh)
             header = read_header(self.optuna)
-            self._refuse_changes(header["definition"], definition)
+            #: The config that the trials vary.
+            self.config = as_begun(config, header)
+            self._refuse_changes(header["definition"], define(self.config, space, options))
+            self._task = header.get("task", task)
+            self.refuse_an_edited_task()
             _claim(folders, header["id"])
         #: The seed that the study began with, and the one for the trials of this process.
         self.first_seed = header["seed"]
@@ -132,6 +161,14 @@ class Study:
                     f"The study '{self.storage.name}' cannot go on with other settings: its {key} "
                     f"{what}. Undo the change, or start another study with --study-name."
                 )
+
+    def refuse_an_edited_task(self) -> None:
+        if not self.config.allow_changed_sources and task_fingerprint(self.config) != self._task:
+            raise ConfigError(
+                f"The task of the study '{self.storage.name}' has been edited, so new scores would "
+                "not compare with its own. Undo the edit, start another study with --study-name, "
+                "or go on with --allow-changed-sources."
+            )
 
     @property
     def trials(self) -> list[FrozenTrial]:

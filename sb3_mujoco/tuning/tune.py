@@ -24,6 +24,7 @@ from sb3_mujoco.runs.files import remove
 from sb3_mujoco.runs.folder import folder_name, runs_of
 from sb3_mujoco.runs.lock import acquire_lock
 from sb3_mujoco.runs.names import algorithm_folder
+from sb3_mujoco.training.fine_tuning import with_inherited_actions
 from sb3_mujoco.training.signals import StopRequest, stop_on_signals
 from sb3_mujoco.training.start import check
 from sb3_mujoco.tuning.confirmation import Confirmation
@@ -32,7 +33,7 @@ from sb3_mujoco.tuning.options import StudyOptions
 from sb3_mujoco.tuning.outputs import write_outputs, write_plots
 from sb3_mujoco.tuning.space import SearchSpace
 from sb3_mujoco.tuning.storage import Storage
-from sb3_mujoco.tuning.study import Study, define
+from sb3_mujoco.tuning.study import Study
 from sb3_mujoco.tuning.trial import TrialResult, placed, run_trial
 
 logger = logging.getLogger(__name__)
@@ -67,11 +68,13 @@ def check_study(config: Config) -> SearchSpace:
 
 def tune(config: Config, options: StudyOptions, launch: LaunchOptions) -> StudyResult:
     deadline = time.monotonic() + (options.timeout or math.inf)
+    config = with_inherited_actions(config)
     space = check_study(config)
     storage = storage_for(config.log_folder, config.algo, config.env, options)
     with storage.connect() as connection:
         elsewhere = options.optimization_log_path and options.optimization_log_path / storage.name
-        study = Study(storage, connection, define(config, space, options), config.seed, elsewhere)
+        study = Study(storage, connection, config, space, options, elsewhere)
+        config, space = study.config, SearchSpace(study.config)
         logger.info(
             "Study '%s' has %d trial(s), and searches %s.",
             storage.name,
@@ -148,9 +151,17 @@ class _Session:
                 self._beat()
                 return self._may_go_on()
 
+            jobs = itertools.takewhile(lambda _: self._has_its_task(), jobs)
             for job, outcome in self._launcher.run(jobs, keep_going, _SECONDS_TO_STOP):
                 display.job_ended(f"{job.name.capitalize()}: {ended(job, outcome)}")
                 self._note_failure(job, outcome)
+
+    def _has_its_task(self) -> bool:
+        try:
+            self._study.refuse_an_edited_task()
+        except InputError as error:
+            self.error = error
+        return self.error is None
 
     def _may_go_on(self) -> bool:
         is_stopped = self._stop.signal_number is not None or self.error is not None

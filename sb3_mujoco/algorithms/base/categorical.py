@@ -22,6 +22,8 @@ from sb3_mujoco.algorithms.nn.normalized_layers import project_weights, with_bat
 from sb3_mujoco.algorithms.nn.training import minimize
 from sb3_mujoco.algorithms.replay.transitions import Transitions
 
+_STEPS_FOR_AN_AVERAGE = 32  # It is moved so seldom, to save time.
+
 
 class CategoricalSAC(AutogradAlgorithm):
     """Shapes: E critics, B transitions, A actions, Z atoms.
@@ -32,11 +34,13 @@ class CategoricalSAC(AutogradAlgorithm):
     :param fit_returns: whether a model of release 0.4.0 scales rewards down to fit its atoms. Any
         other always does.
     :param ent_coef_start: the temperature's first value.
+    :param actor_average: deterministic actions come from the actor's weights averaged over so many
+        gradient steps, or over the last twentieth of all so far. With 0 they come from the latest.
     """
 
     resume_attributes = (
         *(f"_returns.{name}" for name in ReturnScale.attributes),
-        *("_exploration.noise", "_exploration.steps_left"),
+        *("_exploration.noise", "_exploration.steps_left", "_averaged_at"),
     )
     policy: CategoricalPolicy
 
@@ -48,14 +52,15 @@ class CategoricalSAC(AutogradAlgorithm):
         hold_noise: int,
         fit_returns: bool,
         ent_coef_start: float = 0.01,
+        actor_average: int = 0,
         **kwargs: Any,
     ) -> None:
         if ent_coef_start <= 0:
             raise ValueError(f"ent_coef_start must be above 0, got {ent_coef_start}.")
         self.policy_delay, self.target_entropy_per_action = policy_delay, target_entropy_per_action
         self.hold_noise, self.fit_returns = hold_noise, fit_returns
-        self.ent_coef_start = ent_coef_start
-        self._returns, self._exploration = ReturnScale(), HeldNoise()
+        self.ent_coef_start, self.actor_average = ent_coef_start, actor_average
+        self._returns, self._exploration, self._averaged_at = ReturnScale(), HeldNoise(), 0
         super().__init__(*args, **kwargs)
 
     def gradient_step(self, batch: Transitions) -> dict[str, Tensor]:
@@ -116,6 +121,15 @@ class CategoricalSAC(AutogradAlgorithm):
     def _setup_model(self) -> None:
         super()._setup_model()
         self.policy.log_ent_coef.data.fill_(math.log(self.ent_coef_start))
+        if self.actor_average:
+            self.policy.keep_average()
+
+    def _average_the_actor(self) -> None:
+        span = min(self.actor_average, self._n_updates / 20)
+        steps = self._n_updates - self._averaged_at
+        if span and steps >= min(span, _STEPS_FOR_AN_AVERAGE):
+            self.policy.move_average(min(1, steps / span))
+            self._averaged_at = self._n_updates
 
     def _sample_action(
         self, learning_starts: int, action_noise: ActionNoise | None = None, n_envs: int = 1

@@ -21,6 +21,10 @@ class FastCategoricalSAC(FastOffPolicy, CategoricalSAC):
     _privileged_policy = CategoricalPolicy
     _own_layers = (BatchNorm, Residual, nn.RMSNorm, nn.ModuleList)
 
+    def train(self, gradient_steps: int, batch_size: int = 64) -> None:
+        super().train(gradient_steps, batch_size)
+        self._average_the_actor()
+
     def _why_never_fast(self) -> str | None:
         if self.device.type != "cpu":
             return f"the device {self.device.type}"

@@ -187,6 +187,18 @@ class FastPath(BaseAlgorithm, Generic[_Update]):
         self._storage = self._changes.storage()
         return self._update
 
+    def _update_for_acting(self) -> _Update | None:
+        """Cheaper than `_fast_update`, since only a change of the networks matters here."""
+        if self._is_sealed or (changes := self._changes) is None:
+            return self._update
+        if self._has_other_parts() or changes.change_of_networks():
+            # No hand-over yet: it may be undone before the next gradient step.
+            self._mode_setter.skips_repeats = False
+            return None
+        return (
+            self._update if not self._update or self._is_attached(changes) else self._fast_update()
+        )
+
     def _constants_now(self) -> object:
         return self._settings(), [AdamSettings.of(each) for each in self._optimizers()]
 
@@ -222,17 +234,9 @@ class FastPath(BaseAlgorithm, Generic[_Update]):
         deterministic: bool = False,
     ) -> tuple[np.ndarray, tuple[np.ndarray, ...] | None]:
         observation = padded(observation, self.observation_space)
-        shape, changes = self.observation_space.shape, self._changes
+        shape = self.observation_space.shape
         given = observation.shape if isinstance(observation, np.ndarray) else ()
-        update = None
-        if changes is not None and shape in (given, given[1:]):
-            if self._is_sealed:
-                update = self._update
-            elif self._has_other_parts() or changes.change_of_networks():
-                # No hand-over yet: it may be undone before the next gradient step.
-                self._mode_setter.skips_repeats = False
-            elif self._update is not None:
-                update = self._update if self._is_attached(changes) else self._fast_update()
+        update = self._update_for_acting() if shape in (given, given[1:]) else None
         if update is None:
             return super().predict(observation, state, episode_start, deterministic)
         actions = self._fast_actions(

@@ -17,13 +17,13 @@ def require_finite_step(
         require_finite(infos[index].get("terminal_observation"), "an observation")
 
 
-def require_finite(values: object, what: str) -> None:
+def require_finite(values: Any, what: str) -> None:
     if isinstance(values, dict):
         for part in values.values():
             require_finite(part, what)
-    elif isinstance(values, np.ndarray) and values.dtype.kind == "f":
-        if np.count_nonzero(np.isfinite(values)) < values.size:
-            raise DivergedError(f"The env gave {what} that is NaN or infinite.")
+    is_real = isinstance(values, np.ndarray) and values.dtype.kind == "f"
+    if is_real and np.count_nonzero(np.isfinite(values)) < values.size:
+        raise DivergedError(f"The env gave {what} that is NaN or infinite.")
 
 
 def finite_loss(name: str, value: float) -> float:

@@ -36,7 +36,7 @@ class ReplayLearner(OffPolicyAlgorithm):
         self._unlogged: dict[str, Sequence[Tensor | float]] = {}
         if self.kept_share and self.replay_buffer is not None:
             if obstacle := why_not_kept(self.replay_buffer):
-                logger.warning("kept_share is not used: with %s, the oldest rows go.", obstacle)
+                logger.info("kept_share is not used: with %s, the oldest rows go.", obstacle)
                 self.kept_share = 0.0
             else:
                 block_starts(self.replay_buffer)

@@ -22,6 +22,9 @@ class ReturnScale:
 
     def __init__(self) -> None:
         self.is_guarded = True
+        self.forget_all()
+
+    def forget_all(self) -> None:
         #: How many of the rewards that are not 0 lie just below each of `_POWERS_OF_TWO`.
         self.sizes = np.zeros(len(_POWERS_OF_TWO), np.int64)
         self._forget()

@@ -21,6 +21,7 @@ from sb3_mujoco.privileged import actor_space
 LOG_STD_MIN, LOG_STD_MAX = -10.0, 2.0
 #: The atoms lie evenly from minus this to this. Rewards are scaled so that returns fit.
 VALUE_LIMIT = 5.0
+_AVERAGE = "average_actor"
 
 
 class CategoricalPolicy(AutogradPolicy):
@@ -92,10 +93,34 @@ class CategoricalPolicy(AutogradPolicy):
         return torch.cat([self.as_rows(observations[key]) for key in sorted(observations)], 1)
 
     def act(self, observations: Tensor, deterministic: bool) -> Tensor:
-        head = self.actor(self.as_rows(observations))
+        rows = self.as_rows(observations)
         if deterministic:
-            return head[:, : self.n_actions].tanh()
-        return self.sample(head, self.acting_noise(len(head)))[0]
+            return self.deterministic_actor(rows)[:, : self.n_actions].tanh()
+        return self.sample(self.actor(rows), self.acting_noise(len(rows)))[0]
+
+    @property
+    def deterministic_actor(self) -> nn.Module:
+        """The moving average of the actor's weights, if the algorithm keeps one."""
+        return getattr(self, _AVERAGE, self.actor)
+
+    def keep_average(self) -> None:
+        self.add_module(_AVERAGE, frozen_copy(self.actor))
+
+    def move_average(self, rate: float) -> None:
+        average, actor = (
+            list(x.state_dict().values()) for x in (self.deterministic_actor, self.actor)
+        )
+        torch._foreach_lerp_(average, actor, rate)
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
+        """Weights with an average fit a policy without one, and the other way round."""
+        for name in self.actor.state_dict():
+            own, averaged = f"{prefix}actor.{name}", f"{prefix}{_AVERAGE}.{name}"
+            if not hasattr(self, _AVERAGE):
+                state_dict.pop(averaged, None)
+            elif own in state_dict:
+                state_dict.setdefault(averaged, state_dict[own])
+        super()._load_from_state_dict(state_dict, prefix, *args)
 
     def acting_noise(self, n_rows: int) -> Tensor:
         if self._held_noise is not None:

@@ -33,8 +33,9 @@ class Stretch(NamedTuple):
 
 
 def why_not_kept(buffer: ReplayBuffer) -> str | None:
-    """What needs each row to be stored right after the one before it."""
-    if isinstance(buffer, HerReplayBuffer | FrameReplayBuffer):
+    """What needs, or may need, each row to be stored right after the one before it."""
+    is_users = not type(buffer).__module__.startswith(("stable_baselines3.", "sb3_mujoco."))
+    if is_users or isinstance(buffer, HerReplayBuffer | FrameReplayBuffer):
         return type(buffer).__name__
     if buffer.optimize_memory_usage:
         return "optimize_memory_usage"

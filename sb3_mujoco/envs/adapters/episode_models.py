@@ -9,6 +9,7 @@ from mujoco.batch import MODEL_FIELDS
 from sb3_mujoco.envs.tasks.simulations import Simulations
 
 _OPTIONS = sorted(name.removeprefix("opt.") for name in MODEL_FIELDS if name.startswith("opt."))
+_SWITCHED_ON_BY_SET_CONST = {"body_gravcomp", "geom_adhesion", "geom_surfacevel", "pair_adhesion"}
 
 
 class EpisodeModels:
@@ -27,11 +28,15 @@ class EpisodeModels:
         if own_terrains and model.nhfield:
             self._models = [copy.copy(model) for _ in range(sim.nsim)]
             sim.set_models(self._models)
-        self._given = self._contents()
+        self._given, self._first_gravcomp = self._contents(), model.body_gravcomp.copy()
 
     def give(self, index: int) -> None:
         """`sim.model` gets the values of simulation `index`."""
-        self._sim.get_model(index, self._sim.model)
+        try:
+            self._sim.get_model(index, self._sim.model)
+        except mujoco.FatalError:
+            self._count_compensated_bodies(index)
+            self._sim.get_model(index, self._sim.model)
         if self._models:
             self._sim.model.hfield_data[:] = self._models[index].hfield_data
         self._given = self._contents()
@@ -44,9 +49,18 @@ class EpisodeModels:
             self._models[index] = copy.copy(sim.model)
             sim.set_models(self._models)
         elif self._given != before:
-            for (name, values), old in zip(self._fields().items(), before, strict=True):
-                if values.tobytes() != old:
-                    sim.expand(name)[index] = values
+            fields = zip(self._fields().items(), before, strict=True)
+            changed = {name: values for (name, values), old in fields if values.tobytes() != old}
+            for name, values in changed.items():
+                sim.expand(name)[index] = values
+            if not _SWITCHED_ON_BY_SET_CONST.isdisjoint(changed):
+                sim.set_const([index])
+
+    def _count_compensated_bodies(self, index: int) -> None:
+        """MuJoCo keeps their number among the sizes, which must be those of the batch's model."""
+        model, own = self._sim.model, self._models and self._models[index]
+        model.body_gravcomp[:] = own.body_gravcomp if own else self._first_gravcomp
+        mujoco.mj_setConst(model, self._sim.scratch)
 
     def _fields(self) -> dict[str, np.ndarray]:
         options = self._sim.model.opt

@@ -1,7 +1,7 @@
 """A user's `Task` as a Gymnasium env."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 from typing import Any, TypedDict
 
@@ -10,6 +10,7 @@ import mujoco
 import numpy as np
 from gymnasium import spaces
 
+from sb3_mujoco.config.conventions import Conventions
 from sb3_mujoco.envs.adapters.divergence import diverged_step
 from sb3_mujoco.envs.adapters.task_steps import TaskSteps
 from sb3_mujoco.envs.object_names import object_names
@@ -57,17 +58,22 @@ class TaskEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         *,
         count: int = 1,
         episode_length: int | None = None,
+        conventions: Conventions = Task._conventions,
+        drawn: Collection[str] = (),
         render_mode: str | None = "rgb_array",
         render_width: int = 480,
         render_height: int = 360,
         render_camera: int | str | None = None,
     ) -> None:
-        view: dict[str, Any] = {"render_width": render_width, "render_height": render_height}
-        view |= {"render_mode": render_mode, "render_camera": render_camera}
-        self._build_twin = partial(TaskEnv, task, arguments, episode_length=episode_length, **view)
+        """`drawn` are the fields of the model that `randomize` will change."""
+        same: dict[str, Any] = {"render_width": render_width, "render_height": render_height}
+        same |= {"render_mode": render_mode, "render_camera": render_camera}
+        same |= {"episode_length": episode_length, "conventions": conventions, "drawn": drawn}
+        self._build_twin = partial(TaskEnv, task, arguments, **same)
         with explaining_errors(task):
             self.task = new_task(task, arguments or {})
-            self.model = model = compile_model(self.task)
+            self.task._conventions = conventions
+            self.model = model = compile_model(self.task, drawn)
             substeps = count_substeps(self.task, model)
             #: [actions, 2]
             self.control_ranges = control_ranges(self.task, model)
@@ -101,6 +107,11 @@ class TaskEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         sensors = enumerate(object_names(model, "sensor"))
         sizes = {f"sensor:{name or i}": int(model.sensor_dim[i]) for i, name in sensors}
         return {"qpos": model.nq, "qvel": model.nv, **sizes}
+
+    @property
+    def control_ranges_are_of_actuators(self) -> bool:
+        """False if the task has controls of its own, such as changes of a servo's target."""
+        return not all(overrides(type(self.task), name) for name in ("act", "control_ranges"))
 
     def controls(self, actions: np.ndarray) -> np.ndarray:
         return self._center + self._radius * actions
@@ -170,6 +181,8 @@ class TaskEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         set_row(self.task, index, sim, snapshot["task"])
         self._take_changes()
         sim.warning[index] = 0
+        if sleep := snapshot["simulation"].get("sleep"):
+            sim.put_sleep_states(index, np.asarray(sleep["tree_asleep"]))
         sim.forward([index], mujoco.mjtStage.mjSTAGE_VEL)
         sim.put_outputs(index, snapshot["simulation"]["data"])
 

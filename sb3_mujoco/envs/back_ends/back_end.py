@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 # Every back end takes `n_envs`, and `build_vec_env` applies the rest around what it builds.
 _KEYS_OF_EVERY_BACK_END = (
+    "conventions",
     "n_envs",
     "vec_env_wrapper",
     "encoder",

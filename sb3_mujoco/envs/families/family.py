@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     import gymnasium
     from gymnasium.envs.registration import EnvSpec
 
+    from sb3_mujoco.config.conventions import Conventions
     from sb3_mujoco.config.imports import Importer
     from sb3_mujoco.envs.protocols import Snapshottable
 
@@ -28,6 +29,9 @@ class TaskSettings(NamedTuple):
     episode_length: int | None
     render_mode: str | None
     importer: Importer
+    conventions: Conventions
+    #: The keys of `randomize`, with the fields under `also`.
+    drawn: frozenset[str]
 
 
 class TaskFamily(ABC):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import sys
+import traceback
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -75,10 +76,22 @@ def make_from_spec(spec: EnvSpec, kwargs: Mapping[str, Any]) -> gymnasium.Env:
         AssertionError,
         gymnasium.error.Error,
     ) as error:
-        message = str(error) or repr(error)
-        reason, *_ = message.partition(" was raised from the environment creator")
+        reason, *_ = str(error).partition(" was raised from the environment creator")
+        reason = reason or _where_it_failed(error)
         hint = " Check env_kwargs." if isinstance(error, TypeError | ValueError) else ""
         raise ConfigError(f"Cannot create {spec.id}: {reason.rstrip('.')}.{hint}") from error
+
+
+def _where_it_failed(error: Exception) -> str:
+    """For an error without a message, such as a bare `assert`."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    place = f"{type(error).__name__} in {frame.filename}, line {frame.lineno}: {frame.line}"
+    if "gymnasium_robotics" in frame.filename and "mjtJoint" in str(frame.line):
+        return (
+            "this version of Gymnasium-Robotics cannot build its Fetch and Hand tasks on this "
+            f"MuJoCo, whatever the settings. Try a newer one, or its mazes. ({place})"
+        )
+    return place
 
 
 def is_mujoco(env: gymnasium.Env) -> bool:

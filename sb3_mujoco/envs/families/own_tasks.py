@@ -46,6 +46,7 @@ class OwnTasks(TaskFamily):
         with error_prefix("env_kwargs"):
             kwargs = Converter(settings.importer).arguments(TaskEnv, view)
         kwargs |= {"arguments": _own(settings.kwargs), "episode_length": settings.episode_length}
+        kwargs |= {"conventions": settings.conventions, "drawn": settings.drawn}
         env = TaskEnv(**spec.kwargs, **kwargs)
         env.spec = type(spec)(spec.id, ENTRY_POINT, kwargs={"task": spec.kwargs["task"], **kwargs})
         return env
@@ -53,7 +54,7 @@ class OwnTasks(TaskFamily):
     def check(self, spec: EnvSpec, settings: TaskSettings) -> None:
         from sb3_mujoco.envs.tasks.check import check_task
 
-        check_task(self.task_class(spec), _own(settings.kwargs))
+        check_task(self.task_class(spec), _own(settings.kwargs), settings.conventions)
 
     def has_privileged(self, spec: EnvSpec) -> bool:
         from sb3_mujoco.envs.tasks.task import overrides

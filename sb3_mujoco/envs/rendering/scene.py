@@ -60,10 +60,6 @@ class Scene:
         """False if `model` and `data` only serve to draw another simulator's state."""
         return self._refresh is None
 
-    def recompute(self) -> None:
-        """Bring what follows from the state up to date, after a change to the model."""
-        mujoco.mj_forward(self.model, self.data)
-
     def replace_model(self, model: mujoco.MjModel, data: mujoco.MjData) -> None:
         self.model, self.data, self._geoms = model, data, None
         self.reload_assets()

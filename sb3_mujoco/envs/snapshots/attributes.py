@@ -1,8 +1,10 @@
 """An object's attributes as plain data: numbers, text, arrays, lists, tuples and dicts."""
 
 import copy
-from collections import deque
+import random
+from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Iterable, Mapping, Sequence
+from enum import Enum
 from pathlib import PurePath
 from typing import Protocol, TypeAlias, runtime_checkable
 
@@ -91,6 +93,8 @@ def _is_function(value: object) -> bool:
 
 def to_plain(value: object, owner: object, name: str) -> Plain:
     """A dict with the key `__kind__` stands for an object."""
+    if isinstance(value, Enum):
+        return {"__kind__": "enum", "name": value.name, "value": to_plain(value.value, owner, name)}
     if value is None or isinstance(value, bool | int | float | str | np.number | np.bool_):
         return value
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
@@ -103,6 +107,10 @@ def to_plain(value: object, owner: object, name: str) -> Plain:
             "items": to_plain(list(value), owner, name),
             "limit": value.maxlen,
         }
+    if type(value) is set:
+        return {"__kind__": "set", "items": to_plain(list(value), owner, name)}
+    if isinstance(value, random.Random):
+        return {"__kind__": "Random", "state": value.getstate()}
     if type(value) is list:
         return [to_plain(item, owner, name) for item in value]
     if isinstance(value, tuple):
@@ -156,6 +164,14 @@ def from_plain(plain: Plain, current: object) -> object:
             return current
         case {"__kind__": "deque", "items": list(items), "limit": int() | None as limit}:
             return deque((from_plain(item, None) for item in items), limit)
+        case {"__kind__": "set", "items": list(items)}:
+            return {from_plain(item, None) for item in items}
+        case {"__kind__": "enum", "name": str(name), "value": value}:
+            return type(current)[name] if isinstance(current, Enum) else from_plain(value, None)
+        case {"__kind__": "Random", "state": tuple(parts)}:
+            own = current if isinstance(current, random.Random) else random.Random()
+            own.setstate(parts)
+            return own
         case {"__kind__": "Generator", "state": dict(state)}:
             if not isinstance(current, np.random.Generator):
                 current = np.random.default_rng()
@@ -167,6 +183,8 @@ def from_plain(plain: Plain, current: object) -> object:
             current.set_state(state)
             return current
         case {"__kind__": "record", "attributes": dict(attributes)}:
+            if not isinstance(current, _RECORDS):
+                raise SnapshotError("Statistics and noise must exist before they are put back.")
             set_attributes(current, attributes)
             return current
         case np.ndarray() if isinstance(current, np.ndarray) and current.shape == plain.shape:
@@ -178,9 +196,16 @@ def from_plain(plain: Plain, current: object) -> object:
             array[...] = plain
             return array
         case dict():
-            old = current if isinstance(current, dict) else {}
-            return {key: from_plain(item, old.get(key)) for key, item in plain.items()}
+            return _to_dict(plain, current if isinstance(current, dict) else {})
     return copy.copy(plain)
+
+
+def _to_dict(plain: Mapping[str, Plain], current: dict[str, object]) -> dict[str, object]:
+    if isinstance(current, defaultdict) and (factory := current.default_factory):
+        olds = {key: current[key] if key in current else factory() for key in plain}
+        return defaultdict(factory, {key: from_plain(plain[key], olds[key]) for key in plain})
+    items = {key: from_plain(item, current.get(key)) for key, item in plain.items()}
+    return type(current)(items) if type(current) in (Counter, OrderedDict) else items
 
 
 def _is_borrowed(array: np.ndarray) -> bool:

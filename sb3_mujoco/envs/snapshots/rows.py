@@ -14,10 +14,11 @@ from typing import Any
 
 import numpy as np
 
+from sb3_mujoco.config.conventions import Conventions
 from sb3_mujoco.envs.snapshots.attributes import Plain, from_plain, to_plain
 from sb3_mujoco.envs.tasks.simulations import Named, Simulations
 
-_FIXED = (Named, Simulations, PurePath, slice, range, np.dtype, types.ModuleType)
+_FIXED = (Conventions, Named, Simulations, PurePath, slice, range, np.dtype, types.ModuleType)
 
 
 def get_row(task: object, index: int, sim: Simulations) -> Plain:
@@ -67,7 +68,8 @@ def set_row(task: object, index: int, sim: Simulations, row: Any) -> None:
                 owner = current if current is not None else _EMPTY[kind]()
                 parts, kept = _parts(owner), {key for key, _ in entries}
                 for key in parts.keys() - kept:
-                    del parts[key]
+                    if not isinstance(parts[key], Conventions):
+                        del parts[key]
                 for key, each in entries:
                     if each[0] != "fixed":
                         parts[key] = restored(each, parts.get(key), f"{path}.{key}".lstrip("."))

@@ -1,5 +1,6 @@
 """The state of a MuJoCo simulation, as named arrays."""
 
+import copy
 import functools
 import operator
 from typing import NotRequired, TypedDict
@@ -30,6 +31,12 @@ MODEL_FIELDS = """
 # Arrays of these kinds are left out if they are large.
 _ASSETS, _LARGE_BYTES = ("mesh_", "tex_", "skin_", "bvh_", "oct_"), 64_000
 _SETTINGS = ("opt", "stat", "vis.headlight")
+#: The engine skips each of these forces until `mj_setConst` has found a use of it.
+_FLAGS = ("flg_adhesion", "flg_gravcomp", "flg_surfacevel")
+_SLEEP_FIELDS = """
+    tree_asleep tree_awake body_awake body_awake_ind parent_awake_ind dof_awake_ind
+    ntree_awake nbody_awake nparent_awake nv_awake
+""".split()
 
 
 class RestOfModel(TypedDict):
@@ -48,16 +55,23 @@ class Simulation(TypedDict):
     model: dict[str, np.ndarray]
     rest_of_model: NotRequired[RestOfModel]
     data: dict[str, np.ndarray]
+    flags: NotRequired[dict[str, bool]]
+    #: Only if the model lets bodies sleep.
+    sleep: NotRequired[dict[str, np.ndarray | int]]
 
 
 def get_simulation(model: mujoco.MjModel, data: mujoco.MjData) -> Simulation:
-    return {
+    state: Simulation = {
         "time": data.time,
         "warnings": data.warning.number.copy(),
         "model": _copy(model, MODEL_FIELDS),
         "rest_of_model": get_rest_of_model(model),
         "data": _copy(data, _INTEGRATION_FIELDS + _DERIVED_FIELDS),
+        "flags": {name: getattr(model, name) for name in _FLAGS},
     }
+    if model.opt.enableflags & mujoco.mjtEnableBit.mjENBL_SLEEP.value:
+        state["sleep"] = {name: copy.copy(getattr(data, name)) for name in _SLEEP_FIELDS}
+    return state
 
 
 def set_simulation(model: mujoco.MjModel, data: mujoco.MjData, state: Simulation) -> None:
@@ -66,13 +80,26 @@ def set_simulation(model: mujoco.MjModel, data: mujoco.MjData, state: Simulation
     if (rest := state.get("rest_of_model")) and rest["version"] == mujoco.__version__:
         _set_rest_of_model(model, rest)
     _paste(model, state["model"])
+    for name in _FLAGS:
+        setattr(model, name, state.get("flags", {}).get(name, getattr(model, name)))
+    if sleep := state.get("sleep"):
+        _wake_all(model, data)
     _paste(data, state["data"])
     data.time = state["time"]
     mujoco.mj_forward(model, data)  # for contacts and constraints, which dm_control's step reuses
     _paste(data, state["data"])
+    for name in _SLEEP_FIELDS if sleep else ():
+        setattr(data, name, state["sleep"][name])
     data.warning.number[:] = 0
     if len(state["warnings"]) == len(data.warning.number):
         data.warning.number[:] = state["warnings"]
+
+
+def _wake_all(model: mujoco.MjModel, data: mujoco.MjData) -> None:
+    """MuJoCo computes nothing for a tree that sleeps, and static bodies only at a reset."""
+    mujoco.mj_resetData(model, data)
+    data.qvel[:] = 1
+    mujoco.mj_kinematics(model, data)
 
 
 def get_rest_of_model(model: mujoco.MjModel) -> RestOfModel:

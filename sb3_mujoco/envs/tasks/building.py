@@ -3,7 +3,7 @@
 import inspect
 import math
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ import numpy as np
 from sb3_mujoco.config.arguments import Converter, error_prefix, parameters
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.values import to_bool, to_float, to_int
+from sb3_mujoco.envs.randomization.effects import FIXED_IN_SIMPLE_BODIES
 from sb3_mujoco.envs.tasks.task import Task, model_file, overrides
 from sb3_mujoco.errors import ConfigError, suggestion
 
@@ -102,9 +103,13 @@ def _like(default: object, value: object) -> object:
     return value
 
 
-def compile_model(task: Task) -> mujoco.MjModel:
+def compile_model(task: Task, drawn: Collection[str] = ()) -> mujoco.MjModel:
+    """`drawn` are the fields that will change afterwards."""
     try:
         built = task.build()
+        if isinstance(built, mujoco.MjSpec) and task._conventions.effective_draws:
+            for body in () if FIXED_IN_SIMPLE_BODIES.isdisjoint(drawn) else built.bodies:
+                body.simple = False
         model = built.compile() if isinstance(built, mujoco.MjSpec) else built
     except ValueError as error:
         if isinstance(error, ConfigError):

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from sb3_mujoco.config.conventions import Conventions
 from sb3_mujoco.envs.adapters.mujoco_warnings import muted_mujoco_warnings
 from sb3_mujoco.envs.adapters.task_env import TaskEnv
-from sb3_mujoco.envs.step_types import TERM_PREFIX
+from sb3_mujoco.envs.step_types import SUCCESS, TERM_PREFIX
 from sb3_mujoco.envs.tasks.building import explaining_errors
 from sb3_mujoco.envs.tasks.outputs import flags, named_features
 from sb3_mujoco.envs.tasks.task import Task, overrides
@@ -20,13 +21,14 @@ logger = logging.getLogger(__name__)
 _SIMULATIONS = 11
 _FRAMES = 60
 _HELD_FRAMES = 5  # An action that is held moves a body further than one that shakes it.
+_HORIZON = 100  # the frames that count for an agent with the usual gamma
 _FINITE = "Look for a division by 0, or the logarithm, root or arccos of a number out of range."
 
 
-def check_task(cls: type[Task], arguments: Mapping[str, Any]) -> None:
+def check_task(cls: type[Task], arguments: Mapping[str, Any], conventions: Conventions) -> None:
     # An error says once what these would say in each frame.
     with np.errstate(all="ignore"), muted_mujoco_warnings():
-        env = TaskEnv(cls, arguments, count=_SIMULATIONS)
+        env = TaskEnv(cls, arguments, count=_SIMULATIONS, conventions=conventions)
         with explaining_errors(cls):
             _Trial(env).play()
 
@@ -38,6 +40,8 @@ class _Trial:
         self._ages = np.zeros(_SIMULATIONS, int)
         self._lengths: list[int] = []
         self._n_diverged = 0
+        #: The reward and the info of each frame, by whether it has terminated its episode.
+        self._frames: dict[bool, list[tuple[float, Mapping[str, Any]]]] = {False: [], True: []}
 
     def play(self) -> None:
         env, steps, rng = self._env, self._steps, np.random.default_rng(0)
@@ -56,13 +60,14 @@ class _Trial:
                 raise ConfigError(f"act() set a control to NaN. {_FINITE}")
             rewards, terminated, diverged = steps.advance()
             if diverged is None:
-                self._check_rewards(rewards)
+                self._check_rewards(rewards, terminated)
                 self._check_observations()
                 seen.append(np.array(rewards))
             self._go_on(terminated, diverged)
         self._check_episodes()
         if seen and np.ptp(np.array(seen, float)) == 0:
             self._note_constant(float(seen[0][0]))
+        self._note_reward_for_giving_up()
 
     def _reset(self, index: int, seed: int | None = None) -> None:
         self._env.index = index
@@ -117,13 +122,40 @@ class _Trial:
         if terminated is not None and terminated.all():
             raise _terminal_start()
 
-    def _check_rewards(self, rewards: np.ndarray) -> None:
+    def _check_rewards(self, rewards: np.ndarray, terminated: np.ndarray | None) -> None:
         infos = self._steps.fill([{} for _ in range(_SIMULATIONS)])
         if not np.isfinite(rewards).all():
             info: Mapping[str, Any] = infos[np.flatnonzero(~np.isfinite(rewards))[0]]
             terms = [k for k in info if k.startswith(TERM_PREFIX) and not np.isfinite(info[k])]
             where = f" in its term '{terms[0].removeprefix(TERM_PREFIX)}'" if terms else ""
             raise ConfigError(f"reward() gave NaN or infinity{where}. {_FINITE}")
+        for index, frame in enumerate(zip(rewards.tolist(), infos, strict=True)):
+            self._frames[terminated is not None and bool(terminated[index])].append(frame)
+
+    def _note_reward_for_giving_up(self) -> None:
+        """It is no error, since an end may be the goal, and a better agent may earn more."""
+        task, usual, ends = self._task, self._frames[False], self._frames[True]
+        failures = [reward for reward, info in ends if not info.get(SUCCESS)]
+        may_only_succeed = overrides(type(task), "success") and ends and not failures
+        if not (usual and overrides(type(task), "terminated")) or may_only_succeed:
+            return
+        mean = np.mean([reward for reward, _ in usual])
+        going_on = mean * min(_HORIZON, task.episode_length)
+        if mean >= 0 or (failures and np.mean(failures) <= going_on):
+            return
+        names = [key for key in usual[0][1] if key.startswith(TERM_PREFIX)]
+        means = {name: np.mean([info.get(name, 0) for _, info in usual]) for name in names}
+        worst = min(means, key=means.__getitem__, default="").removeprefix(TERM_PREFIX)
+        logger.warning(
+            "%s: reward() is negative on average, %.3g in a frame under random actions%s. So it "
+            "pays to end the episode, and the agent will learn to make terminated() true at once. "
+            "If that is a failure, add a term for staying alive of more than %.3g, or a penalty "
+            "for the end. If it is the goal, say so with success().",
+            type(task).__name__,
+            mean,
+            worst and f", mostly from '{worst}'",
+            -mean,
+        )
 
     def _check_episodes(self) -> None:
         if self._n_diverged >= _SIMULATIONS:

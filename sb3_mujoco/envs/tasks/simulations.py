@@ -1,6 +1,7 @@
 """A `mujoco.batch.Batch` whose fields are cheap to look up in every frame."""
 
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any
 
 import mujoco
@@ -86,3 +87,24 @@ class Simulations(Batch):
                 rows.flags.writeable = True
                 rows[index] = values
                 rows.flags.writeable = False
+
+    def put_sleep_states(self, index: int, tree_asleep: np.ndarray) -> None:
+        """A batch lets nobody write them. So each tree is kept quiet for as many steps as it was.
+
+        MuJoCo counts those steps up to -1, and a number from 0 on marks a tree that sleeps.
+        """
+        state, trees = self.state[index].copy(), self.model.dof_treeid
+        most = mujoco.mjMINAWAKE
+        quiet_steps = np.where(tree_asleep >= 0, most, tree_asleep + most + 1)
+        self.reset([index])
+        for steps_left in range(most + 1, 0, -1):
+            self.state[index] = state
+            self.qvel[index], self.xfrc_applied[index] = 0, 0
+            self.qfrc_applied[index] = quiet_steps[trees] < steps_left  # A force keeps it awake.
+            self.step([index])
+        self.state[index], self.warning[index] = state, 0
+
+    @cached_property
+    def scratch(self) -> mujoco.MjData:
+        """For calculations on one simulation that must leave it alone."""
+        return mujoco.MjData(self.model)

@@ -19,13 +19,15 @@ from typing import TypeAlias
 import mujoco
 import numpy as np
 
+from sb3_mujoco.config.conventions import Conventions
+from sb3_mujoco.envs import actuators
+from sb3_mujoco.envs.tasks import poses
 from sb3_mujoco.envs.tasks.features import join
 from sb3_mujoco.envs.tasks.simulations import Simulations
 from sb3_mujoco.errors import ConfigError
 
 #: One array, or its parts by name.
 Parts: TypeAlias = np.ndarray | Mapping[str, np.ndarray]
-_SCALAR_JOINTS = (int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE))
 
 
 class Task(ABC):
@@ -45,6 +47,8 @@ class Task(ABC):
     episode_length = 1000
     #: How far `reset` moves each joint and each velocity, at most.
     reset_noise = 0.05
+    #: True makes the action 0 hold the start pose. Otherwise it is the middle of each range.
+    actions_around_start = False
     #: True if random actions may never change the reward, which is otherwise taken for a mistake.
     has_sparse_reward = False
     #: What is computed again after the last substep. With `mjSTAGE_VEL`, the positions and
@@ -58,6 +62,7 @@ class Task(ABC):
             cls._folder = Path(file).resolve().parent if file else Path.cwd()
 
     _folder: Path
+    _conventions = Conventions()
 
     def build(self) -> mujoco.MjSpec:
         """The model, before it is compiled."""
@@ -65,22 +70,39 @@ class Task(ABC):
             raise ConfigError('it has no model. Set xml = "robot.xml", or override build().')
         if not file.is_file():
             raise ConfigError(f"xml: there is no file {file}.")
+        if file.suffix.lower() == ".urdf" and not any(
+            overrides(type(self), x) for x in ("build", "act")
+        ):
+            raise ConfigError(
+                f"xml: {file.name} is a URDF, from which MuJoCo takes no actuators. "
+                f"`sb3-mujoco new NAME --xml {file.name}` writes a model that has them."
+            )
         return mujoco.MjSpec.from_file(str(file))
 
     def control_ranges(self, model: mujoco.MjModel) -> np.ndarray:
         """[actions, 2]: the controls that the actions -1 and 1 stand for."""
-        has_range = model.actuator_ctrllimited.astype(bool)[:, None]
-        return np.where(has_range, model.actuator_ctrlrange, [-1.0, 1.0])
+        ranges = actuators.control_ranges(model, from_limits=self._conventions.controls_from_limits)
+        return poses.around_start(model, ranges) if self.actions_around_start else ranges
 
     def setup(self, sim: Simulations) -> None:  # noqa: B027
         """Called once, with every simulation in the model's default pose. Make arrays here."""
 
     def reset(self, sim: Simulations, index: int, rng: np.random.Generator) -> None:
         """Start an episode in simulation `index`, which is in the model's first keyframe."""
-        model, noise = sim.model, self.reset_noise
-        places = model.jnt_qposadr[np.isin(model.jnt_type, _SCALAR_JOINTS)]
-        sim.qpos[index, places] += rng.uniform(-noise, noise, len(places))
-        sim.qvel[index] += rng.uniform(-noise, noise, model.nv)
+        self.move_at_random(sim, index, rng, self.reset_noise)
+
+    def move_at_random(
+        self, sim: Simulations, index: int, rng: np.random.Generator, noise: float
+    ) -> None:
+        """Move each joint and velocity by up to `noise`, within the limits and the equalities."""
+        model, qpos, qvel = sim.model, sim.qpos[index], sim.qvel[index]
+        if self._conventions.valid_start:
+            poses.add_noise(model, qpos, qvel, noise, rng)
+            poses.meet_constraints(model, sim.scratch, sim.state[index], qpos, qvel)
+        else:
+            places = model.jnt_qposadr[poses.scalar_joints(model)]
+            qpos[places] += rng.uniform(-noise, noise, len(places))
+            qvel += rng.uniform(-noise, noise, model.nv)
 
     def act(self, sim: Simulations, controls: np.ndarray) -> None:
         sim.ctrl[:] = controls

@@ -69,10 +69,15 @@ class CategoricalUpdate(RecordedUpdate):
         self._targets = [as_critic(each, self._target_weights) for each in policy.target_critics]
         self._actor = NormalizedNetwork(policy.actor, self._actor_weights, bf16=bf16)
         self._exact_actor = NormalizedNetwork(policy.actor, self._actor_weights, bf16=False)
+        self._deterministic_actor = self._exact_actor
+        if (average := policy.deterministic_actor) is not policy.actor:
+            weights = Parameters(list(average.parameters()))
+            self._deterministic_actor = NormalizedNetwork(average, weights, bf16=False)
 
     def _actions(self, observations: np.ndarray, noise: np.ndarray | None = None) -> np.ndarray:
-        head, _ = self._exact_actor(observations, learns=False)
-        return tanh(np.split(head, 2)[0]) if noise is None else self._sample(head, noise).actions
+        if noise is None:
+            return tanh(np.split(self._deterministic_actor(observations, learns=False)[0], 2)[0])
+        return self._sample(self._exact_actor(observations, learns=False)[0], noise).actions
 
     def _sample(self, head: np.ndarray, noise: np.ndarray) -> _Sample:
         mean, raw = np.split(head, 2)

@@ -64,4 +64,4 @@ def _folder() -> Path | None:
 @functools.cache
 def _announce(folder: Path | None) -> None:
     later = f" It is done once for each algorithm, and kept in {folder}." if folder else ""
-    logger.warning("Compiling the networks for this CPU, which takes about 15 seconds.%s", later)
+    logger.info("Compiling the networks for this CPU, which takes about 15 seconds.%s", later)

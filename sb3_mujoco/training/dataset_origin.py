@@ -1,0 +1,93 @@
+"""Whether a dataset's transitions are those of a run's own env."""
+
+import json
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from sb3_mujoco.assembly.sources import task_files
+from sb3_mujoco.config.arguments import defaults
+from sb3_mujoco.config.conventions import Conventions
+from sb3_mujoco.config.schema import Config
+from sb3_mujoco.config.values import as_text
+from sb3_mujoco.envs.episode_lengths import length_keys
+from sb3_mujoco.envs.families import family_of
+from sb3_mujoco.envs.interface import describe_task
+from sb3_mujoco.envs.lookup import build_task, find_spec
+from sb3_mujoco.errors import ConfigError
+from sb3_mujoco.runs.migrations import conventions_of_dataset
+from sb3_mujoco.runs.names import is_same_env
+from sb3_mujoco.runs.sources import fingerprint
+
+logger = logging.getLogger(__name__)
+
+#: Like the length of an episode, these change no transition.
+_OF_THE_VIEW = ("render", "camera", "width", "height", "default_camera")
+
+
+def check_origin(about: Mapping[str, Any], path: Path, config: Config) -> None:
+    """`about` is what the dataset says about itself."""
+    for key, theirs, ours in _differences(about, config):
+        raise ConfigError(
+            f"{path} was collected with {key} {as_text(theirs)}, and this run has {as_text(ours)}. "
+            "Train with the same, or collect it again."
+        )
+    if unknown := [key for key in ("env", "action_repeat", "env_keys") if key not in about]:
+        names = " or ".join(unknown).replace("env_keys", "env_kwargs")
+        logger.warning("%s does not say its %s. They must be this run's.", path, names)
+    task = fingerprint(task_files(config.env, config, config.importer))
+    if about.get("task", task) != task:
+        logger.warning("The task's files have changed since %s, and its rewards may too.", path)
+
+
+def _differences(about: Mapping[str, Any], config: Config) -> Iterator[tuple[str, object, object]]:
+    env = str(about.get("env", config.env))
+    if not (is_same_env(env, config.env) or env == find_spec(config.env, config.importer).id):
+        yield "the env", env, config.env
+    if about.get("action_repeat", config.action_repeat) != config.action_repeat:
+        yield "action_repeat", about["action_repeat"], config.action_repeat
+    if isinstance(keys := about.get("env_keys"), dict):
+        theirs, ours = (_settings(each, config) for each in (keys, config.hyperparameters()))
+        for key in sorted(theirs.keys() | ours.keys()):
+            if theirs.get(key) != ours.get(key):
+                yield key, theirs.get(key, "unset"), ours.get(key, "it unset")
+    used = Conventions.parse(conventions_of_dataset(about))
+    if used.controls_from_limits != config.conventions.controls_from_limits:
+        ranges = [_control_ranges(config, each) for each in (used, config.conventions)]
+        if ranges[0] != ranges[1]:
+            yield "the control ranges", ranges[0], ranges[1]
+
+
+def _settings(keys: Mapping[str, Any], config: Config) -> dict[str, object]:
+    """Those that change a transition. An argument with its default value counts as unset."""
+    spec = find_spec(config.env, config.importer)
+    maker = family_of(spec).own_code(spec)
+    usual = {**(defaults(maker) if isinstance(maker, type) else {}), **spec.kwargs}
+    settings = {
+        f"env_kwargs.{name}": value
+        for name, value in (keys.get("env_kwargs") or {}).items()
+        if not name.startswith(_OF_THE_VIEW)
+        and f"env_kwargs.{name}" not in length_keys(config.env)
+        and (name not in usual or not _are_equal(usual[name], value))
+    }
+    wrappers = [x if isinstance(x, Mapping) else {x: {}} for x in keys.get("env_wrapper") or ()]
+    settings["env_wrapper"] = [name.rpartition(".")[2] for each in wrappers for name in each]
+    for each in wrappers:
+        for name, arguments in each.items():
+            settings |= {f"{name.rpartition('.')[2]}.{k}": x for k, x in arguments.items()}
+    return settings | {key: keys[key] for key in ("delay_reward", "discretize") if keys.get(key)}
+
+
+def _are_equal(one: object, other: object) -> bool:
+    """As JSON, which has no tuples."""
+    first, second = (json.loads(json.dumps(each, default=repr)) for each in (one, other))
+    return bool(first == second)
+
+
+def _control_ranges(config: Config, conventions: Conventions) -> list[object]:
+    options = config.model_copy(update={"conventions": conventions})
+    spec = find_spec(config.env, config.importer)
+    with closing(build_task(spec, options, config.importer, None)) as env:
+        return [each.get("control_range") for each in describe_task(env).get("actuators", ())]
