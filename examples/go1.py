@@ -71,7 +71,7 @@ class Go1(sm.Task):
         return {
             "velocity": np.exp(-self.velocity_error / 0.4),
             "turn": 0.5 * np.exp(-self.turn_error / 0.5),
-            "alive": 0.5,
+            "alive": 2.5,  # so that even a clumsy frame earns more than a fall
             "trot": -5 * np.abs(self.foot_heights(sim) - lift).sum(axis=1),
             "level": -5 * np.square(self.up(sim)[:, :2]).sum(axis=1),
             "height": -30 * np.square(sim.qpos[:, 2] - 0.27),

@@ -57,6 +57,7 @@ def interquartile_mean(scores: Scores) -> Estimate:
     radius = 0.0
     if total := variances.sum():
         freedom = 1 / ((variances / total) ** 2 / (counts - 1)).sum()
+        freedom = np.sqrt(freedom * (counts.min() - 1))  # A margin for scores that are skewed.
         radius = stdtrit(freedom, 0.975) * np.sqrt(total) / len(kept)
     return Estimate(kept.mean(), kept.mean() - radius, kept.mean() + radius)
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import matplotlib as mpl
 from optuna.trial import FrozenTrial, TrialState
 
-from sb3_mujoco.config.schema import Config
+from sb3_mujoco.config.schema import Config, RunOptions
 from sb3_mujoco.config.yaml_file import dump_yaml
 from sb3_mujoco.processes import as_command
 from sb3_mujoco.runs.csv_files import to_csv
@@ -25,8 +25,12 @@ def write_outputs(study: Study, config: Config, ranking: list[Candidate]) -> str
     notes = list(lines)
     if winner is not None:
         entry = dict(sorted(winner.user_attrs["hyperparameters"].items()))
-        options = {key.replace("_", "-"): v for key, v in winner.user_attrs["options"].items()}
-        flags = [as_command([f"--{key}", str(v)]) for key, v in options.items() if v is not None]
+        options = {k: v for k, v in winner.user_attrs["options"].items() if k in RunOptions.flags()}
+        flags = [
+            as_command([f"--{key.replace('_', '-')}", str(value)])
+            for key, value in options.items()
+            if value is not None
+        ]
         notes += ["", *f"These flags repeat the trial's own run: {' '.join(flags)}".splitlines()]
     comment = "".join(f"# {line}".rstrip() + "\n" for line in notes)
     write_file(

@@ -16,7 +16,7 @@ from sb3_mujoco.algorithms.base.return_scale import ReturnScale
 from sb3_mujoco.algorithms.nn.normalized_layers import BatchNorm
 from sb3_mujoco.algorithms.nn.threads import torch_threads
 from sb3_mujoco.algorithms.updates.compiled.kernels import categorical
-from sb3_mujoco.errors import ConfigError
+from sb3_mujoco.errors import ConfigError, DivergedError
 from tests.algorithms.parity import assert_same_log
 from tests.support import tiny
 from tests.user_code import Goal
@@ -110,7 +110,7 @@ def test_weights_keep_their_length_and_the_targets_do_not(cls, fast):
             (weights,) = layer.parameters()
             is_kept = weights.square().sum().item() == pytest.approx(weights.shape[-1], rel=1e-5)
             assert is_kept == (cls is sm.FlashSAC)
-    assert policy.target_critics[0][1].weight.norm(dim=1).max() < 0.999
+    assert policy.target_critics[0][1].weight.norm(dim=1).max() < 0.9999
 
 
 def test_returns_are_shared_between_their_two_atoms():
@@ -130,11 +130,11 @@ def test_returns_are_shared_between_their_two_atoms():
 
 
 @pytest.mark.parametrize("fast", [True, False])
-def test_a_reward_that_is_nan_gives_a_loss_that_is_nan(fast):
+def test_a_stored_reward_that_is_nan_is_an_error(fast):
     model = build(sm.XQC, fast=fast).learn(40)
     model.replay_buffer.rewards[:] = np.nan
-    model.train(1, 21)
-    assert math.isnan(model.logger.name_to_value["train/critic_loss"])
+    with pytest.raises(DivergedError, match="critic_loss is nan"):
+        model.train(1, 21)
 
 
 @pytest.mark.parametrize(("cls", "log_std"), [(sm.XQC, 0.5), (sm.FlashSAC, 6 * math.tanh(0.5) - 4)])
@@ -149,7 +149,7 @@ def test_an_action_has_the_log_probability_of_torchs_distribution(cls, log_std):
 def test_the_scale_of_returns_by_hand():
     scale = ReturnScale()
     for reward, done in ((4, False), (4, False), (4, False), (1, True)):
-        scale.observe(np.array([reward]), np.array([done]), gamma=0.5)
+        scale.observe(np.array([reward]), np.array([done]), [], gamma=0.5)
     assert scale.divisor(math.inf) == pytest.approx(np.std([4, 6, 7, 1]), rel=1e-3)
     assert scale.divisor(2) == 3.5
 

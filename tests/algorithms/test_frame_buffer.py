@@ -14,6 +14,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack
 
 import sb3_mujoco as sm
 from sb3_mujoco.algorithms.replay import capacity
+from sb3_mujoco.algorithms.replay.retention import stored_stretches
 from sb3_mujoco.assembly.learner import build_learner
 from sb3_mujoco.errors import ConfigError
 from sb3_mujoco.runs.replay_segments import load_replay, save_replay
@@ -78,7 +79,7 @@ def test_its_samples_equal_a_plain_buffers_also_after_saving_and_loading(seed, t
         ours.add(*step)
         plain.add(*step)
         if (luck := rng.random()) < 0.15:
-            saved = save_replay(ours, count, tmp_path, segments)
+            saved = save_replay(ours, stored_stretches(ours, count), tmp_path, segments)
             ours, segments = new(), saved["segments"]
             load_replay(ours, tmp_path, saved)
         elif luck < 0.2:
@@ -199,7 +200,7 @@ def test_a_run_of_format_1_takes_its_whole_stacks_into_the_frame_buffer():
     run = sm.Run(shutil.copytree(ROOT / "tests/data/format_1/sac_pixels", Path("old")))
     (segment,) = (np.load(file) for file in run.path.glob("resume/replay/*.npz"))
     sm.resume(run, n_timesteps=66)
-    assert run.metadata["format"] == 3
+    assert run.metadata["format"] == 4
     with build_learner(sm.load_agent(run).config) as learner:
         buffer = learner.model.replay_buffer
     point = newest_resume_point(run)

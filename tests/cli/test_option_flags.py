@@ -57,6 +57,6 @@ def test_the_help_has_the_fields_defaults_and_choices(parser):
 def test_train_has_a_flag_for_every_option(section, cli):
     words = cli("train --help").out.split()
     assert section.model_fields
-    for key in section.model_fields:
+    for key in section.model_fields.keys() - {"conventions"}:  # Only a stored run sets those.
         flag = "--" + key.replace("_", "-")
         assert flag in words or f"{flag}," in words

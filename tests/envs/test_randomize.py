@@ -64,12 +64,12 @@ def test_a_task_that_builds_a_model_for_each_episode_gets_the_changes_too():
     assert models_of(env, 2, "body_mass")[0][:, 2].tolist() == [7, 7]
 
 
-def test_a_delay_is_in_timesteps_and_starts_with_zeros():
-    for env in (Cart, "Pendulum-v1"):
+def test_a_delay_is_in_timesteps_and_motors_start_without_force():
+    for env, idle in ((Cart, [-1 / 3, 0]), ("Pendulum-v1", [0])):  # The cart's range is -4 to 8.
         late = sm.make_env(env, seed=0, action_repeat=2, randomize={"action_delay": 2})
         plain = sm.make_env(env, seed=0, action_repeat=2)
         actions = random_actions(plain, 8)
-        assert_equal(rollout(late, actions), rollout(plain, [0 * actions[0]] * 2 + actions[:-2]))
+        assert_equal(rollout(late, actions), rollout(plain, [np.float32(idle)] * 2 + actions[:-2]))
 
 
 def test_each_delay_of_the_range_is_drawn():

@@ -435,3 +435,28 @@ def test_nothing_to_report_is_an_error_that_says_why(add, cli):
     assert status == 2
     assert "has no evaluation" in err
     assert not Path("report").exists()
+
+
+def test_latex_keeps_the_letters_of_a_label(add, cli):
+    add(CHEETAH, 1, [1], _label="\u03bb \u039b Erd\u0151s \u732b")
+    cli("report --no-video")
+    written = Path("report/scores.tex").read_text(encoding="utf-8")
+    assert "$\\lambda$ $\\Lambda$ Erd\\H{o}s \\othersign{\u732b}{732B}" in written
+
+
+def test_only_the_published_curves_that_are_drawn_are_credited(add, cli):
+    add(CHEETAH, 1, [-5000, -4990])
+    (next(Path("logs").rglob("evaluations.csv"))).write_text(
+        "timesteps,frames,wall_seconds,mean_return,std_return\n1,1,1,-5000,0\n2,2,2,-4990,0\n"
+    )
+    cli("report --no-video")
+    assert "Published" not in Page().text
+
+
+@pytest.mark.parametrize(
+    "facts", [{"_conventions": {"valid_start": False}}, {"_extended_from": [1]}], ids=str
+)
+def test_a_run_with_another_history_is_no_seed_of_a_fresh_one(add, facts):
+    add(CHEETAH, 1, [1])
+    add(CHEETAH, 2, [1], **facts)
+    assert len(group_records(read_records([Path("logs")], []), [])) == 2

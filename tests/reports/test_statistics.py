@@ -4,37 +4,59 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from sb3_mujoco.reports.statistics import band, interquartile_mean, profile, stratified_bootstrap
+from sb3_mujoco.reports.statistics import band, interquartile_mean, profile
 
 
 @pytest.mark.parametrize("n_seeds", [1, 2, 3, 5, 8])
 def test_the_interquartile_mean_is_scipys_trimmed_mean(n_seeds):
     scores = np.random.default_rng(n_seeds).random((3, n_seeds))
-    assert interquartile_mean(scores) == pytest.approx(stats.trim_mean(scores, 0.25, axis=None))
-
-
-def test_the_interval_is_that_of_scipys_bootstrap_over_each_task_apart():
-    rng = np.random.default_rng(0)
-    scores = [rng.normal(mean, 0.1, size) for mean, size in ((0.2, 5), (0.5, 7), (0.9, 4))]
-    theirs = stats.bootstrap(
-        scores,
-        lambda *tasks, axis: stats.trim_mean(np.concatenate(tasks, axis), 0.25, axis),
-        method="percentile",
-        rng=1,
+    assert interquartile_mean(scores).value == pytest.approx(
+        stats.trim_mean(scores, 0.25, axis=None)
     )
-    ours = stratified_bootstrap(interquartile_mean, scores)
-    assert ours[1:] == pytest.approx(theirs.confidence_interval, abs=0.005)
 
 
-def test_tasks_are_never_resampled_and_one_seed_gives_no_interval():
-    steady = [np.full(3, 0.1), np.full(3, 0.9)]
-    assert stratified_bootstrap(interquartile_mean, steady) == pytest.approx((0.5, 0.5, 0.5))
-    assert np.isnan(stratified_bootstrap(interquartile_mean, [np.ones(1), np.ones(3)]).low)
+SPREADS = {
+    "normal": lambda rng, shape: rng.normal(size=shape),
+    "skewed": lambda rng, shape: -rng.exponential(size=shape),
+    "bounded": lambda rng, shape: rng.normal(size=shape).clip(None, 0.5),
+}
+
+
+@pytest.mark.parametrize("spread", SPREADS)
+@pytest.mark.parametrize(("n_tasks", "n_seeds"), [(1, 3), (2, 3), (5, 3), (12, 3), (3, 2), (3, 10)])
+def test_an_interval_covers_the_truth_as_often_as_its_label_says(spread, n_tasks, n_seeds):
+    """In 400 experiments, a true 95% shows as 93% or more. A bootstrap has 75 to 88%."""
+    rng = np.random.default_rng(n_tasks)
+    means, sizes = rng.uniform(0.3, 0.8, (n_tasks, 1)), rng.uniform(0.05, 0.2, (n_tasks, 1))
+    everyone = means + sizes * SPREADS[spread](rng, (n_tasks, 50_000))
+    thresholds = np.quantile(everyone, [0.1, 0.5])
+    truths = stats.trim_mean(everyone, 0.25, None), (everyone[..., None] > thresholds).mean((0, 1))
+    hits = []
+    for scores in np.split(everyone[:, : 400 * n_seeds], 400, axis=1):
+        estimates = interquartile_mean(scores), profile(scores, thresholds)
+        pairs = zip(estimates, truths, strict=True)
+        hits.append(
+            np.hstack([(low <= truth) & (truth <= high) for (_, low, high), truth in pairs])
+        )
+    assert np.mean(hits, 0).min() >= (0.93 if spread == "normal" else 0.89)
+
+
+def test_with_one_task_and_three_seeds_the_intervals_are_students_and_clopper_pearsons():
+    scores = np.array([0.2, 0.5, 0.6])
+    student = stats.ttest_1samp(scores, 0).confidence_interval()
+    assert interquartile_mean([scores])[1:] == pytest.approx(student)
+    exact = stats.binomtest(2, 3).proportion_ci()
+    assert np.ravel(profile([scores], np.array([0.4]))[1:]) == pytest.approx(exact)
+
+
+def test_differences_between_tasks_are_no_uncertainty_and_one_seed_gives_no_interval():
+    assert interquartile_mean([np.full(3, 0.1), np.full(3, 0.9)]) == pytest.approx((0.5, 0.5, 0.5))
+    assert np.isnan(interquartile_mean([np.ones(1), np.ones(3)]).low)
 
 
 def test_a_profile_weighs_tasks_alike_whatever_their_seeds():
     shares = profile([np.array([0.2, 0.4, 0.6, 0.8]), np.array([0.5])], np.array([0, 0.4, 0.5, 1]))
-    assert shares.tolist() == [1, 0.75, 0.25, 0]
+    assert shares.value.tolist() == [1, 0.75, 0.25, 0]
 
 
 def test_a_band_interpolates_and_never_extends_a_run():

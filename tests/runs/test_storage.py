@@ -39,11 +39,11 @@ def flip_a_bit(file):
         "checkpoints/192/normalization.npz",
         "checkpoints/192/SHA256SUMS",
         "resume/192/state.npz",
-        "resume/replay/128-192.npz",
+        "resume/replay/*-192-*.npz",
     ],
 )
 def test_a_resume_falls_back_past_damage_with_a_warning(name, run, messages):
-    flip_a_bit(run.path / name)
+    flip_a_bit(*run.path.glob(name))
     sm.resume(run, n_timesteps=256)
     assert any("damaged" in text and "back to timestep 128" in text for text in messages())
     unbroken = sm.train(tiny(**{**SETTINGS, "n_timesteps": 256}))
@@ -66,7 +66,7 @@ def test_missing_statistics_are_an_error_that_names_them(run):
 
 
 def test_a_run_with_no_whole_resume_point_is_left_as_it_is(run):
-    flip_a_bit(run.path / "resume/replay/0-64.npz")
+    flip_a_bit(*run.path.glob("resume/replay/0-*.npz"))
     with pytest.raises(RunError, match=r"no whole resume point.*--trained-agent"):
         sm.resume(run, n_timesteps=256)
     assert (run.status, run.checkpoints) == ("finished", [64, 128, 192])
@@ -116,12 +116,14 @@ def test_segments_are_written_once_and_go_when_no_resume_point_needs_them(hook):
     folder = Path("logs/sac/dmc-cartpole-swingup_1/resume")
     versions = set()
     hook(lambda _: versions.update((f.name, f.stat().st_mtime_ns) for f in folder.glob("replay/*")))
-    sm.train(tiny(n_timesteps=200, buffer_size=50, save_freq=40, eval_freq=0, callback=HOOK))
-    assert sorted(name for name, _ in versions) == sorted(
-        f"{start}-{start + 40}.npz" for start in range(0, 160, 40)
+    keys = {"buffer_size": 50, "kept_share": 0, "save_freq": 40, "eval_freq": 0}
+    sm.train(tiny(n_timesteps=200, callback=HOOK, **keys))
+    assert sorted(name.rpartition("-")[0] for name, _ in versions) == sorted(
+        f"{start}-{start + 40}" for start in range(0, 160, 40)
     )
     # The points at 160 and 200 hold the rows from 110 and from 150.
-    assert {f.stem for f in folder.glob("replay/*")} == {"80-120", "120-160", "160-200"}
+    kept = {file.name.rpartition("-")[0] for file in folder.glob("replay/*")}
+    assert kept == {"80-120", "120-160", "160-200"}
     assert {path.name for path in folder.iterdir()} == {"160", "200", "replay"}
 
 

@@ -62,8 +62,12 @@ def test_a_resume_is_exact_and_needs_the_dataset_no_more(cli, hook, algo):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"action_repeat": 2}, "action_repeat of 1, and this run of 2"),
-        ({"env": "dmc-cheetah-run"}, r"`observations` of the shape \(50, 5\), .* \(50, 17\)"),
+        ({"action_repeat": 2}, "action_repeat 1, and this run has 2"),
+        ({"env": "dmc-cartpole-balance"}, "the env dmc-cartpole-swingup, and this run has dmc-"),
+        ({"delay_reward": 5}, "delay_reward unset, and this run has 5"),
+        ({"env_wrapper": "gymnasium.wrappers.NormalizeReward"}, "NormalizeReward"),
+        ({"frame_stack": 2}, r"`observations` of the shape \(50, 5\), .* \(50, 10\)"),
+        ({"demonstrations": "short.npz"}, r"`episode_starts` of the shape \(3,\)"),
         ({"algo": "ppo"}, "ppo has no replay buffer"),
         ({"buffer_size": 40}, "Raise buffer_size"),
         ({"demonstrations": "gone.npz"}, "there is no"),
@@ -77,6 +81,7 @@ def test_a_dataset_that_does_not_fit_is_refused(cli, changes, message):
     data = dict(np.load("dataset.npz"))
     Path("text.npz").write_text("no")
     np.savez("nan.npz", **{**data, "rewards": data["rewards"] * np.nan})
+    np.savez("short.npz", **{**data, "episode_starts": np.ones(3)})
     np.savez("wild.npz", **{**data, "actions": data["actions"] * 9})
     with pytest.raises(InputError, match=message):
         sm.train(tiny(**{"demonstrations": "dataset.npz", **changes}))
@@ -124,9 +129,52 @@ def test_a_dataset_that_minari_wrote_serves_and_its_env_is_never_made(monkeypatc
     env.create_dataset("swing-v0")
     sm.train(tiny(env="Pendulum-v1", demonstrations="sets/swing-v0"))
     assert any("starts with the 30 transitions" in message for message in messages())
-    with pytest.raises(ConfigError, match="has actions in Box"):
-        sm.train(tiny(demonstrations="sets/swing-v0"))
+    for changes, difference in (
+        ({}, "the env Pendulum-v1"),
+        ({"env": "Pendulum-v1", "env_kwargs": {"g": 3}}, "env_kwargs.g unset, and this run has 3"),
+    ):
+        with pytest.raises(ConfigError, match=difference):
+            sm.train(tiny(demonstrations="sets/swing-v0", **changes))
+    sm.train(tiny(env="Pendulum-v1", env_kwargs={"g": 10}, demonstrations="sets/swing-v0"))
     metadata = json.loads((file := Path("sets/swing-v0/data/metadata.json")).read_text())
     file.write_text(json.dumps({k: v for k, v in metadata.items() if k != "action_space"}))
     with pytest.raises(InputError, match="its metadata has no spaces"):
         sm.train(tiny(env="Pendulum-v1", demonstrations="sets/swing-v0"))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("wrap", "keys", "difference"),
+    [
+        (lambda env: env, {"frame_skip": 2}, "env_kwargs.frame_skip 2"),
+        (lambda env: gymnasium.wrappers.ClipReward(env, 0, 1), {}, "ClipReward"),
+    ],
+)
+def test_minaris_record_of_the_env_is_compared(monkeypatch, wrap, keys, difference):
+    needs("minari")
+    import minari
+
+    monkeypatch.setenv("MINARI_DATASETS_PATH", os.path.abspath("sets"))
+    env = minari.DataCollector(wrap(gymnasium.make("Hopper-v5", **keys)))
+    env.reset(seed=0)
+    env.step(env.action_space.sample())
+    env.create_dataset("hop-v0")
+    with pytest.raises(ConfigError, match=difference):
+        sm.train(tiny(env="Hopper-v5", demonstrations="sets/hop-v0"))
+
+
+def test_an_npz_from_other_arguments_is_refused(cli):
+    cli("collect --random --env Pendulum-v1 -n 9 -params env_kwargs.g:3 -o light.npz")
+    with pytest.raises(ConfigError, match=r"env_kwargs\.g 3, and this run has it unset"):
+        sm.train(tiny(env="Pendulum-v1", demonstrations="light.npz"))
+
+
+def test_demonstrated_rewards_count_towards_the_statistics(cli, hook):
+    cli(RANDOM)
+    rewards, models = np.resize(np.float32([0.01, 0.1, 1]), 50), []
+    np.savez("shown.npz", **{**np.load("dataset.npz"), "rewards": rewards})
+    hook(models.append)
+    keys = {"normalize": True, "n_timesteps": 1, "callback": HOOK, "demonstrations": "shown.npz"}
+    sm.train(tiny(env="dmc-cartpole-swingup_sparse", **keys))
+    scaled = models[0].get_vec_normalize_env().normalize_reward(rewards[:3])
+    assert scaled / scaled[2] == pytest.approx([0.01, 0.1, 1])

@@ -61,13 +61,21 @@ def test_a_replay_has_the_declared_state_and_a_new_run_takes_only_its_networks(h
     assert (models[-1].count, models[-1].predictor_optimizer.state) == (0, {})
 
 
-def test_state_that_is_not_declared_is_named_once_and_again_at_a_resume(hook, messages):
-    run = interrupt(small(Forgetful, replay_buffer_class=CountingBuffer, n_steps=1), hook, 70)
+def test_state_that_is_not_declared_is_restored_all_the_same(hook, messages, cli):
+    config, models = small(Forgetful, replay_buffer_class=CountingBuffer, n_steps=1), []
+    run = interrupt(config, hook, 70)
+    hook(models.append)
     sm.resume(run, trust=True)
-    at_a_save, at_the_resume = (text for text in messages() if "resume" in text)
-    names = "`tau`, `helper`, `policy.visits`, `replay_buffer.n_added`"
-    assert f"Forgetful changes {names} as it trains" in at_a_save
-    assert f"not exact: {names} of Forgetful" in at_the_resume
+    assert [text for text in messages() if "resume" in text] == []
+    assert models[0].replay_buffer.n_added == 128
+    assert_same_run(run, sm.train(config))
+    cli("export --trust -o my.agent", run.path)
+    for agent in (
+        sm.load_agent(run, trust=True),
+        sm.load_agent("my.agent", trust=True, algo=config.algo),
+    ):
+        assert agent.model.policy.visits == 88
+        assert agent.model.tau == pytest.approx(config.algo_kwargs["tau"] * 0.99**88)
 
 
 @pytest.mark.parametrize(
@@ -99,7 +107,8 @@ def test_presets_that_a_stock_parent_cannot_take_are_named_and_left_out(messages
     config = sm.load_config(OnStockSAC, "cheetah-run", shrink="1e-1")
     assert (config.algo_kwargs["shrink"], config.algo_kwargs["tau"]) == (0.1, 0.02)
     assert messages() == [
-        "OnStockSAC starts from the presets of sac, without policy_delay, which it does not take."
+        "OnStockSAC starts from the presets of sac, without policy_delay, kept_share, which it "
+        "does not take."
     ]
 
 

@@ -39,7 +39,7 @@ def test_the_folder_has_the_documented_files_and_logs():
     run = sm.train(tiny(action_repeat=2, episode_length=50, save_freq=64, gradient_steps=1))
     assert run.path == Path("logs/sac/dmc-cartpole-swingup_1")
     assert (run.status, run.checkpoints) == ("finished", [64, 128])
-    assert {"format": 3, "seed": 3, "vec_env": "batch"}.items() <= run.metadata.items()
+    assert {"format": 4, "seed": 3, "vec_env": "batch"}.items() <= run.metadata.items()
     header = (run.path / "evaluations.csv").read_text().splitlines()[0]
     assert header == "timesteps,frames,wall_seconds,mean_return,std_return"
     assert [(row["timesteps"], row["frames"]) for row in run.evaluations] == [(64, 128), (128, 256)]

@@ -143,6 +143,8 @@ def _place_base(spec: mujoco.MjSpec, robot: ElementTree.Element, base: str | Non
 
 def _sign_of_moving_about(model: mujoco.MjModel) -> str:
     """Parts with such names, or several limbs that hang far below the base."""
+    if model.njnt < 2 or not model.ngeom:
+        return ""
     moving = [model.body(body).name for body in np.flatnonzero(model.body_treeid >= 0)]
     joints = [model.joint(joint).name for joint in range(model.njnt)]
     if found := _MOBILE_PARTS.search(" ".join(moving + joints)):
