@@ -52,6 +52,8 @@ Hopper-v[45]: &falls
 Walker2d-v[45]:
   <<: *falls
   n_timesteps: 3e6
+  episode_length: 400  # With fewer starts to learn from, it may fall in its first steps.
+  eval_env_kwargs: {episode_length: 1000}
 Swimmer-v[45]:
   gamma: 0.999  # Not measured.
 

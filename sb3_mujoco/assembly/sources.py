@@ -1,4 +1,4 @@
-"""Finding the user's own files behind a config: Python modules, models and their assets."""
+"""Finding the user's own files behind a config: Python modules, models, assets and data."""
 
 import ast
 import inspect
@@ -23,6 +23,8 @@ from sb3_mujoco.runs.sources import FOLDER, Sources
 logger = logging.getLogger(__name__)
 
 _MODELS = (".xml", ".urdf")
+_DATA = (".npy", ".npz", ".onnx", ".pt", ".pth", ".safetensors")
+_READERS = ("genfromtxt", "imread", "load", "loadtxt", "read_bytes", "read_csv", "read_text")
 
 
 def sources_of(config: Config) -> Sources:
@@ -38,17 +40,19 @@ def task_files(env: str, config: Hyperparameters, importer: Importer) -> dict[Pa
     wrappers = [*config.env_wrapper, *evaluated.env_wrapper, *config.vec_env_wrapper]
     keywords = {**spec.kwargs, **config.env_kwargs, **config.eval_env_kwargs}
     named = list(_leaves([keywords, _named_by([*wrappers, config.encoder], importer)]))
-    models = family.own_models(spec, config.env_kwargs)
-    if not models:  # Then they are among the file names that the config and the env's code have.
-        models = _models_in(named, [Path.cwd()])
-        for file, text in _code_of([family.own_code(spec)]).items():
-            constants = (x.value for x in ast.walk(parsed(text)) if isinstance(x, ast.Constant))
-            models += _models_in(constants, [file.parent, Path.cwd()])
+    code, models = _code_of([family.own_code(spec)]), family.own_models(spec, config.env_kwargs)
+    endings = () if models else _MODELS  # Those are among the names that config and code have.
+    found = _files_in(named, [Path.cwd()], endings + _DATA)
+    for file, text in code.items():
+        folders, tree = [file.parent, Path.cwd()], parsed(text)
+        found += _files_in(_constants(tree), folders, endings)
+        for call in filter(_reads_a_file, ast.walk(tree)):
+            found += _files_in(_constants(call), folders, ("",))
     try:
-        parts = {file: file.read_bytes() for model in models for file in _with_its_parts(model)}
+        parts = {x: x.read_bytes() for file in (*models, *found) for x in _with_its_parts(file)}
     except OSError as error:
         raise ConfigError(f"Cannot read {error.filename}: {error.strerror}.") from None
-    return _code_of([family.own_code(spec), *named]) | parts
+    return parts | code | _code_of(named)
 
 
 def warn_of_changed_sources(run: Run, config: Config) -> None:
@@ -94,14 +98,26 @@ def _modules_of(thing: object) -> list[ModuleType]:
     return [sys.modules[name] for name in names if name in sys.modules]
 
 
-def _models_in(values: Iterable[object], folders: list[Path]) -> list[Path]:
+def _constants(tree: ast.AST) -> list[object]:
+    return [node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)]
+
+
+def _reads_a_file(node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and getattr(node.func, "attr", None) in _READERS
+
+
+def _files_in(
+    values: Iterable[object], folders: list[Path], endings: tuple[str, ...]
+) -> list[Path]:
     texts = [str(value) for value in values if isinstance(value, str | Path)]
-    names = [text for text in texts if text.lower().endswith(_MODELS) and len(text) < 256]
+    names = [text for text in texts if text.lower().endswith(endings) and len(text) < 256]
     found = ([x for folder in folders if (x := folder / name).is_file()] for name in names)
     return [files[0] for files in found if files]
 
 
 def _with_its_parts(model: Path) -> list[Path]:
+    if model.suffix.lower() not in _MODELS:
+        return [model.resolve()]
     import mujoco  # An env has chosen its OpenGL platform by now.
 
     try:

@@ -38,8 +38,8 @@ XML = f"""<mujoco><compiler angle="radian"/><size nuser_body="1" nuser_jnt="1" n
  margin=".002" gap=".001" adhesion="1"/></contact>
 <equality><joint name="gears" joint1="twin" joint2="hinge"/></equality>
 <tendon><spatial name="rope" range=".536 .542" stiffness="20" springlength=".5" damping="1"
- frictionloss=".3" springyield=".01" actuatorfrcrange="-.9 .9"><site site="hook"/><site site="elbow"/>
-</spatial></tendon>
+ frictionloss=".3" springyield=".01" actuatorfrcrange="-.9 .9">
+<site site="hook"/><site site="elbow"/></spatial></tendon>
 <actuator><general name="servo" joint="rail" ctrlrange="-.5 .5" forcerange="-3 3" gainprm="20"
  biastype="affine" biasprm="0 -20" dyntype="filter" dynprm=".02" actrange="-.3 .3" nsample="30"
  delay=".004"/>

@@ -82,6 +82,15 @@ def test_an_edit_during_a_run_does_not_reach_it_and_a_broken_file_can_be_mended(
     assert score(sm.train(config(n_timesteps=2))) == 5
 
 
+def test_a_file_of_data_that_the_task_loads_is_tracked():
+    np.save("pay.npy", 1)
+    write(imports="import numpy as np", inside="PAY = np.load('pay.npy')")
+    run = sm.train(config(n_timesteps=2))
+    np.save("pay.npy", 2)
+    with pytest.raises(ConfigError, match=r"pay\.npy changed"):
+        sm.resume(run, n_timesteps=4, trust=True)
+
+
 def test_a_deleted_helper_is_a_change():
     write(imports="try:\n    from pay import PAY\nexcept ImportError:\n    PAY = 0")
     run = sm.train(config(n_timesteps=2))
