@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from sb3_mujoco import errors
+from sb3_mujoco.config.import_times import watch_imports
 from sb3_mujoco.envs.registration import register_when_gymnasium_loads
 from sb3_mujoco.runs.migrations import keep_moved_modules_importable
 
@@ -142,3 +143,4 @@ def __dir__() -> list[str]:
 
 register_when_gymnasium_loads()
 keep_moved_modules_importable()
+watch_imports()

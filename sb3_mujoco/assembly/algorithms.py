@@ -9,7 +9,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 
 from sb3_mujoco.algorithms.description import Algorithm
 from sb3_mujoco.algorithms.table import ALGORITHMS, BASES
-from sb3_mujoco.config.imports import Importer, class_path, importable_name
+from sb3_mujoco.config.imports import Importer, class_path, importable_name, up_to_date
 from sb3_mujoco.config.paths import to_path
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.errors import ConfigError, suggestion
@@ -89,7 +89,7 @@ def _import_own_class(algo: str, importer: Importer) -> type[BaseAlgorithm]:
     source, _, name = algo.rpartition(":")
     is_file = source.endswith(".py")
     module = importer.import_file(Path(source)) if is_file else importer.import_module(source)
-    found = getattr(module, name, None)
+    found = up_to_date(getattr(module, name, None))
     if found is None:
         raise ConfigError(f"{source} has no class '{name}'.{suggestion(name, dir(module))}")
     if not (isinstance(found, type) and issubclass(found, BaseAlgorithm)):

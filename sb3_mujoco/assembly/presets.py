@@ -1,6 +1,7 @@
 """An algorithm's presets and search space. A user's class inherits those of its known parent."""
 
 import logging
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -8,9 +9,10 @@ from typing import Any
 from sb3_mujoco.assembly.algorithms import FoundAlgorithm
 from sb3_mujoco.assembly.entries import read_layers
 from sb3_mujoco.config.arguments import parameters
+from sb3_mujoco.config.dotted import value_at
 from sb3_mujoco.config.layering import Layers
 from sb3_mujoco.config.schema import Config, Hyperparameters
-from sb3_mujoco.config.values import FrozenDict, to_mapping
+from sb3_mujoco.config.values import FrozenDict, as_text, to_mapping
 from sb3_mujoco.config.yaml_file import read_yaml
 from sb3_mujoco.errors import ConfigError
 from sb3_mujoco.runs.migrations import NEW_PRESET_KEYS, OLD_PRESET_KEYS
@@ -53,6 +55,20 @@ def read_presets(
         f", without {', '.join(left_out)}, which it does not take" if left_out else "",
     )
     return layers
+
+
+def with_scored_length(config: Config, presets: Layers) -> Config:
+    """Some presets train on short episodes. Scores stay those of whole ones, unless asked."""
+    whole: Any = value_at(presets.values, "eval_env_kwargs.episode_length")
+    own = dict(config.eval_env_kwargs)
+    if whole is None or config.episode_length is None:
+        return config
+    is_presets = own == presets.values["eval_env_kwargs"] and not any(
+        key.startswith("eval_env_kwargs") for key in config.overridden
+    )
+    if is_presets or not re.search("episode_length|episode_steps|time_limit", as_text(own)):
+        own["episode_length"] = max(whole, config.episode_length)
+    return config.model_copy(update={"eval_env_kwargs": FrozenDict(own)})
 
 
 def with_earlier_presets(stored: Mapping[str, Any], config: Config) -> Config:

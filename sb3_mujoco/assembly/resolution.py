@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from sb3_mujoco.assembly.algorithm_keys import check_algorithm_keys
 from sb3_mujoco.assembly.algorithms import find_algorithm, resolve_algorithm
 from sb3_mujoco.assembly.entries import KEEP, ConfFiles, preset_entry, read_files
-from sb3_mujoco.assembly.presets import read_presets, resolve_preset
-from sb3_mujoco.config.imports import Importer, reload_edited_files
+from sb3_mujoco.assembly.presets import read_presets, resolve_preset, with_scored_length
+from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.layering import Layers, nest
 from sb3_mujoco.config.schema import Config, Hyperparameters, RunOptions
 from sb3_mujoco.config.sections import OVERRIDE, locate
@@ -31,16 +31,16 @@ def config_from_file(
 ) -> Config:
     """Layer `overrides` on `conf_file`, or on the presets, and validate the result."""
     select_opengl()  # A module that the config names may import mujoco.
-    reload_edited_files()
     algo, options = resolve_algorithm(algo), RunOptions.parse(run_options)
     importer = Importer(trusted, options.gym_packages, named_sources)
     importer.import_packages()
     algorithm = find_algorithm(algo, importer)  # first, since its module may register the env
     env = resolve_env_id(env, importer)
-    preset, files = None, read_files(conf_file, env, importer)
+    preset, presets, files = None, Layers(), read_files(conf_file, env, importer)
     if files.keep_presets:
         preset = resolve_preset(algorithm, options.preset)
-        layers = read_presets(algorithm, env, preset, preset_entry(env, importer)) | files.layers
+        presets = read_presets(algorithm, env, preset, preset_entry(env, importer))
+        layers = presets | files.layers
     elif options.preset:
         raise ConfigError(
             f"{files.names} replaces the presets. Leave out --preset, or set {KEEP}: true in it."
@@ -58,6 +58,7 @@ def config_from_file(
         named_sources=named_sources,
         has_run=has_run,
     )
+    config = with_scored_length(config, presets)
     return config.model_copy(update={"conf_file": files.names, "preset": preset})
 
 

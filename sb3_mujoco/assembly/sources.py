@@ -1,6 +1,5 @@
 """Finding the user's own files behind a config: Python modules, models, assets and data."""
 
-import ast
 import inspect
 import logging
 import sys
@@ -11,20 +10,19 @@ from types import ModuleType
 
 from sb3_mujoco.assembly.algorithms import algorithm_of
 from sb3_mujoco.config.components import Component
-from sb3_mujoco.config.imports import Importer, class_path
+from sb3_mujoco.config.imports import Importer, class_path, up_to_date
 from sb3_mujoco.config.schema import Config, Hyperparameters
-from sb3_mujoco.config.user_modules import parsed, running_text
+from sb3_mujoco.config.source_text import parsed, texts_in
+from sb3_mujoco.config.user_modules import data_files, files_named, running_text
 from sb3_mujoco.envs.families import family_of
 from sb3_mujoco.envs.lookup import find_spec
 from sb3_mujoco.errors import ConfigError, UntrustedError
 from sb3_mujoco.runs.folder import Run
-from sb3_mujoco.runs.sources import FOLDER, Sources
+from sb3_mujoco.runs.sources import FOLDER, MODELS, Sources
 
 logger = logging.getLogger(__name__)
 
-_MODELS = (".xml", ".urdf")
 _DATA = (".npy", ".npz", ".onnx", ".pt", ".pth", ".safetensors")
-_READERS = ("genfromtxt", "imread", "load", "loadtxt", "read_bytes", "read_csv", "read_text")
 
 
 def sources_of(config: Config) -> Sources:
@@ -38,16 +36,16 @@ def task_files(env: str, config: Hyperparameters, importer: Importer) -> dict[Pa
     spec = find_spec(env, importer)
     family, evaluated = family_of(spec), config.with_env_changes(config.eval_env_kwargs)
     wrappers = [*config.env_wrapper, *evaluated.env_wrapper, *config.vec_env_wrapper]
-    keywords = {**spec.kwargs, **config.env_kwargs, **config.eval_env_kwargs}
-    named = list(_leaves([keywords, _named_by([*wrappers, config.encoder], importer)]))
+    keywords = [{**spec.kwargs, **config.env_kwargs, **config.eval_env_kwargs}]
+    inputs = list(_leaves([keywords, _named_by([config.encoder], importer)]))
+    named = [*inputs, *_leaves(_named_by(wrappers, importer))]
     code, models = _code_of([family.own_code(spec)]), family.own_models(spec, config.env_kwargs)
-    endings = () if models else _MODELS  # Those are among the names that config and code have.
-    found = _files_in(named, [Path.cwd()], endings + _DATA)
-    for file, text in code.items():
-        folders, tree = [file.parent, Path.cwd()], parsed(text)
-        found += _files_in(_constants(tree), folders, endings)
-        for call in filter(_reads_a_file, ast.walk(tree)):
-            found += _files_in(_constants(call), folders, ("",))
+    found = _files_in(inputs, [Path.cwd()], _DATA)
+    found += (each for file, text in code.items() for each in data_files(file, text))
+    if not models:  # Then they are among the file names that the config and the env's code have.
+        found += _files_in(named, [Path.cwd()], MODELS)
+        for file, text in code.items():
+            found += _files_in(texts_in(parsed(text)), [file.parent, Path.cwd()], MODELS)
     try:
         parts = {x: x.read_bytes() for file in (*models, *found) for x in _with_its_parts(file)}
     except OSError as error:
@@ -76,7 +74,7 @@ def _named_by(components: Iterable[object], importer: Importer) -> list[object]:
 
 
 def _code_of(things: Iterable[object]) -> dict[Path, bytes]:
-    return running_text(module for thing in things for module in _modules_of(thing))
+    return running_text(up_to_date(module) for thing in things for module in _modules_of(thing))
 
 
 def _leaves(value: object) -> Iterator[object]:
@@ -98,25 +96,15 @@ def _modules_of(thing: object) -> list[ModuleType]:
     return [sys.modules[name] for name in names if name in sys.modules]
 
 
-def _constants(tree: ast.AST) -> list[object]:
-    return [node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)]
-
-
-def _reads_a_file(node: ast.AST) -> bool:
-    return isinstance(node, ast.Call) and getattr(node.func, "attr", None) in _READERS
-
-
 def _files_in(
     values: Iterable[object], folders: list[Path], endings: tuple[str, ...]
 ) -> list[Path]:
     texts = [str(value) for value in values if isinstance(value, str | Path)]
-    names = [text for text in texts if text.lower().endswith(endings) and len(text) < 256]
-    found = ([x for folder in folders if (x := folder / name).is_file()] for name in names)
-    return [files[0] for files in found if files]
+    return files_named((text for text in texts if text.lower().endswith(endings)), folders)
 
 
 def _with_its_parts(model: Path) -> list[Path]:
-    if model.suffix.lower() not in _MODELS:
+    if model.suffix.lower() not in MODELS:
         return [model.resolve()]
     import mujoco  # An env has chosen its OpenGL platform by now.
 

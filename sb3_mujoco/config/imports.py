@@ -12,16 +12,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
-from sb3_mujoco.config.user_modules import (
-    code_held,
-    edited_modules,
-    file_of,
-    newest,
-    remember,
-    run_again,
-)
+from sb3_mujoco.config.user_modules import code_held, file_of, newest, out_of_date, run
 from sb3_mujoco.errors import ConfigError, Error, UntrustedError, suggestion
 
 _SAFE_PACKAGES = (
@@ -36,6 +29,7 @@ _PATH_KEYWORD = re.compile(r"(path|folder|dir|file|filename)$")
 _FILES_BEING_IMPORTED: list[Path] = []
 #: A class, or a function that stands in for one.
 Maker = Callable[..., Any]
+_Thing = TypeVar("_Thing")
 
 # The names that RL Zoo's files use without importing them.
 _SHORT_NAMES = {
@@ -103,19 +97,21 @@ def running_user_code(where: str) -> Iterator[None]:
         raise ConfigError(f"{where}: {type(error).__name__}: {error}") from error
 
 
-def reload_edited_files() -> None:
-    """Bring the user's modules that configs have named up to date with their files."""
-    for module in list(edited_modules()):
-        with _importing(Path(vars(module)["__file__"])):
-            run_again(module)
+def up_to_date(thing: _Thing) -> _Thing:
+    """A module, a class or a function, after the user's edited files behind it have run again."""
+    parts = thing.__mro__ if isinstance(thing, type) else [thing]
+    homes = (sys.modules.get(getattr(part, "__module__", "")) for part in parts)
+    for module in [thing] if isinstance(thing, ModuleType) else filter(None, dict.fromkeys(homes)):
+        for each in out_of_date(module):
+            _run(each, Path(vars(each)["__file__"]).resolve())
+    return newest(thing)
 
 
-@contextmanager
-def _importing(path: Path) -> Iterator[None]:
+def _run(module: ModuleType, path: Path) -> None:
     _FILES_BEING_IMPORTED.append(path)
     try:
         with running_user_code(str(path)), code_held():
-            yield
+            run(module, path)
     finally:
         _FILES_BEING_IMPORTED.pop()
 
@@ -154,7 +150,7 @@ class Importer:
                 sys.path.append(str(here))
         with running_user_code(name):
             try:
-                return remember(importlib.import_module(name))
+                return up_to_date(importlib.import_module(name))
             except ImportError as error:
                 fix = "Check the spelling, and that it is installed."
                 if error.name == "rl_zoo3":
@@ -162,7 +158,7 @@ class Importer:
                 raise ConfigError(f"Cannot import '{name}' ({error}). {fix}") from error
 
     def import_file(self, path: Path, flag: str = "--algo") -> ModuleType:
-        """The module in the file at the absolute `path`, which is run once for each edit."""
+        """The module in the file at the absolute `path`, which runs again only after an edit."""
         if not (self.trusted or str(path) in self.named):
             raise UntrustedError(
                 f"The run asks to import {path}, which would run that file's code. If you trust "
@@ -175,25 +171,23 @@ class Importer:
         name = module_name_of(path)
         for known in (sys.modules.get("__main__"), sys.modules.get(name)):
             if known and file_of(known) == path:
-                return remember(known)
+                return up_to_date(known)
         spec = importlib.util.spec_from_file_location(name, path)
         assert spec is not None
-        assert spec.loader is not None
         module = sys.modules[name] = importlib.util.module_from_spec(spec)
         try:
-            with _importing(path):
-                spec.loader.exec_module(module)
+            _run(module, path)
         except BaseException:
             del sys.modules[name]
             raise
         if name != path.stem:  # An env's worker could not import it by this name.
             importlib.import_module("cloudpickle").register_pickle_by_value(module)
-        return remember(module)
+        return up_to_date(module)
 
     def import_class(self, reference: str | type, base: type) -> type:
         """The subclass of `base` that `reference` is or names."""
         path = class_path(reference)
-        found = newest(reference) if isinstance(reference, type) else self._look_up(path)
+        found = up_to_date(reference) if isinstance(reference, type) else self._look_up(path)
         if not (isinstance(found, type) and issubclass(found, base)):
             raise ConfigError(f"'{path}' is not a subclass of {class_path(base)}.")
         self._require_trust(found.__module__)  # An allowed module may have imported it.
@@ -201,13 +195,10 @@ class Importer:
 
     def import_wrapper(self, reference: str | Maker, base: type) -> Maker:
         """A subclass of `base`, or a function whose first argument is an env."""
-        found: Any = reference
-        if isinstance(reference, str):
-            found = self._look_up(class_path(reference))
+        found = self._look_up(class_path(reference)) if isinstance(reference, str) else reference
         if inspect.isfunction(found) and "env" in "".join(found.__code__.co_varnames[:1]):
-            return (
-                newest(found) if found is reference else self.import_function(class_path(reference))
-            )
+            is_named = found is not reference
+            return self.import_function(class_path(reference)) if is_named else up_to_date(found)
         return self.import_class(cast("type", reference), base)
 
     def require_trust_for_paths(self, owner: str, keywords: Mapping[str, object]) -> None:
@@ -231,7 +222,7 @@ class Importer:
         module = self.import_module(module_name)
         if not hasattr(module, name):
             raise ConfigError(f"{module_name} has no '{name}'.{suggestion(name, dir(module))}")
-        return getattr(module, name)
+        return up_to_date(getattr(module, name))
 
     def _require_trust(self, module: str, safe: tuple[str, ...] = _SAFE_PACKAGES) -> None:
         allowed = any(f"{module}.".startswith(f"{p}.") for p in safe + self.packages + self.named)

@@ -11,9 +11,9 @@ from gymnasium.envs.registration import EnvSpec
 
 from sb3_mujoco.config.conventions import Conventions
 from sb3_mujoco.config.env_options import EnvOptions
-from sb3_mujoco.config.imports import Importer
+from sb3_mujoco.config.imports import Importer, up_to_date
 from sb3_mujoco.config.randomize import Randomization
-from sb3_mujoco.config.user_modules import code_held, newest
+from sb3_mujoco.config.user_modules import code_held
 from sb3_mujoco.config.values import to_mutable
 from sb3_mujoco.envs.env_ids import resolve_env_id, without_module
 from sb3_mujoco.envs.episode_lengths import refuse_two_lengths
@@ -31,7 +31,7 @@ _OUTER_CONVENTIONS: ContextVar[Conventions | None] = ContextVar("conventions", d
 def find_spec(env: EnvSource, importer: Importer) -> EnvSpec:
     select_opengl()  # A package that registers envs may import mujoco.
     if callable(env):
-        return _spec_of(newest(env))
+        return _spec_of(up_to_date(env))
     if not isinstance(env, str):
         raise ConfigError(f"Expected an env's id, its class or a function that makes it: {env!r}.")
     env_id = resolve_env_id(env, importer)

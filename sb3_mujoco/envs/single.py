@@ -13,7 +13,7 @@ from stable_baselines3.common.vec_env import VecEnv, VecMonitor
 from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.config.components import Component
 from sb3_mujoco.config.env_options import Distractors, EnvOptions
-from sb3_mujoco.config.imports import Importer, reload_edited_files
+from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.envs.distractors.noise import NoiseDimensions
 from sb3_mujoco.envs.lookup import EnvSource, build_task, find_spec, with_outer_conventions
 from sb3_mujoco.envs.protocols import require_scene
@@ -40,7 +40,6 @@ def make_env(
     :param render_mode: `human` opens a window. For MuJoCo tasks the default is `rgb_array`.
     :param options: the env keys of a hyperparameter file, such as `action_repeat` and `pixels`.
     """
-    reload_edited_files()
     importer, parsed = Importer(), EnvOptions.parse(with_outer_conventions(options))
     made = build_env(find_spec(env, importer), parsed, importer, render_mode)
     # A VecEnv does these three for all its envs at once.

@@ -13,7 +13,7 @@ from stable_baselines3.common.vec_env import (
 
 from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.config.env_options import Normalize, VecEnvOptions
-from sb3_mujoco.config.imports import Importer, reload_edited_files
+from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.schema import RunOptions
 from sb3_mujoco.envs.back_ends import BACK_ENDS, VecEnvRequest, choose_back_end
 from sb3_mujoco.envs.families import family_of
@@ -49,7 +49,6 @@ def make_vec_env(
     run = RunOptions.parse({"seed": seed})
     parsed = VecEnvOptions.parse({"n_envs": n_envs, **options})
     Normalize.parse({"gamma": gamma})
-    reload_edited_files()
     importer = Importer()
     spec = find_spec(env, importer)
     venv = build_vec_env(spec, parsed, importer, vec_env, gamma=gamma, render_mode=render_mode)

@@ -9,7 +9,7 @@ from sb3_mujoco.assembly.algorithms import find_algorithm, resolve_algorithm
 from sb3_mujoco.assembly.entries import ConfFiles
 from sb3_mujoco.assembly.resolution import config_from_file, config_from_layers
 from sb3_mujoco.config.arguments import error_prefix
-from sb3_mujoco.config.imports import Importer, reload_edited_files
+from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.layering import Layers
 from sb3_mujoco.config.schema import Config, RunOptions
 from sb3_mujoco.config.sections import Fact
@@ -187,7 +187,6 @@ def _allowed_names(
     The importer that comes back also allows the env's file, if the user has named that.
     """
     select_opengl()
-    reload_edited_files()
     for package in stored.get("gym_packages", ()):  # code like any other, and so it needs consent
         importer.import_module(package)
     refuse_other_names(path, stored, algo, None, importer.packages)

@@ -1,19 +1,19 @@
 """The user's files that a run was trained with: hashes in run.json, and copies in sources/."""
 
-import ast
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from sb3_mujoco.config.user_modules import parsed
+from sb3_mujoco.config.source_text import as_a_task
 from sb3_mujoco.runs.files import checksum
 from sb3_mujoco.runs.folder import Run
 from sb3_mujoco.runs.migrations import has_every_import
 
 FOLDER = "sources"
-_TEXT = (".py", ".xml", ".urdf")
+MODELS = (".xml", ".urdf")
 #: A mesh or a texture beyond this many bytes has only its hash kept.
 _LARGEST_COPIED_ASSET = 256_000
 
@@ -33,7 +33,7 @@ class Sources:
         for file, content in sorted(files.items()):
             name = file.relative_to(root or file.anchor).as_posix()
             sources.hashes[name], sources.paths[name] = checksum(content), file
-            if file.suffix.lower() in _TEXT or len(content) <= _LARGEST_COPIED_ASSET:
+            if file.suffix.lower() in (".py", *MODELS) or len(content) <= _LARGEST_COPIED_ASSET:
                 sources.copies[name] = content
         return sources
 
@@ -80,18 +80,21 @@ def task_edits(run: Run) -> list[int]:
 
 
 def fingerprint(files: Mapping[Path, bytes]) -> str:
-    """Neither their places count, nor the comments and the layout of Python files."""
-    meanings = (
-        ast.unparse(parsed(text)).encode() if file.suffix == ".py" else text
-        for file, text in files.items()
-    )
-    return checksum("".join(sorted(map(checksum, meanings))).encode())[:16]
+    """Of what they do as parts of a task. Their places and their comments do not count."""
+    checksums = sorted(checksum(_meaning(file, text)) for file, text in files.items())
+    return checksum("".join(checksums).encode())[:16]
+
+
+def _meaning(file: Path, text: bytes) -> bytes:
+    if file.suffix.lower() in MODELS:
+        return b" ".join(re.sub(rb"(?s)<!--.*?-->", b"", text).replace(b">", b"> ").split())
+    return as_a_task(text).encode() if file.suffix == ".py" else text
 
 
 def does_the_same(run: Run, file: Path, content: bytes) -> bool:
     """Whether it has the fingerprint of the run's newest copy."""
     wanted = {sha for name, sha in _by_name(run.metadata["sources"]) if name == file.name}
-    copies = (path.read_bytes() for path in run.path.glob(f"{FOLDER}*/**/*.py"))
+    copies = (x.read_bytes() for x in run.path.glob(f"{FOLDER}*/**/*") if x.name == file.name)
     known = (fingerprint({file: copy}) for copy in copies if checksum(copy) in wanted)
     return fingerprint({file: content}) in known
 

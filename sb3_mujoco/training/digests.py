@@ -27,6 +27,7 @@ _ACCOUNTED_FOR = (
     *(ModuleType, type),
 )
 _SIMPLE = (bool, int, float, str, bytes, np.generic, Enum, PurePath)
+_FOR_OUTPUT = ("logging", "rich.", "torch.utils.tensorboard", "tqdm.", "wandb.")
 _DEPTH = 6
 
 
@@ -41,7 +42,8 @@ class Digests:
     def is_accounted_for(self, value: object) -> bool:
         if isinstance(value, Tensor) and value.data_ptr() in self._memory:
             return True
-        return id(value) in self._ids or isinstance(value, _ACCOUNTED_FOR)
+        is_output = type(value).__module__.startswith(_FOR_OUTPUT)
+        return is_output or id(value) in self._ids or isinstance(value, _ACCOUNTED_FOR)
 
     def of(self, value: object) -> bytes:
         return hashlib.sha256(b"\0".join(self._contents(value, _DEPTH))).digest()

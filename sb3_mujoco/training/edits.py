@@ -64,7 +64,7 @@ def without_the_old_task(point: ResumePoint) -> ResumePoint:
     """Its envs would bring their old models back, and its buffer has the old rewards."""
     gone: dict[str, object] = {"env": {"obstacle": "The task has changed."}, "replay": None}
     if point.state["replay"]:
-        logger.info("The replay buffer holds the old task's rewards, so it is filled anew.")
+        logger.warning("The replay buffer is emptied of the old task, and of any demonstrations.")
     return point._replace(state=point.state | gone)
 
 

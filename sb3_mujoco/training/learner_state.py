@@ -46,6 +46,8 @@ MODEL_ATTRIBUTES = (
     "ep_info_buffer",
     "ep_success_buffer",
 )
+#: What a callback may set on VecNormalize. It is restored even if the envs inside are not.
+_SETTINGS = ("training", "norm_obs", "norm_reward", "clip_obs", "clip_reward", "gamma")
 
 
 class LearnerState:
@@ -69,7 +71,7 @@ class LearnerState:
             env: dict[str, object] = {"state": get_state(self._env)}
         except SnapshotError as error:
             env = {"obstacle": str(error)}
-        replay = None
+        replay, normalizer = None, model.get_vec_normalize_env()
         if self._buffer is not None:
             rows = self._first_rows + model.num_timesteps // model.n_envs
             stretches = stored_stretches(self._buffer, rows)
@@ -82,6 +84,7 @@ class LearnerState:
             "random": get_random_state(),
             "pending_log": [(k, v, log.name_to_excluded[k]) for k, v in pending.items()],
             "env": env,
+            "normalizer": get_attributes(normalizer, _SETTINGS) if normalizer else {},
             "replay": replay,
             "cuts": self._cuts,
             "first_rows": self._first_rows,
@@ -90,10 +93,10 @@ class LearnerState:
     def restore(self, state: dict[str, Any]) -> bool:
         """Call this after the checkpoint is loaded. True if the envs' episodes go on."""
         model = self._model
-        set_attributes(model, state["model"])
-        model._num_timesteps_at_start = model.num_timesteps
+        restore_counters(model, state)
         set_attributes(model, recurrent_state_of_format_2(state.get("recurrent")))
         model.action_space.np_random.bit_generator.state = state["warm_up_actions"]
+        set_attributes(model.get_vec_normalize_env(), state.get("normalizer", {}))
         for key, value, excluded in state["pending_log"]:
             model.logger.record(key, value, excluded)
         buffer = self._buffer if state["replay"] else None
@@ -139,6 +142,11 @@ class LearnerState:
         self._cuts = list(places)
         end_episodes(buffer, list(places.values()))
         separate_blocks(buffer)
+
+
+def restore_counters(model: BaseAlgorithm, state: dict[str, Any]) -> None:
+    set_attributes(model, state["model"])
+    model._num_timesteps_at_start = model.num_timesteps
 
 
 def adopt_loaded_weights(model: BaseAlgorithm) -> None:

@@ -9,8 +9,8 @@ from sb3_mujoco.algorithms.base.fast_path import FastPath
 from sb3_mujoco.algorithms.nn.threads import torch_threads
 from sb3_mujoco.assembly.learner import build_learner
 from sb3_mujoco.assembly.presets import with_earlier_presets
-from sb3_mujoco.assembly.sources import warn_of_changed_sources
-from sb3_mujoco.config.imports import refuse_training_on_import, reload_edited_files
+from sb3_mujoco.assembly.sources import sources_of, warn_of_changed_sources
+from sb3_mujoco.config.imports import refuse_training_on_import
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.sections import Fact
 from sb3_mujoco.config.user_modules import code_held
@@ -45,8 +45,8 @@ _AFFECT_ROUNDING = ("num_threads", "device", "update", "precision", "versions")
 def resume_as(run: Run, config: Config, observer: Observer | None = None) -> Run:
     """Continue `run` under `config`, which may differ only in what can still apply."""
     refuse_training_on_import()
-    reload_edited_files()
     config = with_stored_options(run, config)
+    sources_of(config)  # This runs edited files again, before they are held.
     with code_held(), stop_on_signals() as stop, acquire_lock(run.path):
         if not check_changes(run, config):
             logger.info("%s is finished. A larger -n extends it.", run.path)

@@ -24,7 +24,7 @@ from sb3_mujoco.training import health
 from sb3_mujoco.training.edits import forget_old_rewards, without_the_old_task
 from sb3_mujoco.training.external_logs import open_external_logs
 from sb3_mujoco.training.iterations import Iterations
-from sb3_mujoco.training.learner_state import LearnerState, adopt_loaded_weights
+from sb3_mujoco.training.learner_state import LearnerState, adopt_loaded_weights, restore_counters
 from sb3_mujoco.training.monitor import Clocks, TrainingMonitor
 from sb3_mujoco.training.progress import ProgressDisplay
 from sb3_mujoco.training.signals import GRACE_SECONDS, Abandoned, StopRequest
@@ -133,7 +133,9 @@ class _Session:
         self._iterations.count = at["iterations"]
         self._state = LearnerState(model, learner.env, replay_folder(run))
         self._iterations.filled_from = at.get("filled_from", 0)
-        # The callbacks begin as they did at the run's start. Then all is put back as it was saved.
+        if point:  # The callbacks begin with these. What they then change is put back as saved.
+            load_checkpoint(point.checkpoint, model, config)
+            restore_counters(model, point.state)
         self._undeclared = UndeclaredState(learner, self._iterations.begin)
         if point:
             self._restore(point)

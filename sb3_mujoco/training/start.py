@@ -17,7 +17,7 @@ from sb3_mujoco.assembly.hardware import default_threads
 from sb3_mujoco.assembly.learner import Learner, build_learner
 from sb3_mujoco.assembly.network_memory import check_network_memory
 from sb3_mujoco.assembly.sources import sources_of
-from sb3_mujoco.config.imports import refuse_training_on_import, reload_edited_files
+from sb3_mujoco.config.imports import refuse_training_on_import
 from sb3_mujoco.config.passwords import shareable_argv
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.sections import OVERRIDE
@@ -52,8 +52,8 @@ def start(
 ) -> Run:
     """Train `config` in a new run. `last_check` may refuse it, just before its folder is made."""
     refuse_training_on_import()
-    reload_edited_files()
     config = _checked(config)
+    sources_of(config)  # This runs edited files again, before they are held.
     _suggest_better_algorithm(config)
     decided = with_choices_made(config)
     with code_held(), stop_on_signals() as stop, build_learner(decided) as built:

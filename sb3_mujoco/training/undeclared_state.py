@@ -43,8 +43,8 @@ _LIBRARIES = ("stable_baselines3.", "sb3_contrib.", "sb3_mujoco.")
 class UndeclaredState:
     """Each attribute has a dotted path: `gamma`, `policy.gain` or `callback[0].best`.
 
-    :param begin: tells the callbacks that training starts. What they make then, they make again
-        at a resume, so it need not be possible to save it.
+    :param begin: tells the callbacks that training starts. What they set then, they set again
+        at a resume, so it is put back only if it was taken from the run: see `_is_of_the_run`.
     """
 
     def __init__(self, learner: Learner, begin: Callable[[], None]) -> None:
@@ -68,16 +68,18 @@ class UndeclaredState:
     def save(self) -> dict[str, object]:
         if not self._is_needed:
             return {}
-        values, schedules, unsaved = {}, dict[str, object](), []
+        values, at_start, schedules = (dict[str, object]() for _ in range(3))
+        unsaved = []
         for path, digest in self._digests().items():
             has_changed = digest != self._as_begun.get(path)
             if has_changed or digest != self._as_built.get(path):
                 owner, name = self._place(path)
+                value = getattr(owner, name)
                 try:
-                    if path in SCHEDULES and callable(value := getattr(owner, name)):
+                    if path in SCHEDULES and callable(value):
                         schedules |= {path: schedule_to_plain(value)} if has_changed else {}
                     else:
-                        values[path] = to_plain(getattr(owner, name), owner, name)
+                        (values if has_changed else at_start)[path] = to_plain(value, owner, name)
                 except SnapshotError:
                     unsaved += [path] * has_changed
         self._warn_of(unsaved)
@@ -87,6 +89,7 @@ class UndeclaredState:
         return {
             "undeclared": {
                 "values": values,
+                "at_start": at_start,
                 "schedules": schedules,
                 "snapshots": {path: each.get_snapshot() for path, each in self._snapshotted()},
                 "trained": {name: weight.requires_grad for name, weight in weights},
@@ -100,7 +103,8 @@ class UndeclaredState:
         for callback in self._learner.callbacks:  # All that is known of them before format 4.
             callback.n_calls = model.num_timesteps // model.n_envs
         if self._is_needed and (saved := state.get("undeclared")):
-            for path, plain in saved["values"].items():
+            taken = {k: x for k, x in saved["at_start"].items() if self._is_of_the_run(k, x)}
+            for path, plain in (taken | saved["values"]).items():
                 if state["replay"] or not path.startswith("replay_buffer."):
                     self._set(path, plain)
             for name in saved["schedules"].keys() & SCHEDULES:
@@ -112,6 +116,14 @@ class UndeclaredState:
                 weight.requires_grad_(saved["trained"].get(name, weight.requires_grad))
         if self._unsaved:
             logger.warning("This resume is not exact: %s starts anew.", _listed(self._unsaved))
+
+    def _is_of_the_run(self, path: str, plain: object) -> bool:
+        """The first timestep, or a copy of the first weights. A budget or a clock starts anew."""
+        with suppress(KeyError, AttributeError):
+            now = getattr(*self._place(path))
+            is_first_timestep = type(now) is int and (plain, now) == (0, self._model.num_timesteps)
+            return is_first_timestep or _has_tensors(plain)
+        return False
 
     def _set(self, path: str, plain: Any) -> None:
         try:
@@ -202,6 +214,12 @@ def _is_routine(owner: object, name: str, value: object) -> bool:
     return name in _OF_ANY_BUFFER or (isinstance(value, np.ndarray) and not value.dtype.hasobject)
 
 
+def _has_tensors(plain: object) -> bool:
+    if isinstance(plain, dict):
+        return plain.get("__kind__") == "tensor" or _has_tensors(list(plain.values()))
+    return isinstance(plain, list | tuple) and any(map(_has_tensors, plain))
+
+
 def _is_callback_list(value: object) -> bool:
     return isinstance(value, list) and all(isinstance(each, BaseCallback) for each in value)
 
@@ -211,7 +229,9 @@ def _has_parts(value: object) -> bool:
     if isinstance(value, BaseCallback | SimpleNamespace):
         return True
     module = sys.modules.get(type(value).__module__)
-    is_own = module is not None and (module.__name__ == "__main__" or is_users(file_of(module)))
+    is_own = module is not None and (
+        is_users(file) if (file := file_of(module)) else module.__name__ == "__main__"
+    )
     is_whole = isinstance(value, HasStateDict | Enum | BaseAlgorithm | Env | VecEnv)
     return is_own and hasattr(value, "__dict__") and not is_whole
 

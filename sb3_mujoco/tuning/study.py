@@ -16,7 +16,6 @@ from optuna.trial import FrozenTrial, TrialState
 
 from sb3_mujoco.assembly.presets import with_earlier_presets
 from sb3_mujoco.assembly.sources import task_files
-from sb3_mujoco.config.imports import reload_edited_files
 from sb3_mujoco.config.schema import Config, RunOptions
 from sb3_mujoco.config.values import Plain, to_plain
 from sb3_mujoco.errors import ConfigError, RunError
@@ -49,7 +48,6 @@ class Header(TypedDict):
 
 
 def task_fingerprint(config: Config) -> str:
-    reload_edited_files()
     return fingerprint(task_files(config.env, config, config.importer))
 
 

@@ -34,3 +34,17 @@ def test_every_mujoco_task_has_a_preset_and_others_a_default(algo, preset, messa
     sm.load_config(algo, "Pendulum-v1", preset=preset)
     (message,) = messages()
     assert message.endswith(".yml has no entry for Pendulum-v1: using `default`.")
+
+
+@pytest.mark.parametrize(
+    ("changes", "frames"),
+    [
+        ({}, 1000),
+        ({"eval_env_kwargs": {"randomize": False}}, 1000),
+        ({"eval_env_kwargs": {"episode_length": 50}}, 50),
+        ({"episode_length": 2000}, 2000),
+    ],
+)
+@pytest.mark.parametrize("env", ["Walker2d-v5", "dmc-reacher-hard"])
+def test_a_preset_with_short_episodes_is_scored_on_whole_ones(env, changes, frames):
+    assert sm.load_config("xqc", env, **changes).eval_env_kwargs["episode_length"] == frames

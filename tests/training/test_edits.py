@@ -1,7 +1,10 @@
 """A run trains the code that it stores, and an edit never mixes two tasks."""
 
+import importlib
 import sys
+import time
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -78,17 +81,38 @@ def test_an_edit_during_a_run_does_not_reach_it_and_a_broken_file_can_be_mended(
     hook()
     with pytest.raises(ConfigError, match="SyntaxError"):
         config()
+    assert sm.make_env("Pendulum-v1").spec.id == "Pendulum-v1"
     write(5)
     assert score(sm.train(config(n_timesteps=2))) == 5
 
 
-def test_a_file_of_data_that_the_task_loads_is_tracked():
+def test_an_edit_between_the_users_own_import_and_the_first_run_counts(monkeypatch):
+    write()
+    monkeypatch.syspath_prepend(".")
+    monkeypatch.setitem(sys.modules, "notebook", notebook := ModuleType("notebook"))
+    exec("from paid import Paid\nclass Child(Paid): pass", vars(notebook))
+    time.sleep(0.02)  # The clock of a file system is coarse.
+    write(2)
+    assert score(sm.train(config(notebook.Child, n_timesteps=2))) == 2
+    write(3)
+    for name in ("pay", "paid"):
+        importlib.reload(sys.modules[name]).PAY = 7
+    assert score(sm.train(config(n_timesteps=2))) == 7
+    write(imports="")
+    with pytest.raises(ConfigError, match="'PAY' is not defined"):
+        sm.train(config(n_timesteps=2))
+
+
+def test_a_file_of_data_is_tracked_unless_the_task_writes_it():
     np.save("pay.npy", 1)
-    write(imports="import numpy as np", inside="PAY = np.load('pay.npy')")
+    inside = "np.save('log.npy', 0), np.load('log.npy')"
+    write(imports="import numpy as np\nPAY = np.load('pay.npy')", inside=inside)
     run = sm.train(config(n_timesteps=2))
+    assert not [name for name in run.metadata["sources"] if "log" in Path(name).name]
     np.save("pay.npy", 2)
     with pytest.raises(ConfigError, match=r"pay\.npy changed"):
         sm.resume(run, n_timesteps=4, trust=True)
+    assert score(sm.train(config(n_timesteps=2))) == 2
 
 
 def test_a_deleted_helper_is_a_change():
@@ -127,10 +151,10 @@ def test_a_resume_after_an_edit_is_exact_too(hook):
     assert_same_run(*runs, logs=("episodes",))
 
 
-def test_a_new_comment_costs_nothing(hook):
+def test_an_edit_that_leaves_the_task_as_it_is_costs_nothing(hook):
     write()
     run = interrupt(config(), hook, 70)
-    write("1  # for each frame")
+    write("1  # for each frame\nif __name__ == '__main__':\n    print(PAY)", inside='"""Pays."""')
     sm.resume(run, trust=True, allow_changed_sources=True)
     assert_same_run(run, sm.train(config()))
 

@@ -1,12 +1,14 @@
 """An object's attributes as plain data: numbers, text, arrays, lists, tuples and dicts."""
 
 import copy
+import functools
 import random
+import sys
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum
 from pathlib import PurePath
-from typing import Protocol, TypeAlias, runtime_checkable
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import gymnasium
 import numpy as np
@@ -45,6 +47,7 @@ _FIXED_NAMES = (
     "class_attributes",
     "obs_spaces",
 )
+_FACTORIES = {cls.__name__: cls for cls in (Counter, dict, float, int, list, set)}
 _FIXED_TYPES = (gymnasium.Env, gymnasium.Space, VecEnv, np.dtype, PurePath)
 
 
@@ -94,13 +97,22 @@ def _is_function(value: object) -> bool:
 def to_plain(value: object, owner: object, name: str) -> Plain:
     """A dict with the key `__kind__` stands for an object."""
     if isinstance(value, Enum):
-        return {"__kind__": "enum", "name": value.name, "value": to_plain(value.value, owner, name)}
+        return {"__kind__": "enum", "class": _name_of(value), "name": value.name}
     if value is None or isinstance(value, bool | int | float | str | np.number | np.bool_):
         return value
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         return value.copy()
     if isinstance(value, dict):
-        return {key: to_plain(item, owner, name) for key, item in value.items()}
+        items = {key: to_plain(item, owner, name) for key, item in value.items()}
+        factory = getattr(value, "default_factory", type(value))
+        if not all(map(_is_a_plain_key, items)):
+            keys = to_plain(list(items), owner, name)
+            items = {"__kind__": "pairs", "keys": keys, "values": list(items.values())}
+        if factory in _FACTORIES.values() and type(value) in (Counter, defaultdict):
+            return {"__kind__": "filling", "factory": factory.__name__, "items": items}
+        return items
+    if isinstance(value, bytes):
+        return {"__kind__": "bytes", "hex": value.hex()}
     if isinstance(value, deque):
         return {
             "__kind__": "deque",
@@ -114,7 +126,11 @@ def to_plain(value: object, owner: object, name: str) -> Plain:
     if type(value) is list:
         return [to_plain(item, owner, name) for item in value]
     if isinstance(value, tuple):
-        return tuple(to_plain(item, owner, name) for item in value)
+        fields = tuple(to_plain(item, owner, name) for item in value)
+        is_named = hasattr(value, "_fields")
+        return (
+            {"__kind__": "named", "class": _name_of(value), "items": fields} if is_named else fields
+        )
     if isinstance(value, np.random.Generator):
         return {"__kind__": "Generator", "state": value.bit_generator.state}
     if isinstance(value, np.random.RandomState):
@@ -133,7 +149,7 @@ def to_plain(value: object, owner: object, name: str) -> Plain:
     if isinstance(value, HasStateDict):
         return {"__kind__": "state_dict", "state": to_plain(value.state_dict(), owner, name)}
     if isinstance(value, _RECORDS):
-        return {"__kind__": "record", "attributes": get_attributes(value)}
+        return {"__kind__": "record", "class": _name_of(value), "attributes": get_attributes(value)}
     raise SnapshotError(
         f"{type(owner).__name__} keeps a {type(value).__name__} in `{name}`, which cannot be "
         "saved. Give the class get_snapshot() and set_snapshot(snapshot) methods."
@@ -166,8 +182,19 @@ def from_plain(plain: Plain, current: object) -> object:
             return deque((from_plain(item, None) for item in items), limit)
         case {"__kind__": "set", "items": list(items)}:
             return {from_plain(item, None) for item in items}
-        case {"__kind__": "enum", "name": str(name), "value": value}:
-            return type(current)[name] if isinstance(current, Enum) else from_plain(value, None)
+        case {"__kind__": "enum", "class": str(cls), "name": str(name)}:
+            return _class_of(current, cls, Enum)[name]
+        case {"__kind__": "named", "class": str(cls), "items": tuple(items)}:
+            fields: Any = from_plain(items, current)
+            return tuple.__new__(_class_of(current, cls, tuple), fields)
+        case {"__kind__": "bytes", "hex": str(digits)}:
+            return bytes.fromhex(digits)
+        case {"__kind__": "pairs", "keys": list(keys), "values": list(items)}:
+            pairs = zip((from_plain(key, None) for key in keys), items, strict=True)
+            return _to_dict(dict(pairs), current if isinstance(current, dict) else {})
+        case {"__kind__": "filling", "factory": str(factory), "items": dict(items)}:
+            empty: object = Counter() if factory == "Counter" else defaultdict(_FACTORIES[factory])
+            return from_plain(items, current if type(current) is type(empty) else empty)
         case {"__kind__": "Random", "state": tuple(parts)}:
             own = current if isinstance(current, random.Random) else random.Random()
             own.setstate(parts)
@@ -182,9 +209,10 @@ def from_plain(plain: Plain, current: object) -> object:
                 current = np.random.RandomState()
             current.set_state(state)
             return current
-        case {"__kind__": "record", "attributes": dict(attributes)}:
-            if not isinstance(current, _RECORDS):
-                raise SnapshotError("Statistics and noise must exist before they are put back.")
+        case {"__kind__": "record", "attributes": dict(attributes), **rest}:
+            if _name_of(current) != (path := str(rest.get("class", _name_of(current)))):
+                current = object.__new__(_class_of(None, path, _RECORDS))
+                vars(current)["_dtype"] = np.float32  # SB3's noise has it, and it is not data.
             set_attributes(current, attributes)
             return current
         case np.ndarray() if isinstance(current, np.ndarray) and current.shape == plain.shape:
@@ -200,7 +228,32 @@ def from_plain(plain: Plain, current: object) -> object:
     return copy.copy(plain)
 
 
-def _to_dict(plain: Mapping[str, Plain], current: dict[str, object]) -> dict[str, object]:
+def _is_a_plain_key(key: object) -> bool:
+    if type(key) is tuple:
+        return all(map(_is_a_plain_key, key))
+    return key is None or (
+        isinstance(key, int | float | str | np.number) and not isinstance(key, Enum)
+    )
+
+
+def _name_of(value: object) -> str:
+    return f"{type(value).__module__}:{type(value).__qualname__}"
+
+
+def _class_of(current: object, path: str, base: type | tuple[type, ...]) -> Any:
+    """That of `current` if it has this name, or else one that has been imported already."""
+    module, _, name = path.partition(":")
+    cls: Any = type(current)
+    if cls.__qualname__ != name:
+        cls = functools.reduce(
+            lambda x, y: getattr(x, y, None), name.split("."), sys.modules.get(module)
+        )
+    if not (isinstance(cls, type) and issubclass(cls, base)):
+        raise SnapshotError(f"The class {name} must exist before its objects are put back.")
+    return cls
+
+
+def _to_dict(plain: Mapping[Any, Plain], current: dict[Any, object]) -> dict[Any, object]:
     if isinstance(current, defaultdict) and (factory := current.default_factory):
         olds = {key: current[key] if key in current else factory() for key in plain}
         return defaultdict(factory, {key: from_plain(plain[key], olds[key]) for key in plain})
