@@ -46,7 +46,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--algo", default="xqc")
     parser.add_argument("--env", nargs="+", choices=BUFFERS, default=list(BUFFERS))
-    parser.add_argument("--seeds", nargs="+", type=int, default=[101, 102, 103])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[104, 105, 106])
     args = parser.parse_args()
     print(hardware())
     print_table(

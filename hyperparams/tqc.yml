@@ -7,7 +7,6 @@ dmc-*: &suite
   n_envs: 4
   normalize: {norm_obs: true, norm_reward: false}
   learning_starts: 5000
-  kept_share: 0.2  # Without old failures in its buffer, it unlearns a task that it has solved.
   n_steps: 3
   learning_rate: lin_1e-3
   ent_coef: auto_0.1
@@ -19,7 +18,6 @@ playground-*: *suite
 _gymnasium: &gymnasium
   n_timesteps: 1e6
   learning_starts: 10000
-  kept_share: 0.2
 
 HalfCheetah-v[45]: *gymnasium
 Hopper-v[45]: *gymnasium

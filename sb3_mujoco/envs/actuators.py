@@ -48,6 +48,10 @@ def holding_controls(model: mujoco.MjModel, data: mujoco.MjData) -> np.ndarray:
     return controls
 
 
+def has_only_servos(model: mujoco.MjModel) -> bool:
+    return sum(control.is_servo for control in _linear_controls(model)) == model.nu
+
+
 def _linear_controls(model: mujoco.MjModel) -> Iterator[_Control]:
     for actuator, first in enumerate(model.actuator_ctrladr.tolist()):
         if model.actuator_gaintype[actuator] != _FIXED_GAIN:  # Its inputs are in its own units.

@@ -10,6 +10,7 @@ import pytest
 
 import sb3_mujoco as sm
 from sb3_mujoco.errors import ConfigError
+from sb3_mujoco.export.description import describe
 from tests.support import assert_equal, needs, tiny
 
 pytestmark = pytest.mark.usefixtures("own_modules")
@@ -169,6 +170,10 @@ def test_in_menageries_robots_the_action_0_holds_the_keyframe(cli, name):
         env.step(np.full(model.nu, action))
         reached.append(data.ctrl.clip(*model.actuator_ctrlrange.T))
     np.testing.assert_allclose(np.transpose(reached), model.actuator_ctrlrange, atol=1e-6)
+    stated = json.loads(
+        describe(sm.load_agent(sm.train(tiny(env="mine.py:Mine", n_timesteps=1)), trust=True))
+    )
+    assert ("then_act" in stated) == ("g1" in name)
 
 
 TETRAHEDRON = "v 0 0 0\nv .1 0 0\nv 0 .1 0\nv 0 0 .1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"

@@ -19,7 +19,7 @@ select_opengl()  # before the imports below, which read the choice
 
 import mujoco  # noqa: E402
 
-from sb3_mujoco.envs.actuators import control_ranges  # noqa: E402
+from sb3_mujoco.envs.actuators import control_ranges, has_only_servos  # noqa: E402
 from sb3_mujoco.envs.adapters.mujoco_warnings import muted_mujoco_warnings  # noqa: E402
 from sb3_mujoco.envs.tasks.building import NO_ACTUATORS, usual_substeps  # noqa: E402
 from sb3_mujoco.envs.tasks.poses import around_start, start_pose  # noqa: E402
@@ -94,6 +94,8 @@ def _task_for(model: mujoco.MjModel, choices: list[str]) -> dict[str, str]:
     if robots.is_free(model, bodies[0]):
         values |= {"kind": "walk", "body": _body(model, bodies[0])}
         choices.append(f"The task is to move the body {values['body']} along x, upright.")
+        if has_only_servos(model):
+            values["servos"] = "yes"
         if not model.ngeom:
             raise ConfigError("it has no shapes, so it could not stand on a floor.")
     else:
