@@ -112,7 +112,8 @@ def test_a_run_keeps_its_kind_of_update_and_says_if_that_is_gone(messages):
 
 
 def multiply(cache):
-    return start_python("-c", A_PRODUCT, env={"NUMBA_CACHE_DIR": str(cache)})
+    logged = "import logging; logging.basicConfig(level='INFO')\n" + A_PRODUCT
+    return start_python("-c", logged, env={"NUMBA_CACHE_DIR": str(cache)})
 
 
 def logs_of(*processes):
@@ -125,7 +126,7 @@ def logs_of(*processes):
 @pytest.mark.thorough
 def test_processes_that_start_at_once_share_one_cache(tmp_path):
     logs = logs_of(*(multiply(tmp_path) for _ in range(3)))
-    assert any("Compiling the networks" in log for log in logs)
+    assert any(log.startswith("INFO") and "Compiling the networks" in log for log in logs)
     (stored,) = tmp_path.rglob("*.nbc")
     written = stored.stat().st_mtime_ns
     assert logs_of(multiply(tmp_path)) == [""]
