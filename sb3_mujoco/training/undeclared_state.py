@@ -107,6 +107,8 @@ class UndeclaredState:
             for path, plain in (taken | saved["values"]).items():
                 if state["replay"] or not path.startswith("replay_buffer."):
                     self._set(path, plain)
+            for path in saved["values"]:  # They stay changed, even if the checkpoint had set them.
+                self._as_begun.pop(path, None)
             for name in saved["schedules"].keys() & SCHEDULES:
                 setattr(model, name, schedule_from_plain(saved["schedules"][name]))
             for path, each in self._snapshotted():

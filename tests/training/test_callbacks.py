@@ -14,7 +14,7 @@ from stable_baselines3.common.noise import NormalActionNoise
 from stable_baselines3.common.utils import LinearSchedule
 
 import sb3_mujoco as sm
-from tests.support import assert_same_run, tiny
+from tests.support import TINY, assert_same_run, tiny
 from tests.training.test_resume import interrupt
 from tests.user_code import HOOK
 
@@ -118,8 +118,14 @@ class Snapshotted(BaseCallback):
         self.values = iter(range(999 - snapshot, 999))
 
 
+class OwnSAC(sm.SAC):
+    """Its checkpoints hold what has changed, so that is there before a resume begins."""
+
+
 def with_callback(algo, cls, **keys):
-    return tiny(algo, callback=[HOOK, {f"{__name__}.{cls.__name__}": keys}])
+    return tiny(
+        algo, **TINY.get(algo, TINY["sac"]), callback=[HOOK, {f"{__name__}.{cls.__name__}": keys}]
+    )
 
 
 @pytest.mark.parametrize(
@@ -130,6 +136,7 @@ def with_callback(algo, cls, **keys):
         *(("ppo", Once, {"what": x}) for x in ("ent_coef", "line", "buffer", "frozen")),
         *((algo, Coach, {}) for algo in ("sac", "xqc")),
         ("sac", Snapshotted, {}),
+        (OwnSAC, Once, {"what": "gamma"}),
     ],
     ids=lambda value: getattr(value, "__name__", str(value)),
 )
