@@ -19,10 +19,6 @@ class Conventions(Section):
     #: The reward scale of XQC and FlashSAC allows for time limits and outliers.
     guarded_scale: Bool = True
 
-    def exceptions(self) -> dict[str, bool]:
-        """Those that are not the defaults."""
-        return self.model_dump(exclude_defaults=True)
-
 
 class HasConventions(Section):
     """It is a run option, and also reaches the envs. No hyperparameter file has it."""

@@ -3,10 +3,7 @@
 import json
 from contextlib import closing
 
-from gymnasium.envs.registration import EnvSpec
-
 from sb3_mujoco.config.sections import Fact
-from sb3_mujoco.envs.families.own_tasks import ENTRY_POINT
 from sb3_mujoco.envs.interface import describe_task
 from sb3_mujoco.envs.lookup import build_task, find_spec
 from sb3_mujoco.evaluation.agent import Agent
@@ -33,16 +30,8 @@ def describe(agent: Agent) -> str:
     spec = find_spec(config.env, config.importer)
     with closing(build_task(spec, config, config.importer, None)) as env:
         content |= describe_task(env, config.action_repeat)
-    if _has_own_act(spec):
-        content["then_act"] = "The task's own act() changes these controls. Do as it does."
+        if getattr(env.unwrapped, "has_own_act", False):
+            content["then_act"] = "The task's own act() changes these controls. Do as it does."
     keys = [*outside_export(agent), "frame_stack", "pixels", "distractors"]
     content["env_keys"] = {key: settings[key] for key in keys if key in settings}
     return json.dumps(content, indent=2, ensure_ascii=False) + "\n"
-
-
-def _has_own_act(spec: EnvSpec) -> bool:
-    if spec.entry_point != ENTRY_POINT:
-        return False
-    from sb3_mujoco.envs.tasks.task import overrides  # It imports mujoco.
-
-    return overrides(spec.kwargs["task"], "act")

@@ -21,7 +21,7 @@ from sb3_mujoco.runs.files import checksum
 from sb3_mujoco.runs.folder import Run
 from sb3_mujoco.runs.migrations import conventions_of
 from sb3_mujoco.runs.names import short_name
-from sb3_mujoco.runs.sources import edits, task_edits
+from sb3_mujoco.runs.sources import edits, last_task_edit
 
 CONF_FILE, SUCCESS_RATE = "conf_file", "success_rate"
 _COLUMNS = ("timesteps", "frames", "wall_seconds", "mean_return")
@@ -129,7 +129,7 @@ def _read(run: Run, origin: str, notes: list[str]) -> Record:
         frames=frames,
         wall_seconds=wall_seconds,
         returns=returns,
-        best_return=max(returns[timesteps > max(task_edits(run), default=-1)], default=math.nan),
+        best_return=max(returns[timesteps > last_task_edit(run)], default=math.nan),
         extras=columns,
     )
 

@@ -76,7 +76,13 @@ def edits(run: Run) -> list[int]:
 
 def task_edits(run: Run) -> list[int]:
     """Those of `edits` that changed the task. Before format 4, any of them may have."""
-    return run.metadata.get("task_edits", edits(run))
+    recorded = run.metadata.get("task_edits")
+    return edits(run) if recorded is None else recorded
+
+
+def last_task_edit(run: Run) -> int:
+    """-1 if there was none."""
+    return max(task_edits(run), default=-1)
 
 
 def fingerprint(files: Mapping[Path, bytes]) -> str:
@@ -100,5 +106,5 @@ def does_the_same(run: Run, file: Path, content: bytes) -> bool:
 
 
 def evaluations_of_present_task(run: Run) -> list[dict[str, float]]:
-    since = max(task_edits(run), default=-1)
+    since = last_task_edit(run)
     return [row for row in run.evaluations if row["timesteps"] > since]

@@ -1,10 +1,9 @@
 """Noticing that learning has diverged, before anything is saved."""
 
-import math
-
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 
+from sb3_mujoco.algorithms.base.finite import finite_loss
 from sb3_mujoco.errors import DivergedError
 from sb3_mujoco.runs.folder import Run
 
@@ -12,8 +11,7 @@ from sb3_mujoco.runs.folder import Run
 def check_losses(model: BaseAlgorithm) -> None:
     """Cheap enough to call after every update."""
     for name, value in model.logger.name_to_value.items():
-        if name.endswith("loss") and not math.isfinite(value):
-            raise DivergedError(f"{name} is {value}")
+        finite_loss(name, value)
 
 
 def check_weights(model: BaseAlgorithm) -> None:

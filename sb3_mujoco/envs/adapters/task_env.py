@@ -109,9 +109,13 @@ class TaskEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         return {"qpos": model.nq, "qvel": model.nv, **sizes}
 
     @property
+    def has_own_act(self) -> bool:
+        return overrides(type(self.task), "act")
+
+    @property
     def control_ranges_are_of_actuators(self) -> bool:
         """False if the task has controls of its own, such as changes of a servo's target."""
-        return not all(overrides(type(self.task), name) for name in ("act", "control_ranges"))
+        return not (self.has_own_act and overrides(type(self.task), "control_ranges"))
 
     def controls(self, actions: np.ndarray) -> np.ndarray:
         return self._center + self._radius * actions
