@@ -14,10 +14,9 @@ from tables import hardware, print_table
 ROOT = Path(__file__).resolve().parents[1]
 
 
-def launch(logs: str, *flags: str, **variables: str) -> subprocess.Popen[bytes]:
+def launch(logs: str, *flags: str) -> subprocess.Popen[bytes]:
     command = [sys.executable, "train.py", "--env", "dmc-cheetah-run", "-f", logs, *flags]
-    environment = {**os.environ, **variables}
-    return subprocess.Popen(command, cwd=ROOT, env=environment, stdout=subprocess.DEVNULL)
+    return subprocess.Popen(command, cwd=ROOT, stdout=subprocess.DEVNULL)
 
 
 def finish(processes: Iterable[subprocess.Popen[bytes]]) -> None:
@@ -25,26 +24,26 @@ def finish(processes: Iterable[subprocess.Popen[bytes]]) -> None:
         raise SystemExit(f"The commands ended with {statuses}.")
 
 
-def seconds(*flags: str, at_once: int = 1, **variables: str) -> float:
+def seconds(*flags: str) -> float:
     with tempfile.TemporaryDirectory() as logs:
         start = time.perf_counter()
-        finish([launch(logs, *flags, **variables) for _ in range(at_once)])
+        finish([launch(logs, *flags)])
         return time.perf_counter() - start
 
 
 def start() -> None:
-    """What compiling, and loading what was compiled, add to a run of a few gradient steps."""
+    """A run of a few gradient steps, which is mostly imports and compiling."""
 
     def row(algo: str, *flags: str) -> list[str]:
         flags = "--algo", algo, "--eval-freq", "0", *flags
-        with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryDirectory() as shared:
-            cold, *warm = (seconds(*flags, NUMBA_CACHE_DIR=cache) for _ in range(4))
-            eight = seconds(*flags, at_once=8, NUMBA_CACHE_DIR=shared)
-        eager = min(seconds(*flags, "--hyperparams", "update_kind:eager") for _ in range(3))
-        return [algo, *(f"{x:.1f}" for x in (eager, cold - eager, min(warm) - eager, eight))]
+        eager, compiled = (
+            min(seconds(*flags, "--hyperparams", f"update_kind:{kind}") for _ in range(3))
+            for kind in ("eager", "compiled")
+        )
+        return [algo, f"{eager:.1f}", f"{compiled:.1f}"]
 
-    header = ["seconds", "with `eager`", "more at first", "more later", "eight first runs at once"]
-    print_table(header, [row("sac", "-n", "5100"), row("ppo", "-n", "1")])
+    rows = [row("sac", "-n", "5030"), row("xqc", "-n", "5050"), row("ppo", "-n", "1")]
+    print_table(["seconds", "`update_kind: eager`", "compiled"], rows)
 
 
 def whole() -> None:
@@ -55,7 +54,6 @@ def whole() -> None:
         os.sched_setaffinity(0, cores[:count])
         return [str(count), f"{seconds(*flags, '-n', '200000'):.0f}"]
 
-    seconds(*flags, "-n", "5100")  # compiles
     print_table(["cores", "seconds"], map(row, (2, 1)))
     os.sched_setaffinity(0, cores)
 

@@ -1,11 +1,13 @@
 """Timing workloads in turns, each in a process of its own, so that noise hits all alike."""
 
 import multiprocessing
+import sys
 import time
 from collections.abc import Callable, Mapping
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 #: Sets up, and returns a function that does a little work and says how many units that was.
 Workload = Callable[[], Callable[[], int]]
@@ -16,6 +18,16 @@ class Result(NamedTuple):
     megabytes: float  # of the process and its children
 
 
+class FromCheckout(NamedTuple):
+    """A workload that imports the package from another folder, such as an earlier release's."""
+
+    folder: str
+    workload: Workload
+
+    def __call__(self) -> Callable[[], int]:
+        return self.workload()
+
+
 def race(workloads: Mapping[Any, Workload], rounds: int, seconds: float) -> dict[Any, Result]:
     """A first round, which compiles and warms up, is not counted."""
     context = multiprocessing.get_context("forkserver")
@@ -23,8 +35,13 @@ def race(workloads: Mapping[Any, Workload], rounds: int, seconds: float) -> dict
     pipes, processes = {}, {}
     for name, workload in workloads.items():
         pipes[name], theirs = context.Pipe()
-        processes[name] = context.Process(target=_serve, args=(workload, theirs))
-        processes[name].start()
+        folders = [workload.folder] if isinstance(workload, FromCheckout) else []
+        new_process: Any = (
+            multiprocessing.get_context("spawn").Process if folders else context.Process
+        )
+        processes[name] = new_process(target=_serve, args=(workload, theirs))
+        with patch.object(sys, "path", [*folders, *sys.path]):
+            processes[name].start()
         theirs.close()
     for pipe in pipes.values():
         pipe.recv()
@@ -42,7 +59,8 @@ def race(workloads: Mapping[Any, Workload], rounds: int, seconds: float) -> dict
 
 def _serve(workload: Workload, pipe: Connection) -> None:
     work = workload()
-    work()
+    for _ in range(2):
+        work()
     pipe.send("ready")
     while (seconds := pipe.recv()) is not None:
         start, units = time.perf_counter(), 0

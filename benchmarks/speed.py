@@ -1,4 +1,4 @@
-"""Our speed beside that of stock SB3, SBX, EnvPool and Shimmy. Run it on an idle machine.
+"""Our speed beside that of stock SB3, SBX, RLtools, EnvPool and Shimmy. Run it on an idle machine.
 
 Figures are medians of several rounds, with the lowest and the highest. It needs `make bench-setup`.
 """
@@ -13,10 +13,11 @@ from typing import Any
 import torch
 
 import workloads
-from race import Result, Workload, race
+from race import FromCheckout, Result, Workload, race
 from sb3_mujoco.algorithms.nn.precision import has_native_bf16
 from sb3_mujoco.machine import usable_cores
 from tables import hardware, print_table, ratio, spread
+from variants import VARIANTS
 from workloads import Setup
 
 Race = Callable[[Mapping[Any, Workload]], dict[Any, Result]]
@@ -31,7 +32,7 @@ def fastest(results: dict[Any, Result], name: str) -> list[float]:
 
 
 def algorithms(run: Race, *setups: Setup) -> None:
-    """SB3 and SBX step their envs one by one. We do both that, and what `vec_env: auto` does."""
+    """SB3 and SBX step their envs one by one. We do what `vec_env: auto` does."""
 
     def rows(setup: Setup, env_id: str) -> Iterator[list[str]]:
         train = partial(partial, workloads.training, setup, env_id)
@@ -41,8 +42,6 @@ def algorithms(run: Race, *setups: Setup) -> None:
             entries["sb3", threads] = train("sb3", threads)
             for precision in precisions:
                 entries[precision, threads] = train("ours", threads, "auto", precision=precision)
-        for precision in precisions:
-            entries[f"{precision} dummy", 0] = train("ours", THREADS[-1], precision=precision)
         results = run(entries)
         sb3, sbx = fastest(results, "sb3"), fastest(results, "sbx")
         for precision in precisions:
@@ -54,13 +53,84 @@ def algorithms(run: Race, *setups: Setup) -> None:
                 ratio(ours, sb3),
                 ratio(ours, sbx),
                 ratio(results[precision, 1].rates, sb3),
-                ratio(fastest(results, f"{precision} dummy"), sb3),
             ]
 
     header = ["timesteps/s", "task", "ours", "SB3", "SBX", "to SB3", "to SBX"]
-    header += ["to SB3, on one thread", "to SB3, on `dummy`"]
+    header += ["to SB3, on one thread"]
     pairs = itertools.product(setups, TASKS)
     print_table(header, itertools.chain.from_iterable(itertools.starmap(rows, pairs)))
+
+
+def rltools(run: Race) -> None:
+    """SAC on one thread. RLtools needs a C++ compiler and a BLAS, such as libopenblas-dev."""
+
+    def row(width: int, env_id: str) -> list[str]:
+        train = partial(partial, workloads.training, Setup("SAC", width), env_id, "ours", 1, "auto")
+        entries = {"rltools": partial(workloads.rltools_sac, width, env_id)}
+        theirs, *ours = (
+            x.rates for x in run(entries | {p: train(precision=p) for p in PRECISIONS}).values()
+        )
+        return [
+            f"SAC {width}",
+            env_id,
+            spread(theirs),
+            *(f"{spread(x)}, {ratio(x, theirs)}" for x in ours),
+        ]
+
+    header = ["timesteps/s", "task", "RLtools", *(f"ours, {p}" for p in PRECISIONS)]
+    print_table(header, itertools.starmap(row, itertools.product((64, 256), TASKS)))
+
+
+def variants(run: Race) -> None:
+    """The share of plain SAC's speed, and in brackets that for each product of matrices."""
+
+    def column(setup: Setup, env_id: str) -> list[str]:
+        train = partial(partial, workloads.training, setup, env_id, "ours", 1, "auto")
+        results = run({name: train(variant=name) for name in ("", *VARIANTS)})
+        speeds = {name: statistics.median(result.rates) for name, result in results.items()}
+        work = {
+            name: speed * workloads.flops(setup, env_id, name) for name, speed in speeds.items()
+        }
+        return [f"{speeds[x] / speeds['']:.0%} ({work[x] / work['']:.0%})" for x in VARIANTS]
+
+    cases = list(itertools.product((Setup("SAC", 64), Setup("SAC", 256)), TASKS))
+    header = ["to plain SAC", *(f"{setup.width}, {env_id}" for setup, env_id in cases)]
+    print_table(header, zip(VARIANTS, *itertools.starmap(column, cases), strict=True))
+
+
+def cores(run: Race) -> None:
+    def row(algo: str, env_id: str) -> list[str]:
+        one, two = (
+            x.rates
+            for x in run({n: partial(workloads.preset, algo, env_id, n) for n in (1, 2)}).values()
+        )
+        return [algo, env_id, spread(one), spread(two), ratio(two, one)]
+
+    cases = [("xqc", "dmc-humanoid-walk"), ("xqc", "dmc-cheetah-run"), ("sac", "dmc-cheetah-run")]
+    print_table(
+        ["preset", "task", "timesteps/s, 1 core", "2 cores", "ratio"], itertools.starmap(row, cases)
+    )
+
+
+def against(run: Race, folder: str) -> None:
+    def row(setup: Setup, precision: str, env_id: str) -> list[str]:
+        train = partial(
+            partial, workloads.training, setup, env_id, "ours", vec_env="auto", precision=precision
+        )
+        entries: dict[Any, Workload] = {("now", n): train(n) for n in THREADS}
+        entries |= {("then", n): FromCheckout(folder, train(n)) for n in THREADS}
+        results = run(entries)
+        now, then = fastest(results, "now"), fastest(results, "then")
+        alone = ratio(results["now", 1].rates, results["then", 1].rates)
+        return [f"{setup}, {precision}", env_id, spread(now), spread(then), ratio(now, then), alone]
+
+    setups = [
+        (x, p)
+        for x in (Setup("SAC", 64), *(Setup(a, 256) for a in ("SAC", "TD3", "TQC")))
+        for p in PRECISIONS
+    ]
+    rows = (row(*x, env_id) for x in (*setups, (Setup("PPO", 64), "fp32")) for env_id in TASKS)
+    print_table(["timesteps/s", "task", "now", "then", "ratio", "on one thread"], rows)
 
 
 def gpu(run: Race) -> None:
@@ -196,6 +266,8 @@ def adapters(run: Race) -> None:
 SECTIONS: dict[str, Callable[[Race], None]] = {
     "sac": lambda run: algorithms(run, Setup("SAC", 64), Setup("SAC", 256)),
     "td3-tqc": lambda run: algorithms(run, Setup("TD3", 256), Setup("TQC", 256)),
+    "crossq-dqn": lambda run: algorithms(run, Setup("CrossQ", 256), Setup("DQN", 64)),
+    **{section.__name__: section for section in (rltools, variants, cores)},
     "ppo": lambda run: algorithms(run, Setup("PPO", 64)),
     **({"gpu": gpu} if torch.cuda.device_count() else {}),
     **{section.__name__: section for section in (batch, shmem, envpool, scaling, adapters)},
@@ -206,7 +278,11 @@ if __name__ == "__main__":
     parser.add_argument("sections", nargs="*", default=[*SECTIONS], help=", ".join(SECTIONS))
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--seconds", type=float, default=0.7, help="of each turn")
+    parser.add_argument("--against", metavar="FOLDER", help="compare with that checkout instead")
     arguments = parser.parse_args()
     print(hardware())
-    for section in arguments.sections:
-        SECTIONS[section](partial(race, rounds=arguments.rounds, seconds=arguments.seconds))
+    timed = partial(race, rounds=arguments.rounds, seconds=arguments.seconds)
+    if arguments.against:
+        against(timed, arguments.against)
+    for section in () if arguments.against else arguments.sections:
+        SECTIONS[section](timed)

@@ -14,6 +14,8 @@ from sb3_mujoco.runs.migrations import keep_moved_modules_importable
 if TYPE_CHECKING:
     from sb3_mujoco import dmc2gym
     from sb3_mujoco.algorithms.base.autograd import AutogradAlgorithm
+    from sb3_mujoco.algorithms.crossq import CrossQ
+    from sb3_mujoco.algorithms.dqn import DQN
     from sb3_mujoco.algorithms.drqv2 import DrQv2
     from sb3_mujoco.algorithms.flashsac import FlashSAC
     from sb3_mujoco.algorithms.nn.autograd_policy import AutogradPolicy
@@ -52,6 +54,7 @@ __version__ = "0.4.0"
 
 __all__ = [
     "DDPG",
+    "DQN",
     "PPO",
     "SAC",
     "SACAE",
@@ -62,6 +65,7 @@ __all__ = [
     "AutogradAlgorithm",
     "AutogradPolicy",
     "Config",
+    "CrossQ",
     "DrQv2",
     "FlashSAC",
     "FrameReplayBuffer",
@@ -96,6 +100,8 @@ __all__ = [
 
 _NAMES_BY_MODULE = {
     "algorithms.base.autograd": ("AutogradAlgorithm",),
+    "algorithms.crossq": ("CrossQ",),
+    "algorithms.dqn": ("DQN",),
     "algorithms.drqv2": ("DrQv2",),
     "algorithms.nn.autograd_policy": ("AutogradPolicy",),
     "algorithms.nn.images": ("random_shift",),

@@ -19,7 +19,7 @@ _LIBRARIES = (
     "sb3-contrib",
     "torch",
     "numpy",
-    "numba",
+    "llvmlite",
     "gymnasium",
     "mujoco",
     "dm-control",

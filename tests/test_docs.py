@@ -44,9 +44,10 @@ def test_the_tutorial_works_as_it_is_typed_with_shorter_runs(cli):
 @pytest.mark.slow
 def test_the_page_on_own_algorithms_works_as_it_is_typed(cli, own_modules):
     page = ROOT / "docs/own_algorithm.md"
-    smooth, annealed, agent, script = blocks(page, "python")
+    smooth, priorities, annealed, agent, script = blocks(page, "python")
     Path("mine.py").write_text(smooth + annealed)
     Path("agent.py").write_text(agent)
+    Path("priorities.py").write_text(priorities)
     commands = "".join(blocks(page, "sh")).splitlines()
     commands.append(commands[-1].replace("agent.py:SmallAgent", "mine:AnnealedSAC"))
     for command in commands:

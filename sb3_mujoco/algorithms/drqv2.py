@@ -13,7 +13,7 @@ from torch import Tensor
 from sb3_mujoco.algorithms.base.autograd import AutogradAlgorithm
 from sb3_mujoco.algorithms.nn.images import random_shift
 from sb3_mujoco.algorithms.nn.pixel_policy import PixelPolicy
-from sb3_mujoco.algorithms.nn.training import minimize, polyak_update, squared_errors
+from sb3_mujoco.algorithms.nn.training import minimize, polyak_update
 from sb3_mujoco.algorithms.replay.transitions import Transitions
 
 
@@ -99,27 +99,35 @@ class DrQv2(AutogradAlgorithm):
 
     def gradient_step(self, batch: Transitions) -> dict[str, Tensor]:
         policy = self.policy
-        critic, target = policy.critic, policy.critic_target
         features = policy.encoder(random_shift(batch.observations, self.shift))
         with torch.no_grad():
             next_features = policy.encoder(random_shift(batch.next_observations, self.shift))
-            next_actions = policy.with_noise(policy.actor(next_features).tanh(), self.stddev_clip)
-            next_values = target(target.trunk(next_features), next_actions).amin(0)
-        values = critic(critic.trunk(features), batch.actions)
-        critic_loss = squared_errors(values, batch.rewards + batch.bootstrap * next_values)
-        minimize((critic_loss, policy.critic_optimizer))
+        batch = batch._replace(observations=features, next_observations=next_features)
+        log = {"critic_loss": self.critic_loss(batch), "stddev": policy.stddev.clone()}
+        minimize((log["critic_loss"], policy.critic_optimizer))
 
         # The actor reuses the features from before that step, and does not train the encoder.
-        features = features.detach()
-        raw = policy.actor(features)
-        actions = policy.with_noise(raw.tanh(), self.stddev_clip)
-        actor_loss = -critic(critic.trunk(features), actions).amin(0).mean()
+        batch = batch._replace(observations=features.detach())
+        raw = policy.actor(batch.observations)
+        log["actor_loss"] = self.actor_loss(batch, policy.with_noise(raw.tanh(), self.stddev_clip))
         penalty = self.saturation_penalty * raw.square().mean()
-        minimize((actor_loss + penalty, policy.actor_optimizer))
+        minimize((log["actor_loss"] + penalty, policy.actor_optimizer))
 
-        polyak_update(target, critic, self.tau)
-        return {
-            "critic_loss": critic_loss,
-            "actor_loss": actor_loss,
-            "stddev": policy.stddev.clone(),
-        }
+        polyak_update(policy.critic_target, policy.critic, self.tau)
+        return log
+
+    def critic_loss(self, batch: Transitions) -> Tensor:
+        """As in TD3, with the encoder's features for both observations."""
+        policy, critic, target = self.policy, self.policy.critic, self.policy.critic_target
+        with torch.no_grad():
+            actions = policy.with_noise(
+                policy.actor(batch.next_observations).tanh(), self.stddev_clip
+            )
+            next_values = target(target.trunk(batch.next_observations), actions).amin(0)
+        values = critic(critic.trunk(batch.observations), batch.actions)
+        return batch.squared_errors(values, batch.rewards + batch.bootstrap * next_values)
+
+    def actor_loss(self, batch: Transitions, actions: Tensor) -> Tensor:
+        """-mean(min Q), with the encoder's features for observations."""
+        critic = self.policy.critic
+        return -critic(critic.trunk(batch.observations), actions).amin(0).mean()

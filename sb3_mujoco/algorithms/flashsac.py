@@ -12,7 +12,7 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
 from torch import nn
 
-from sb3_mujoco.algorithms.base.fast_categorical import FastCategoricalSAC
+from sb3_mujoco.algorithms.base.categorical import CategoricalSAC
 from sb3_mujoco.algorithms.nn.categorical_policy import CategoricalPolicy
 from sb3_mujoco.algorithms.nn.normalized_layers import BatchNorm, Residual
 
@@ -42,7 +42,7 @@ class FlashSACPolicy(CategoricalPolicy):
         return [*layers, nn.RMSNorm([n_inputs, *widths][-1], eps=1e-6)]
 
 
-class FlashSAC(FastCategoricalSAC):
+class FlashSAC(CategoricalSAC):
     """The defaults are the paper's for one env, but for a learning rate that stays constant.
 
     `CategoricalSAC` explains its own arguments. It also takes `precision`, `fast` and SB3's usual
@@ -52,7 +52,6 @@ class FlashSAC(FastCategoricalSAC):
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = dict.fromkeys(
         ("MlpPolicy", "MultiInputPolicy"), FlashSACPolicy
     )
-    _plain_policy = FlashSACPolicy
 
     def __init__(
         self,

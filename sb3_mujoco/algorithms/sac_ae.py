@@ -12,7 +12,6 @@ from typing import Any, ClassVar
 import torch
 from stable_baselines3.common.logger import Image
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.preprocessing import get_action_dim
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
 from torch import Tensor, nn
 
@@ -20,7 +19,7 @@ from sb3_mujoco.algorithms.base.autograd import AutogradAlgorithm
 from sb3_mujoco.algorithms.nn.images import centered, dequantized, random_shift
 from sb3_mujoco.algorithms.nn.pixel_networks import Decoder
 from sb3_mujoco.algorithms.nn.pixel_policy import PixelPolicy
-from sb3_mujoco.algorithms.nn.training import frozen_copy, minimize, polyak_update, squared_errors
+from sb3_mujoco.algorithms.nn.training import frozen_copy, minimize, polyak_update
 from sb3_mujoco.algorithms.replay.transitions import Transitions
 
 _LOG_STD_MIN, _LOG_STD_MAX = -10, 2
@@ -140,16 +139,13 @@ class SACAE(AutogradAlgorithm):
         return [policy.actor_optimizer, policy.critic_optimizer, policy.autoencoder_optimizer]
 
     def gradient_step(self, batch: Transitions) -> dict[str, Tensor]:
-        policy, ent_coef = self.policy, self.policy.log_ent_coef.detach().exp()
-        images = random_shift(batch.observations, self.shift)
-        next_values = self._soft_values(random_shift(batch.next_observations, self.shift), ent_coef)
+        policy, images = self.policy, random_shift(batch.observations, self.shift)
+        next_images = random_shift(batch.next_observations, self.shift)
         features = policy.encoder(images)
         latents = policy.critic.trunk(features)
-
-        values = policy.critic(latents, batch.actions)
-        critic_loss = squared_errors(values, batch.rewards + batch.bootstrap * next_values)
-        log = {"critic_loss": critic_loss, "ent_coef": ent_coef}
-        objectives = [(critic_loss, policy.critic_optimizer)]
+        batch = batch._replace(observations=latents, next_observations=next_images)
+        log = {"critic_loss": self.critic_loss(batch), "ent_coef": self._temperature()}
+        objectives = [(log["critic_loss"], policy.critic_optimizer)]
         if self._n_updates % self.decoder_update_interval == 0:
             log["decoder_loss"] = self._decoder_loss(latents, images)
             # With an Adam of its own, or the critics' far larger gradients would drown it.
@@ -157,7 +153,14 @@ class SACAE(AutogradAlgorithm):
         minimize(*objectives)
 
         if self._n_updates % self.policy_delay == 0:
-            log["actor_loss"] = self._step_actor(features.detach(), latents.detach(), ent_coef)
+            actions, log_prob = policy.sample(features.detach())
+            batch = batch._replace(observations=latents.detach())
+            log["actor_loss"] = self.actor_loss(batch, actions, log_prob)
+            minimize((log["actor_loss"], policy.actor_optimizer))
+            surplus = (
+                policy.n_actions - log_prob.detach().mean()
+            )  # The target is -1 for each action.
+            minimize((policy.log_ent_coef.exp() * surplus, policy.ent_coef_optimizer))
         if self._n_updates % self.target_update_interval == 0:
             polyak_update(policy.encoder_target, policy.encoder, self.encoder_tau)
             polyak_update(policy.critic_target.trunk, policy.critic.trunk, self.encoder_tau)
@@ -165,29 +168,30 @@ class SACAE(AutogradAlgorithm):
         self._recent_images = images[:_IMAGES_LOGGED]
         return log
 
-    @torch.no_grad()
-    def _soft_values(self, images: Tensor, ent_coef: Tensor) -> Tensor:
-        """V = min Q' - alpha * log_prob, for an action of the current actor."""
-        policy, target = self.policy, self.policy.critic_target
-        actions, log_prob = policy.sample(policy.encoder(images))
-        values = target(target.trunk(policy.encoder_target(images)), actions)
-        return values.amin(0) - ent_coef * log_prob
+    def critic_loss(self, batch: Transitions) -> Tensor:
+        """As in SAC. The observations are the critics' latents, and the next ones still images."""
+        policy, target, images = self.policy, self.policy.critic_target, batch.next_observations
+        with torch.no_grad():
+            actions, log_prob = policy.sample(policy.encoder(images))
+            next_values = target(target.trunk(policy.encoder_target(images)), actions).amin(0)
+            targets = batch.rewards + batch.bootstrap * (
+                next_values - self._temperature() * log_prob
+            )
+        return batch.squared_errors(policy.critic(batch.observations, batch.actions), targets)
+
+    def actor_loss(self, batch: Transitions, actions: Tensor, log_prob: Tensor) -> Tensor:
+        """mean(alpha log_prob - min Q), with the critics' latents for observations."""
+        values = self.policy.critic(batch.observations, actions).amin(0)
+        return (self._temperature() * log_prob - values).mean()
+
+    def _temperature(self) -> Tensor:
+        return self.policy.log_ent_coef.detach().exp()
 
     def _decoder_loss(self, latents: Tensor, images: Tensor) -> Tensor:
         error = nn.functional.mse_loss(
             self.policy.decoder(latents), dequantized(images, _TARGET_BITS)
         )
         return error + self.latent_penalty * 0.5 * latents.square().sum(1).mean()
-
-    def _step_actor(self, features: Tensor, latents: Tensor, ent_coef: Tensor) -> Tensor:
-        """The actor, and the temperature, which aims at an entropy of -1 for each action."""
-        policy = self.policy
-        actions, log_prob = policy.sample(features)
-        loss = (ent_coef * log_prob - policy.critic(latents, actions).amin(0)).mean()
-        minimize((loss, policy.actor_optimizer))
-        surplus = get_action_dim(self.action_space) - log_prob.detach().mean()
-        minimize((policy.log_ent_coef.exp() * surplus, policy.ent_coef_optimizer))
-        return loss
 
     @torch.no_grad()
     def reconstruct(self, images: Tensor) -> Tensor:

@@ -149,8 +149,8 @@ ALGORITHMS = {
         recognizes=_has("latent_penalty"),
     ),
     "crossq": Algorithm(
-        "sb3_contrib.CrossQ",
-        "SAC with batch renormalization and no target",
+        "sb3_mujoco.algorithms.crossq.CrossQ",
+        "SAC with batch renormalization and no target (fast)",
         Kind.OFF_POLICY,
         threads="wide by default",
         ranges={
@@ -163,8 +163,8 @@ ALGORITHMS = {
         recognizes=_has("target_entropy", without=("target_update_interval",)),
     ),
     "dqn": Algorithm(
-        "stable_baselines3.DQN",
-        "Deep Q-Network, on discretized actions",
+        "sb3_mujoco.algorithms.dqn.DQN",
+        "Deep Q-Network, on discretized actions (fast)",
         Kind.OFF_POLICY,
         actions="discrete",
         resume_attributes=_EXPLORATION,

@@ -12,7 +12,7 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
 from torch import nn
 
-from sb3_mujoco.algorithms.base.fast_categorical import FastCategoricalSAC
+from sb3_mujoco.algorithms.base.categorical import CategoricalSAC
 from sb3_mujoco.algorithms.nn.categorical_policy import CategoricalPolicy
 from sb3_mujoco.algorithms.nn.normalized_layers import BatchNorm
 
@@ -30,7 +30,7 @@ class XQCPolicy(CategoricalPolicy):
         return layers
 
 
-class XQC(FastCategoricalSAC):
+class XQC(CategoricalSAC):
     """The defaults are the paper's, but for a learning rate that stays constant.
 
     `CategoricalSAC` explains its own arguments. It also takes `precision`, `fast` and SB3's usual
@@ -40,7 +40,6 @@ class XQC(FastCategoricalSAC):
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = dict.fromkeys(
         ("MlpPolicy", "MultiInputPolicy"), XQCPolicy
     )
-    _plain_policy = XQCPolicy
 
     def __init__(
         self,

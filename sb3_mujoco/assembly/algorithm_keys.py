@@ -6,6 +6,7 @@ from typing import Any
 from stable_baselines3.common.policies import BasePolicy
 
 from sb3_mujoco.algorithms.description import Kind
+from sb3_mujoco.algorithms.sac import SAC
 from sb3_mujoco.assembly.algorithms import algorithm_of
 from sb3_mujoco.assembly.ranges import check_ranges
 from sb3_mujoco.config.arguments import Converter, defaults, error_prefix, parameters
@@ -13,6 +14,7 @@ from sb3_mujoco.config.schema import Config, Hyperparameters
 from sb3_mujoco.config.sections import locate
 from sb3_mujoco.config.values import describe, to_frozen
 from sb3_mujoco.errors import ConfigError, suggestion
+from sb3_mujoco.runs.migrations import SB3S_SAC
 
 logger = logging.getLogger(__name__)
 
@@ -61,11 +63,26 @@ def check_algorithm_keys(config: Config, *, has_run: bool) -> Config:
         raise ConfigError(
             f"{locate('precision', config.origins)}: SB3's own {config.algo} has only fp32."
         )
+    if (
+        not kwargs.get("fast", True)
+        and issubclass(algorithm.cls, SAC)
+        and algorithm.cls.can_run_sb3()
+    ):
+        kwargs |= _as_in_sb3(kwargs)
     _check_combinations(config, kwargs, is_off_policy=algorithm.row.kind is Kind.OFF_POLICY)
     config = config.model_copy(update={"algo_kwargs": to_frozen(kwargs)})
     if not has_run:
         check_ranges(config, algorithm.row, default_settings(config))
     return config
+
+
+def _as_in_sb3(kwargs: dict[str, Any]) -> dict[str, Any]:
+    """So that the run records the values that really apply."""
+    changes = {key: value for key, value in SB3S_SAC.items() if kwargs.get(key, value) != value}
+    if changes:
+        listed = " and ".join(f"{key} is {value}" for key, value in changes.items())
+        logger.warning("With `fast: false`, SB3's own update runs, in which %s.", listed)
+    return changes
 
 
 def _check_combinations(config: Config, kwargs: dict[str, Any], *, is_off_policy: bool) -> None:

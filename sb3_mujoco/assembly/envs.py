@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
 
-from sb3_mujoco.algorithms.base.fast_path import FastPath
 from sb3_mujoco.algorithms.nn.privileged_policies import cannot_hide
 from sb3_mujoco.assembly.algorithms import algorithm_of
 from sb3_mujoco.config.arguments import defaults
@@ -24,7 +23,7 @@ _MOST_EVALUATION_ENVS = 16
 
 def build_training_env(config: Config, render_mode: str | None = None) -> VecEnv:
     cls = algorithm_of(config).cls
-    hides_privileged = issubclass(cls, FastPath) and cls._privileged_policy is not None
+    hides_privileged = getattr(cls, "privileged_policies", None) is not None
     if config.privileged and not hides_privileged:
         raise cannot_hide(config.algo)
     return build_vec_env(

@@ -23,17 +23,22 @@ def default_threads(config: Config, model: BaseAlgorithm | None = None) -> int:
 
     The compiled update of a built `model` has work for two at any width.
     """
-    if getattr(model, "active_update", None) == "compiled":
+    if model is not None and is_alike_on_any_threads(model):
         return min(usable_cores(), 2)
     return min(usable_cores(), _MAX_THREADS) if _is_wide(config) else 1
+
+
+def is_alike_on_any_threads(model: BaseAlgorithm) -> bool:
+    """A compiled update is, but for convolutions, which it leaves to torch."""
+    is_compiled = getattr(model, "active_update", None) == "compiled"
+    return is_compiled and not _has_images(model.observation_space)
 
 
 def device_of(config: Config, observations: spaces.Space) -> torch.device:
     """`auto` takes a GPU for wide networks and for images. One that is named must be there."""
     name = config.device
     if name == "auto":
-        parts = observations.values() if isinstance(observations, spaces.Dict) else [observations]
-        return get_device(name if _is_wide(config) or any(map(is_image_space, parts)) else "cpu")
+        return get_device(name if _is_wide(config) or _has_images(observations) else "cpu")
     try:
         probe = torch.zeros(1, device=name)
         probe.item()  # `meta` holds no numbers.
@@ -41,6 +46,10 @@ def device_of(config: Config, observations: spaces.Space) -> torch.device:
     except (RuntimeError, AssertionError, ImportError) as error:
         reason = str(error).splitlines()[0].rstrip(".")[:120]
         raise ConfigError(f"Cannot use the device '{name}' ({reason}). Try --device cpu.") from None
+
+
+def _has_images(space: spaces.Space) -> bool:
+    return any(map(is_image_space, space.values() if isinstance(space, spaces.Dict) else [space]))
 
 
 def _is_wide(config: Config) -> bool:

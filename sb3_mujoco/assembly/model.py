@@ -20,6 +20,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from sb3_mujoco.algorithms.base.categorical import CategoricalSAC
 from sb3_mujoco.algorithms.replay.choice import frame_buffer_for
 from sb3_mujoco.algorithms.replay.n_step import NStepDictReplayBuffer
+from sb3_mujoco.algorithms.sac import SAC
 from sb3_mujoco.algorithms.table import ALGORITHMS
 from sb3_mujoco.assembly.algorithm_keys import algorithm_kwargs, policy_class
 from sb3_mujoco.assembly.algorithms import algorithm_of
@@ -29,6 +30,7 @@ from sb3_mujoco.config.arguments import defaults, parameters
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.values import to_frozen, to_mutable
 from sb3_mujoco.errors import ConfigError, Error
+from sb3_mujoco.runs.migrations import SB3S_SAC
 
 _NOISES = {"normal": NormalActionNoise, "ornstein-uhlenbeck": OrnsteinUhlenbeckActionNoise}
 
@@ -68,6 +70,8 @@ def build_model(config: Config, env: VecEnv) -> BaseAlgorithm:
         ) from error
     if isinstance(model, CategoricalSAC):
         model._returns.is_guarded = config.conventions.guarded_scale
+    if isinstance(model, SAC) and not config.conventions.sac_keys_apply:
+        vars(model).update(SB3S_SAC)
     return model
 
 

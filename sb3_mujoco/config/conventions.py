@@ -18,6 +18,8 @@ class Conventions(Section):
     effective_draws: Bool = True
     #: The reward scale of XQC and FlashSAC allows for time limits and outliers.
     guarded_scale: Bool = True
+    #: SAC's `policy_delay` and `critic_reduction` apply, whatever its networks are.
+    sac_keys_apply: Bool = True
 
 
 class HasConventions(Section):

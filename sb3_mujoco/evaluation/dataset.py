@@ -9,9 +9,9 @@ import numpy as np
 from stable_baselines3.common.utils import set_random_seed
 from stable_baselines3.common.vec_env import VecEnv
 
-from sb3_mujoco.algorithms.nn.threads import torch_threads
 from sb3_mujoco.assembly.envs import build_evaluation_env, with_one_env
 from sb3_mujoco.assembly.sources import task_files
+from sb3_mujoco.compiler.torch_threads import torch_threads
 from sb3_mujoco.config.env_options import EnvOptions, Pixels
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.schema import Hyperparameters, Seed

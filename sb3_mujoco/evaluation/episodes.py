@@ -9,7 +9,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.utils import set_random_seed
 from stable_baselines3.common.vec_env import VecEnv
 
-from sb3_mujoco.algorithms.nn.threads import torch_threads
+from sb3_mujoco.compiler.torch_threads import torch_threads
 from sb3_mujoco.config.schema import MAX_SEED
 from sb3_mujoco.envs.reward_terms import EpisodeTerms, has_success
 from sb3_mujoco.envs.step_types import SUCCESS

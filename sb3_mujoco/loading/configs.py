@@ -24,6 +24,7 @@ from sb3_mujoco.runs.folder import Run
 from sb3_mujoco.runs.migrations import (
     changes_since_format_2,
     conventions_of,
+    keys_of_sb3s_update,
     with_present_class_paths,
 )
 from sb3_mujoco.runs.names import is_same_algorithm, is_same_env
@@ -111,7 +112,9 @@ def stored_options(run: Run) -> dict[str, Any]:
 
 def migrated_keys(run: Run) -> dict[str, Any]:
     metadata = run.metadata
-    return changes_since_format_2(metadata, length_keys(metadata["env"]))
+    return changes_since_format_2(metadata, length_keys(metadata["env"])) | keys_of_sb3s_update(
+        metadata
+    )
 
 
 def stored_config(

@@ -28,6 +28,15 @@ AGENT_FORMAT = 2
 #: What the presets have gained since release 0.4.0, and what they have lost.
 NEW_PRESET_KEYS, OLD_PRESET_KEYS = ("kept_share", "actor_average"), {"fit_returns": True}
 
+#: What SB3's own SAC does where ours has a key.
+SB3S_SAC = {"policy_delay": 1, "critic_reduction": "min"}
+_PLAIN_NETWORKS = {
+    "policy": ("MlpPolicy",),
+    "policy_kwargs.activation_fn": ("ReLU", "Tanh", ".ELU"),
+    "policy_kwargs.optimizer_class": (".Adam", ".AdamW"),
+    "policy_kwargs.features_extractor_class": ("FlattenExtractor",),
+}
+
 _Layers = list[tuple[str, Any]]
 _LAYER_NAMES_OF_FORMAT_2 = {
     "ActionRepeat": "action_repeat",
@@ -117,8 +126,33 @@ def conventions_of(stored: Mapping[str, Any]) -> Any:
         "delay_holds_pose": "action_delay" in drawn,
         "effective_draws": drawn - {"action_delay", "observation_noise"},
         "guarded_scale": stored["algo"] in ("xqc", "flashsac") or ":" in stored["algo"],
+        "sac_keys_apply": _has_sac_keys(stored) and _was_trained_by_sb3(stored),
     }
     return {name: False for name, did_apply in applied.items() if did_apply}
+
+
+def keys_of_sb3s_update(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """With `fast: false`, release 0.4.0 recorded keys that it did not use."""
+    keys = stored["hyperparameters"]
+    is_stock = keys.get("fast") is False and _has_sac_keys(stored) and _was_trained_by_sb3(stored)
+    return {key: x for key, x in SB3S_SAC.items() if key in keys} if is_stock else {}
+
+
+def _has_sac_keys(stored: Mapping[str, Any]) -> bool:
+    is_sac = stored["algo"] == "sac" or ":" in stored["algo"]
+    return is_sac and any(stored["hyperparameters"].get(k, x) != x for k, x in SB3S_SAC.items())
+
+
+def _was_trained_by_sb3(stored: Mapping[str, Any]) -> bool:
+    """Up to release 0.4.0, all but plain networks were. Before format 3, only the keys tell."""
+    if "update" in stored:
+        return stored["update"] == "sb3"
+    keys, plain = stored["hyperparameters"], _PLAIN_NETWORKS.items()
+    has_goals = "HerReplayBuffer" in str(keys.get("replay_buffer_class"))
+    is_other = has_goals or keys.get("use_sde") or keys.get("pixels") or keys.get("fast") is False
+    return bool(is_other) or any(
+        (name := value_at(keys, key)) and not str(name).endswith(names) for key, names in plain
+    )
 
 
 def conventions_of_study(header: Mapping[str, Any]) -> Any:
@@ -136,11 +170,6 @@ def conventions_of_dataset(about: Mapping[str, Any]) -> Any:
 def has_every_import(stored: Mapping[str, Any]) -> bool:
     """Release 0.4.0 recorded only the `sources` that were imported at the top of a file."""
     return "conventions" in stored
-
-
-def update_of(metadata: dict[str, Any]) -> str:
-    """The kind of update that a run used. Before format 3, `eager` was the one fast kind."""
-    return str(metadata.get("update", "eager"))
 
 
 def with_present_weight_names(stored: Any, present: dict[str, Any]) -> Any:

@@ -33,7 +33,7 @@ from sb3_mujoco.runs.replay_segments import Segment, load_replay, save_replay
 
 logger = logging.getLogger(__name__)
 
-#: Those of every algorithm. What only some have is declared, and saved with the checkpoint.
+#: Those of every algorithm, and our `_ledgers`. Others are declared, and saved with the checkpoint.
 MODEL_ATTRIBUTES = (
     "num_timesteps",
     "_n_updates",
@@ -42,6 +42,7 @@ MODEL_ATTRIBUTES = (
     "_last_obs",
     "_last_original_obs",
     "_last_episode_starts",
+    "_ledgers",
     "action_noise",
     "ep_info_buffer",
     "ep_success_buffer",
@@ -79,7 +80,7 @@ class LearnerState:
             self._segments = replay["segments"]
         pending = {k: v for k, v in log.name_to_value.items() if np.isscalar(v)}
         return {
-            "model": get_attributes(model, MODEL_ATTRIBUTES),
+            "model": get_attributes(model, [x for x in MODEL_ATTRIBUTES if hasattr(model, x)]),
             "warm_up_actions": model.action_space.np_random.bit_generator.state,
             "random": get_random_state(),
             "pending_log": [(k, v, log.name_to_excluded[k]) for k, v in pending.items()],

@@ -4,7 +4,7 @@ import logging
 import shutil
 from pathlib import Path
 
-from sb3_mujoco.algorithms.base.fast_path import FastPath
+from sb3_mujoco.algorithms.base.compiled import SB3
 from sb3_mujoco.algorithms.replay.capacity import (
     check_device_memory,
     gigabytes,
@@ -28,7 +28,7 @@ def reserve_replay_capacity(learner: Learner, folder: Path) -> None:
             logger.warning("--scratch-folder is not used: it is for replay buffers of images.")
     if buffer is None:
         return
-    if isinstance(learner.model, FastPath) and learner.model._update is not None:
+    if getattr(learner.model, "active_update", SB3) != SB3:
         check_device_memory(buffer)
     disk = next(path for path in (folder, *folder.absolute().parents) if path.is_dir())
     reserve_capacity(buffer, config.n_timesteps, disk)

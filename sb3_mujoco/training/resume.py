@@ -3,13 +3,14 @@
 import logging
 from collections.abc import Mapping
 
+from stable_baselines3.common.base_class import BaseAlgorithm
 from torch import cuda
 
-from sb3_mujoco.algorithms.base.fast_path import FastPath
-from sb3_mujoco.algorithms.nn.threads import torch_threads
+from sb3_mujoco.assembly.hardware import is_alike_on_any_threads
 from sb3_mujoco.assembly.learner import build_learner
 from sb3_mujoco.assembly.presets import with_earlier_presets
 from sb3_mujoco.assembly.sources import sources_of, warn_of_changed_sources
+from sb3_mujoco.compiler.torch_threads import torch_threads
 from sb3_mujoco.config.imports import refuse_training_on_import
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.sections import Fact
@@ -21,7 +22,7 @@ from sb3_mujoco.loading.configs import stored_options
 from sb3_mujoco.runs.files import write_file
 from sb3_mujoco.runs.folder import Run, update_metadata
 from sb3_mujoco.runs.lock import acquire_lock
-from sb3_mujoco.runs.migrations import RUN_FORMAT, update_of
+from sb3_mujoco.runs.migrations import RUN_FORMAT
 from sb3_mujoco.runs.names import is_same_algorithm, is_same_env
 from sb3_mujoco.runs.resume_points import (
     discard_after,
@@ -56,14 +57,12 @@ def resume_as(run: Run, config: Config, observer: Observer | None = None) -> Run
         timesteps = point.checkpoint.timesteps if point else 0
         with build_learner(config) as learner, torch_threads(config.num_threads or 1):
             edits = Edits(run, learner, point)
-            if isinstance(learner.model, FastPath):
-                learner.model._prefer_update(update_of(run.metadata))
             reserve_replay_capacity(learner, replay_folder(run))
             if point is None:
                 load_trained_agent(learner)
                 load_demonstrations(learner)
             now = describe(learner)
-            _warn_of_other_rounding(run.metadata, now)
+            _warn_of_other_rounding(run.metadata, now, learner.model)
             discard_after(run, timesteps)
             update_metadata(
                 run,
@@ -93,14 +92,17 @@ def _earlier_budgets(run: Run, config: Config) -> list[int]:
     return run.metadata.get("extended_from", []) + [budget] * (config.n_timesteps > budget)
 
 
-def _warn_of_other_rounding(before: Mapping[str, object], now: Mapping[str, object]) -> None:
+def _warn_of_other_rounding(
+    before: Mapping[str, object], now: Mapping[str, object], model: BaseAlgorithm
+) -> None:
     before = {"update": now["update"], **before}
     differing = [key for key in _AFFECT_ROUNDING if before.get(key) != now[key]]
-    if now["update"] == "compiled" and "num_threads" in differing:
+    if is_alike_on_any_threads(model) and "num_threads" in differing:
         differing.remove("num_threads")
     if differing:
         logger.warning(
-            "The run's %s changed, so its rounding may differ from here on.", ", ".join(differing)
+            "The run's %s changed, so its rounding may differ, and the rest is not bit for bit.",
+            ", ".join(differing),
         )
 
 

@@ -7,8 +7,6 @@ from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
-from sb3_mujoco.algorithms.base.fast_path import FastPath
-from sb3_mujoco.assembly.algorithms import algorithm_of
 from sb3_mujoco.assembly.declared_state import declared_state_to_bytes, load_checkpoint
 from sb3_mujoco.assembly.learner import Learner
 from sb3_mujoco.envs.statistics import get_statistics, set_statistics
@@ -140,8 +138,6 @@ class _Session:
         if point:
             self._restore(point)
         adopt_loaded_weights(model)
-        if isinstance(model, FastPath) and algorithm_of(config).is_built_in and not config.callback:
-            model._seal()
         known = summaries(run)
         best = best_timesteps(run, known)[-1]
         self._best_return = None if best is None else known[best]["mean_return"]

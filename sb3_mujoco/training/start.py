@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from typing import Any
 
-from sb3_mujoco.algorithms.nn.threads import torch_threads
 from sb3_mujoco.algorithms.table import ALGORITHMS
 from sb3_mujoco.assembly.algorithms import algorithm_of
 from sb3_mujoco.assembly.declared_state import declared_state_to_bytes
@@ -17,6 +16,7 @@ from sb3_mujoco.assembly.hardware import default_threads
 from sb3_mujoco.assembly.learner import Learner, build_learner
 from sb3_mujoco.assembly.network_memory import check_network_memory
 from sb3_mujoco.assembly.sources import sources_of
+from sb3_mujoco.compiler.torch_threads import torch_threads
 from sb3_mujoco.config.imports import refuse_training_on_import
 from sb3_mujoco.config.passwords import shareable_argv
 from sb3_mujoco.config.schema import Config

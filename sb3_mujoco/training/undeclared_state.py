@@ -51,7 +51,9 @@ class UndeclaredState:
         self._learner, self._model = learner, learner.model
         algorithm = algorithm_of(learner.config)
         self._is_own_algorithm = not algorithm.is_built_in
-        self._is_needed = self._is_own_algorithm or bool(learner.callbacks)
+        buffers = (vars(self._model).get(name) for name in _BUFFERS)
+        has_own_buffer = any(x and not type(x).__module__.startswith(_LIBRARIES) for x in buffers)
+        self._is_needed = self._is_own_algorithm or has_own_buffer or bool(learner.callbacks)
         self._with_torch = [x for names in self._model._get_torch_save_params() for x in names]
         self._declared = [*MODEL_ATTRIBUTES, *declared_names(learner.config), *self._with_torch]
         ours = (x for x in type(self._model).__mro__ if x.__module__.startswith("sb3_mujoco."))

@@ -5,8 +5,8 @@ import time
 
 from stable_baselines3.common.logger import Logger
 
-from sb3_mujoco.algorithms.nn.threads import torch_threads
 from sb3_mujoco.assembly.learner import build_learner
+from sb3_mujoco.compiler.torch_threads import torch_threads
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.training.iterations import Iterations
 from sb3_mujoco.training.start import with_choices_made

@@ -18,7 +18,9 @@ def twins(ours, theirs, timesteps, settings, env="Pendulum-v1", precision="fp32"
     def learn(cls, seed, **own):
         venv = sm.make_vec_env(env, **{"episode_length": 25, **env_options})
         copies = {k: dict(v) if isinstance(v, dict) else v for k, v in settings.items()}
-        return cls("MlpPolicy", venv, seed=seed, device="cpu", **copies, **own).learn(timesteps)
+        return cls(
+            **{"policy": "MlpPolicy", **copies}, env=venv, seed=seed, device="cpu", **own
+        ).learn(timesteps)
 
     for seed in range(3 if precision == "fp32" else 1):
         pair = learn(ours, seed, precision=precision), learn(theirs, seed)

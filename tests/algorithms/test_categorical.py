@@ -14,8 +14,7 @@ from sb3_mujoco.algorithms.base.categorical import onto_atoms
 from sb3_mujoco.algorithms.base.held_noise import HeldNoise
 from sb3_mujoco.algorithms.base.return_scale import ReturnScale
 from sb3_mujoco.algorithms.nn.normalized_layers import BatchNorm
-from sb3_mujoco.algorithms.nn.threads import torch_threads
-from sb3_mujoco.algorithms.updates.compiled.kernels import categorical
+from sb3_mujoco.compiler.torch_threads import torch_threads
 from sb3_mujoco.errors import ConfigError, DivergedError
 from tests.algorithms.parity import assert_same_log
 from tests.support import tiny
@@ -60,7 +59,7 @@ def test_each_compiled_step_is_autograds_with_the_running_statistics(cls, n_crit
         if step >= 2:  # The actor has stepped too.
             assert_same_log(ours, theirs)
     assert n_compared >= 5
-    assert (ours.active_update, theirs.active_update) == ("compiled", "autograd")
+    assert (ours.active_update, theirs.active_update) == ("compiled", "eager")
     assert not torch.equal(ours.policy.actor[0].mean, torch.zeros(11))
     rows = np.random.default_rng(0).normal(size=(5, 11))
     for deterministic in (True, False):
@@ -91,8 +90,10 @@ def test_one_thread_and_two_give_the_same_weights(cls, precision, n_critics):
 @both
 def test_bf16_gradients_point_the_way_of_fp32s(cls):
     def first_moments(precision):
-        model = build(cls, (96, 96), batch_size=128, precision=precision, policy_delay=1)
-        model.learn(40).train(1, 128)
+        model = build(
+            cls, (96, 96), batch_size=128, precision=precision, policy_delay=1, learning_rate=1e-9
+        )
+        model.learn(40).train(3, 128)
         return [torch.cat([x.flatten() for x in each]) for each in state_of(model)[1].values()]
 
     for ours, exact in list(zip(first_moments("bf16"), first_moments("fp32"), strict=True))[:2]:
@@ -124,9 +125,6 @@ def test_returns_are_shared_between_their_two_atoms():
     np.testing.assert_allclose(
         onto_atoms(p, torch.stack((0.5 + atoms / 2, 4 + atoms))), by_hand, atol=1e-6
     )
-    starts, gaps = np.float32([[1.2, 1.6]]), np.float32([[0.5, 1]])
-    out = categorical.onto_atoms(p.T.contiguous().numpy(), starts, gaps)
-    np.testing.assert_allclose(out.T, by_hand, atol=1e-6)
 
 
 @pytest.mark.parametrize("fast", [True, False])
@@ -174,7 +172,7 @@ def test_training_explores_with_held_noise_and_predict_with_fresh(fast):
     assert len(set(held)) < 70 < 95 < len(set(fresh))
 
 
-def test_a_changed_model_or_loss_is_trained_with_autograd(messages):
+def test_a_changed_model_or_loss_is_compiled_as_it_is(messages):
     class Lazy(sm.XQC):
         def actor_loss(self, batch, actions, log_prob):
             return 0 * super().actor_loss(batch, actions, log_prob)
@@ -184,12 +182,9 @@ def test_a_changed_model_or_loss_is_trained_with_autograd(messages):
     for model in (build(Lazy), frozen):
         before = copy.deepcopy(model.policy.actor[-1].state_dict())
         model.learn(50)
-        assert model.active_update == "autograd"
+        assert model.active_update == "compiled"
         torch.testing.assert_close(model.policy.actor[-1].state_dict(), before)
-    assert [text.split("cover ")[1] for text in messages()] == [
-        "an overridden actor_loss: using autograd.",
-        "frozen parameters: using autograd.",
-    ]
+    assert messages() == []
 
 
 @both
@@ -207,13 +202,11 @@ def test_a_saved_model_learns_on_like_the_one_in_memory(cls):
 
 def test_it_learns_from_a_dict_of_vectors():
     run = sm.train(tiny("xqc", Goal))
-    assert (run.status, run.metadata["update"]) == ("finished", "autograd")
+    assert (run.status, run.metadata["update"]) == ("finished", "compiled")
 
 
-@pytest.mark.parametrize(
-    ("changes", "message"),
-    [({"update_kind": "eager"}, "no categorical critics"), ({"ent_coef_start": 0}, "above 0")],
-)
-def test_what_it_cannot_do_is_refused(changes, message):
-    with pytest.raises(ConfigError, match=message):
-        sm.train(tiny("xqc", **changes))
+def test_what_it_cannot_do_is_refused():
+    with pytest.raises(ConfigError, match="above 0"):
+        sm.train(tiny("xqc", ent_coef_start=0))
+    with pytest.raises(ValueError, match="more than 1 value"):
+        build(sm.XQC, batch_size=1).learn(50)

@@ -26,7 +26,7 @@ ALGOS = {
 
 def build(cls, settings):
     shape = {"net_arch": [8, 8]}
-    own = {"precision": "fp32"} if hasattr(cls, "_fast_update") else {}
+    own = {"precision": "fp32"} if hasattr(cls, "gradient_step") else {}
     return cls(
         "MlpPolicy", "Pendulum-v1", seed=0, device="cpu", policy_kwargs=shape, **settings, **own
     )
@@ -58,7 +58,7 @@ def new_parameter(model):
     layers(model)[2].bias = nn.Parameter(torch.ones(8))
 
 
-HAND_OVERS = {
+OF_STRUCTURE = {
     "frozen layer": lambda m: layers(m)[0].requires_grad_(False),
     "forward hook": lambda m: layers(m)[0].register_forward_hook(lambda *args: args[2] * 2),
     "gradient hook": lambda m: layers(m)[0].weight.register_hook(torch.neg),
@@ -80,7 +80,13 @@ def new_storage(model):
         weight.data = weight.data * 0.5
 
 
-KEPT_FAST = {
+def new_moments(model):
+    for state in owner(model).optimizer.state.values():
+        state["exp_avg"], state["step"] = -3 * state["exp_avg"], torch.tensor(500.0)
+
+
+OF_VALUES = {
+    "new moments": new_moments,
     "new storage": new_storage,
     "other betas": lambda m: owner(m).optimizer.param_groups[0].update(betas=(0.5, 0.9)),
     "other hyperparameters": lambda m: vars(m).update(
@@ -102,21 +108,20 @@ def changed_twins(algo, change, *, learn_first):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", HAND_OVERS)
+@pytest.mark.parametrize("name", OF_STRUCTURE)
 @pytest.mark.parametrize(
     ("algo", "learn_first"), [("sac", True), ("tqc", False), ("td3", False), ("ppo", True)]
 )
-def test_a_change_of_structure_gives_sb3s_result_and_one_line(algo, learn_first, name, messages):
-    ours, theirs = changed_twins(algo, HAND_OVERS[name], learn_first=learn_first)
+def test_a_change_of_structure_gives_sb3s_result_compiled(algo, learn_first, name, messages):
+    ours, theirs = changed_twins(algo, OF_STRUCTURE[name], learn_first=learn_first)
     assert_close_weights(ours, theirs)
-    (message,) = messages()
-    assert "using SB3's own" in message
+    assert (ours.active_update, messages()) == ("compiled", [])
 
 
-@pytest.mark.parametrize("name", KEPT_FAST)
+@pytest.mark.parametrize("name", OF_VALUES)
 @pytest.mark.parametrize("algo", ALGOS)
-def test_other_changes_give_sb3s_result_on_the_fast_path(algo, name, messages):
-    assert_close_weights(*changed_twins(algo, KEPT_FAST[name], learn_first=True))
+def test_other_changes_do_so_too(algo, name, messages):
+    assert_close_weights(*changed_twins(algo, OF_VALUES[name], learn_first=True))
     assert messages() == []
 
 
@@ -143,7 +148,7 @@ def test_a_hook_for_looking_inside_is_called_and_costs_no_speed_afterwards(messa
     with layers(model).register_forward_hook(lambda *args: seen.append(args[2].shape)):
         model.predict(np.zeros(3))
     assert seen == [(1, 8)]
-    assert model.learn(20).active_update != "sb3"
+    assert model.learn(20).active_update == "compiled"
     assert messages() == []
 
 
@@ -179,22 +184,15 @@ def test_one_that_calls_our_train_is_told_nothing(messages):
     assert messages() == []
 
 
-class SameLosses(sm.SAC):
-    def actor_loss(self, batch, actions, log_prob):
-        return super().actor_loss(batch, actions, log_prob)
+def test_an_own_loss_is_kept_where_fast_is_off():
+    class Lazy(sm.TD3):
+        def actor_loss(self, batch, actions):
+            return 0 * actions.sum()
 
-
-@pytest.mark.parametrize("settings", [{}, {"use_sde": True}, {"ent_coef": 0.2, "n_steps": 3}])
-def test_sacs_losses_with_autograd_are_sb3s(settings, messages):
-    models = [build(cls, {**OFF_POLICY, **settings}).learn(48) for cls in (SameLosses, sb3.SAC)]
-    assert_close_weights(*models)
-    assert models[0].active_update == "autograd"
-    assert messages() == []
-
-
-def test_and_they_honour_our_own_settings():
-    settings = {**OFF_POLICY, "policy_delay": 3, "critic_reduction": "mean"}
-    assert_close_weights(*(build(cls, settings).learn(48) for cls in (SameLosses, sm.SAC)))
+    model = build(Lazy, {**OFF_POLICY, "fast": False})
+    before = copy.deepcopy(model.actor.state_dict())
+    torch.testing.assert_close(model.learn(24).actor.state_dict(), before)
+    assert model.active_update == "eager"
 
 
 class ReadsLocals(BaseCallback):
@@ -226,7 +224,7 @@ class HooksAtTheSecondRollout(BaseCallback):
     def _on_rollout_start(self):
         self.n_rollouts += 1
         if self.n_rollouts == 2:
-            HAND_OVERS["forward hook"](self.model)
+            OF_STRUCTURE["forward hook"](self.model)
 
     def _on_step(self):
         return True

@@ -1,21 +1,22 @@
 """The paths that a GPU takes. These tests run them without one, and test_gpu.py on one."""
 
+import gc
+import weakref
 from copy import deepcopy
 
 import numpy as np
 import pytest
-import stable_baselines3 as sb3
 import torch
 from gymnasium import spaces
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import sb3_mujoco as sm
-from sb3_mujoco.algorithms.nn.flat_parameters import FlatParameters
-from sb3_mujoco.algorithms.replay.sampler import Sampler
-from sb3_mujoco.algorithms.updates.adam_state import AdamState
-from sb3_mujoco.algorithms.updates.eager import adam
-from sb3_mujoco.algorithms.updates.interface import Phase
+from sb3_mujoco.algorithms.replay.tables import Tables
 from sb3_mujoco.assembly.hardware import device_of
+from sb3_mujoco.compiler import cuda_graph
+from sb3_mujoco.compiler.step import BACKENDS
+from sb3_mujoco.compiler.tracing import recorder
+from tests.algorithms.parity import assert_close_weights
 from tests.support import TINY, tiny
 
 
@@ -38,50 +39,79 @@ class Waits(TorchDispatchMode):
         return func(*args, **(kwargs or {}))
 
 
-def test_batches_from_the_devices_rows_are_those_of_the_buffer():
-    env = sm.make_vec_env("Hopper-v5", 2, normalize=True, episode_length=7)
-    model = sb3.SAC("MlpPolicy", env, buffer_size=40, n_steps=3, learning_starts=999, device="cpu")
-    samplers = [Sampler(model.replay_buffer, on_device=flag) for flag in (True, False)]
-    for timesteps in (6, 2, 30, 10, 40, 100, 2):  # before, across and beyond the buffer's end
+def test_a_devices_copy_follows_the_buffer():
+    env = sm.make_vec_env("Hopper-v5", 2, episode_length=7)
+    model = sm.SAC(
+        "MlpPolicy", env, buffer_size=40, learning_starts=999, device="cpu", kept_share=0.3
+    )
+    copies, own = (Tables(model.replay_buffer, model.device, copies=x) for x in (True, False))
+    for timesteps in (
+        6,
+        2,
+        30,
+        10,
+        40,
+        100,
+        2,
+        2,
+        2,
+        2,
+    ):  # before, across and beyond the buffer's end
         model.learn(timesteps, reset_num_timesteps=False)
-        batches = []
-        for sampler in samplers:
-            np.random.seed(timesteps)
-            sampler.catch_up(model.num_timesteps)
-            batches.append(sampler.sample(200, 0.99, env))
-        torch.testing.assert_close(*batches, atol=1e-4, rtol=1e-4)
+        copies.catch_up(model.num_timesteps)
+        for name in (
+            "observations",
+            "next_observations",
+            "actions",
+            "rewards",
+            "dones",
+            "timeouts",
+        ):
+            assert torch.equal(getattr(copies, name), getattr(own, name))
 
 
-@pytest.mark.parametrize("algo", ["sac", "td3", "tqc", "ppo"])
-def test_what_a_graph_records_reads_no_number_back_and_sizes_nothing_by_value(algo, monkeypatch):
-    # Only CPUs clear moments, as the next test shows.
-    monkeypatch.setattr(adam, "clear_faded_moments", lambda optimizer: None)
-    model = getattr(sm, algo.upper())(
-        "MlpPolicy", "Hopper-v5", device="cpu", update_kind="eager", **deepcopy(TINY[algo])
-    ).learn(41)
-    update = model._update
-    with Waits() as waits, torch.no_grad():
-        if algo == "ppo":
-            update.step()
-        else:
-            sampler = Sampler(model.replay_buffer, on_device=True)
-            sampler.catch_up(41)
-            sampler.fill(update.inputs.batches, 2, 0.99, None)
-            update.step([Phase(False, False), Phase(True, True)])
-        assert waits.seen == []
-        assert waits.count > 50
-        update.losses[0, 0].item()
+@pytest.mark.parametrize("algo", ["sac", "td3", "tqc", "crossq", "xqc", "ppo"])
+def test_what_a_graph_captures_is_the_step_and_never_waits_for_the_device(algo, monkeypatch):
+    """The tape is made as for a GPU, without decompositions, and is played in torch."""
+    waits = Waits()
+
+    def played(tape, outside):
+        def play():
+            with waits, torch.no_grad():
+                tape.play(outside)
+
+        return play
+
+    def trained(kind):
+        keys = deepcopy(TINY[algo]) | ({"target_kl": 1e-4} if algo == "ppo" else {})
+        cls = {
+            name.lower(): getattr(sm, name)
+            for name in ("SAC", "TD3", "TQC", "CrossQ", "XQC", "PPO")
+        }[algo]
+        return cls("MlpPolicy", "Hopper-v5", seed=0, device="cpu", update_kind=kind, **keys).learn(
+            60
+        )
+
+    monkeypatch.setitem(BACKENDS, "cuda_graph", ("cpu", played))
+    monkeypatch.setattr(recorder, "decomposition_of", lambda operator: None)
+    ours = trained("cuda_graph")
+    assert_close_weights(ours, trained("eager"))
+    assert (ours.active_update, waits.seen) == ("cuda_graph", [])
+    assert waits.count > 500
+    with waits:
+        torch.ones(1).item()
     assert waits.seen  # so the check can fail
 
 
-@pytest.mark.parametrize(("device", "reads"), [("cpu", 1), ("meta", 0)])
-def test_adam_reads_its_step_count_on_a_cpu_alone(device, reads):
-    weights = torch.nn.Parameter(torch.ones(4, device=device))
-    optimizer = torch.optim.Adam([weights])
-    AdamState(optimizer, FlatParameters([weights]))
-    with Waits() as waits:
-        adam.clear_faded_moments(optimizer)
-    assert len(waits.seen) == reads
+def test_garbage_is_collected_before_a_capture_and_not_during_it():
+    def dropped_model():
+        pass
+
+    dropped_model.cycle, alive = dropped_model, weakref.ref(dropped_model)
+    del dropped_model
+    with cuda_graph._without_collection():
+        assert (alive(), gc.isenabled()) == (None, False)
+    assert gc.isenabled()
 
 
 @pytest.mark.parametrize(

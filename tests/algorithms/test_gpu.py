@@ -11,20 +11,19 @@ from tests.support import assert_equal, stored, tiny
 from tests.training.test_resume import check_exact
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-GRAPHED = ["sac", "td3", "ddpg", "tqc", "ppo"]
-ALGORITHMS = [*GRAPHED, "xqc", "flashsac"]
+ALGORITHMS = ["sac", "td3", "ddpg", "tqc", "crossq", "ppo", "xqc", "flashsac"]
 
 
 @pytest.mark.parametrize("device", ["cuda", "cpu"])
 @pytest.mark.parametrize("algo", ALGORITHMS)
 def test_what_a_gpu_trained_replays_anywhere(algo, device):
     run = sm.train(tiny(algo, "Hopper-v5", device="cuda", normalize=True))
-    assert (run.metadata["update"] == "cuda_graph") == (algo in GRAPHED)
+    assert run.metadata["update"] == "cuda_graph"
     scores = sm.load_agent(run, device=device).evaluate()
     assert scores.mean_return == pytest.approx(run.evaluations[-1]["mean_return"], rel=1e-3)
 
 
-@pytest.mark.parametrize("algo", GRAPHED)
+@pytest.mark.parametrize("algo", ALGORITHMS)
 def test_a_graph_learns_what_the_same_steps_learn_unrecorded(algo):
     def weights(kind):
         config = tiny(algo, "Hopper-v5", device="cuda", learning_rate="lin_1e-3", update_kind=kind)

@@ -1,3 +1,5 @@
+import platform
+
 import numpy as np
 import pytest
 import torch
@@ -5,41 +7,13 @@ from gymnasium import spaces
 from stable_baselines3.common.buffers import NStepReplayBuffer
 from torch import nn
 
-from sb3_mujoco.algorithms.nn.flat_parameters import FlatParameters
 from sb3_mujoco.algorithms.nn.precision import resolve_precision
 from sb3_mujoco.algorithms.nn.training import minimize
 from sb3_mujoco.algorithms.replay.n_step import NStepDictReplayBuffer
 from sb3_mujoco.algorithms.replay.sampler import Sampler
-from sb3_mujoco.algorithms.updates.eager.adam import FlatAdam
-from sb3_mujoco.algorithms.updates.eager.matmul import Matmul, OneDnnMatmul
-from sb3_mujoco.algorithms.updates.eager.mlp import EnsembleMLP
-from sb3_mujoco.algorithms.updates.problems import layers_of
+from tests.compiler.compiling import CPU, step_of
 
 BOX = spaces.Box(-np.inf, np.inf, (2,))
-
-
-@pytest.mark.parametrize("matmul", [Matmul(), OneDnnMatmul()], ids=["torch", "onednn"])
-@pytest.mark.parametrize("n_outputs", [1, 5, 40])
-def test_the_stacked_mlp_has_autograds_gradients(matmul, n_outputs):
-    torch.manual_seed(0)
-    nets = [
-        nn.Sequential(
-            nn.Linear(7, 128), nn.Tanh(), nn.Linear(128, 160), nn.Tanh(), nn.Linear(160, n_outputs)
-        )
-        for _ in range(2)
-    ]
-    stack = EnsembleMLP(layers_of(*nets), 2, nn.Tanh, matmul)
-    rows, upstream = torch.randn(9, 7, requires_grad=True), torch.randn(2, 9, n_outputs)
-    expected = torch.stack([net(rows) for net in nets])
-    expected.backward(upstream)
-    with torch.inference_mode():
-        trace = stack.forward(rows)
-        stack.backward(trace, upstream)
-        d_rows = stack.input_gradient(trace, upstream, first_column=3)
-    torch.testing.assert_close(trace.output, expected)
-    torch.testing.assert_close(d_rows, rows.grad[:, 3:])
-    gradients = stack.flat.split(stack.flat.gradients)
-    torch.testing.assert_close(gradients, [p.grad for p in stack.flat.parameters])
 
 
 @pytest.mark.parametrize(
@@ -71,33 +45,24 @@ def test_n_step_samples_equal_sb3s_for_arrays_and_dicts(seed):
         return sample()
 
     truth = draw(lambda: plain.sample(200))
-    batch = draw(lambda: Sampler(plain, on_device=False).sample(200, 0.9, None))
+    sampler = Sampler(plain, 200, CPU)
+    sampler.catch_up(0, 0.9, None)
+    draw(sampler.draw)
+    batch = step_of(lambda: tuple(sampler.gather()))()
     dicts = draw(lambda: keyed.sample(200))
     bootstrap = truth.discounts * (1 - truth.dones)
-    both = torch.cat((truth.observations, truth.next_observations))
-    torch.testing.assert_close(tuple(batch), (both, truth.actions, truth.rewards, bootstrap))
+    expected = truth.observations, truth.actions, truth.rewards, truth.next_observations, bootstrap
+    torch.testing.assert_close(batch[:5], expected)
+    assert torch.equal(torch.from_numpy(plain.actions).flatten(0, 1)[batch[5]], truth.actions)
     torch.testing.assert_close(dicts.next_observations["x"], truth.next_observations)
     torch.testing.assert_close(dicts.rewards, truth.rewards)
     torch.testing.assert_close(dicts.discounts * (1 - dicts.dones), bootstrap)
 
 
-def flat_steps(optimizer, weights):
-    flat = FlatParameters([weights])
-    adam = FlatAdam(optimizer, flat, torch.tensor(1e-3, dtype=torch.float64))
-
-    def step(gradient):
-        flat.gradients.copy_(gradient)
-        adam.step()
-
-    return step
-
-
-def autograd_steps(optimizer, weights):
-    return lambda gradient: minimize((weights @ gradient, optimizer))
-
-
-@pytest.mark.parametrize("stepper", [flat_steps, autograd_steps])
-def test_dead_units_leave_no_subnormal_moments_and_torchs_weights(stepper):
+@pytest.mark.parametrize(
+    "kind", ["eager", "compiled"] if platform.machine() == "x86_64" else ["eager"]
+)
+def test_dead_units_leave_no_subnormal_moments_and_torchs_weights(kind):
     def count_subnormal(optimizer):
         (state,) = optimizer.state.values()
         sizes = torch.cat([state["exp_avg"], state["exp_avg_sq"]]).abs()
@@ -110,11 +75,13 @@ def test_dead_units_leave_no_subnormal_moments_and_torchs_weights(stepper):
     optimizer, reference = (
         torch.optim.Adam([weights], betas=(0.9, 0.9), fused=True) for weights in (ours, theirs)
     )
-    step = stepper(optimizer, ours)
+    gradient = torch.zeros(64)
+    step = step_of(lambda: minimize((ours @ gradient, optimizer)), kind)
     for index in range(1200):
         theirs.grad = torch.randn(64) * (torch.arange(64) < (64 if index < 5 else 32))
-        step(theirs.grad)
+        gradient.copy_(theirs.grad)
+        step()
         reference.step()
         assert count_subnormal(optimizer) == 0
     assert count_subnormal(reference) == 64
-    assert torch.equal(ours, theirs)
+    torch.testing.assert_close(ours, theirs, atol=1e-5 * (kind == "compiled"), rtol=0)

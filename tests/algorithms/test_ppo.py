@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 import stable_baselines3 as sb3
 import torch
+from stable_baselines3.common.buffers import RolloutBuffer
 
 import sb3_mujoco as sm
 from tests.algorithms.parity import assert_close_weights, assert_same_log, twins
+from tests.user_code import Goal
 
 BASE = {"n_steps": 32, "batch_size": 32, "n_epochs": 4, "ent_coef": 0.01}
 SETTINGS = {
@@ -18,6 +20,7 @@ SETTINGS = {
     "a last minibatch of one": {"batch_size": 19},
     "raw advantages": {"normalize_advantage": False, "max_grad_norm": 100.0, "vf_coef": 0.1},
     "schedules": {"learning_rate": lambda left: 1e-3 * left, "clip_range": lambda left: 0.1 + left},
+    "gSDE": {"use_sde": True, "sde_sample_freq": 4, "policy_kwargs": {"squash_output": True}},
     "unequal networks": {
         "policy_kwargs": {"net_arch": {"pi": [], "vf": [8, 40]}, "log_std_init": -1}
     },
@@ -38,7 +41,7 @@ class UnequalChoices(gymnasium.ActionWrapper):
 def test_fp32_matches_sb3_after_several_rollouts(name):
     settings = {**BASE, **SETTINGS[name]}
     ours, theirs = twins(sm.PPO, sb3.PPO, 288, settings, "Hopper-v5", n_envs=3, normalize=True)
-    assert ours._update is not None
+    assert ours.active_update == "compiled"
     assert_close_weights(ours, theirs)
     assert_same_log(ours, theirs)
     assert (ours._n_updates < 12) == (name == "early stop")
@@ -55,7 +58,7 @@ def test_fp32_matches_sb3_after_several_rollouts(name):
 )
 def test_so_it_does_with_discrete_actions(actions):
     ours, theirs = twins(sm.PPO, sb3.PPO, 192, BASE, "Hopper-v5", n_envs=2, **actions)
-    assert ours._update is not None
+    assert ours.active_update == "compiled"
     assert_close_weights(ours, theirs)
     assert_same_log(ours, theirs)
     for shape in ((11,), (4, 11)):
@@ -73,7 +76,7 @@ def test_a_rollout_holds_sb3s_values_and_advantages_across_time_limits():
 
 
 def test_bf16_gradients_are_within_five_percent_of_sb3s():
-    settings = {"n_steps": 256, "batch_size": 256, "n_epochs": 1}
+    settings = {"n_steps": 256, "batch_size": 256, "n_epochs": 2, "learning_rate": 1e-9}
     rounded, exact = (
         torch.cat(
             [
@@ -83,10 +86,22 @@ def test_bf16_gradients_are_within_five_percent_of_sb3s():
         )
         for model in twins(sm.PPO, sb3.PPO, 256, settings, precision="bf16")
     )
-    assert 0 < (rounded - exact).norm() / exact.norm() < 0.05
+    assert 1e-4 < (rounded - exact).norm() / exact.norm() < 0.05
 
 
-def test_gsde_uses_sb3s_update_and_says_so_once(messages):
-    assert_close_weights(*twins(sm.PPO, sb3.PPO, 64, {**BASE, "use_sde": True}), tolerance=0)
-    (message,) = messages()
-    assert "gSDE" in message
+class OwnBuffer(RolloutBuffer):
+    def get(self, batch_size):
+        return (x._replace(returns=x.returns + 1) for x in super().get(batch_size))
+
+
+@pytest.mark.parametrize(
+    ("settings", "env"),
+    [
+        ({"rollout_buffer_class": OwnBuffer, "batch_size": 20}, "Hopper-v5"),
+        ({"policy": "MultiInputPolicy"}, Goal),
+    ],
+)
+def test_an_own_buffer_and_dict_observations_are_compiled(settings, env):
+    ours, theirs = twins(sm.PPO, sb3.PPO, 96, BASE | settings, env)
+    assert ours.active_update == "compiled"
+    assert_close_weights(ours, theirs)

@@ -90,7 +90,15 @@ def test_one_outlier_leaves_the_scale_as_it_is(when):
 
 
 def test_deterministic_actions_come_from_the_averaged_actor():
-    model = sm.XQC("MlpPolicy", "Pendulum-v1", 0.01, actor_average=50, learning_starts=9, seed=0)
+    model = sm.XQC(
+        "MlpPolicy",
+        "Pendulum-v1",
+        0.01,
+        actor_average=50,
+        learning_starts=9,
+        seed=0,
+        policy_kwargs={"net_arch": [64, 64]},
+    )
     policy, rows = model.learn(200).policy, torch.randn(4, 3)
     policy.set_training_mode(False)
     averaged, latest = (net(rows)[:, :1].tanh() for net in (policy.average_actor, policy.actor))

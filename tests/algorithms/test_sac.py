@@ -7,11 +7,22 @@ import numpy as np
 import pytest
 import stable_baselines3 as sb3
 import torch
-from stable_baselines3.common.torch_layers import FlattenExtractor
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
 import sb3_mujoco as sm
 from tests.algorithms.parity import assert_close_weights, twins
+
+
+class Extractor(BaseFeaturesExtractor):
+    def __init__(self, space):
+        super().__init__(space, 12)
+        layers = nn.Linear(space.shape[0], 12), nn.Dropout(0.1), nn.LayerNorm(12), nn.SiLU()
+        self.layers = nn.Sequential(nn.BatchNorm1d(space.shape[0]), *layers)
+
+    def forward(self, observations):
+        return self.layers(observations)
+
 
 BASE = {"learning_starts": 30, "batch_size": 32, "policy_kwargs": {"net_arch": [48, 48]}}
 SETTINGS = {
@@ -24,6 +35,12 @@ SETTINGS = {
     "elu": {"policy_kwargs": {"net_arch": [32, 32], "activation_fn": nn.ELU}},
     "leaky relu": {"policy_kwargs": {"net_arch": [32, 32], "activation_fn": nn.LeakyReLU}},
     "adamw": {"policy_kwargs": {"net_arch": [32], "optimizer_class": torch.optim.AdamW}},
+    "gelu": {"policy_kwargs": {"net_arch": [32], "activation_fn": nn.GELU}},
+    "gSDE": {"use_sde": True, "sde_sample_freq": 2, "train_freq": 4, "gradient_steps": 4},
+    "extractor": {"policy_kwargs": {"net_arch": [8], "features_extractor_class": Extractor}},
+    "shared extractor": {
+        "policy_kwargs": {"features_extractor_class": Extractor, "share_features_extractor": True}
+    },
     "n steps, wrapped buffer": {"n_steps": 3, "buffer_size": 50},
     "fixed temperature": {"ent_coef": 0.2},
     "bursts": {"train_freq": 4, "gradient_steps": 4, "target_update_interval": 3},
@@ -38,7 +55,7 @@ SETTINGS = {
 @pytest.mark.parametrize("name", SETTINGS)
 def test_fp32_matches_sb3_after_many_updates(name):
     ours, theirs = twins(sm.SAC, sb3.SAC, 130, {**BASE, **SETTINGS[name]})
-    assert ours._update is not None
+    assert ours.active_update == "compiled"
     assert ours._n_updates == theirs._n_updates >= 100
     assert_close_weights(ours, theirs)
 
@@ -82,8 +99,9 @@ class MeanSAC(sb3.SAC):
 def test_the_mean_of_the_critics_serves_the_targets_and_the_actor(messages):
     ours, theirs = twins(partial(sm.SAC, critic_reduction="mean"), MeanSAC, 130, BASE)
     assert_close_weights(ours, theirs)
-    sm.SAC("MlpPolicy", "Pendulum-v1", critic_reduction="mean", fast=False)
-    assert messages() == ["SB3's own update has no critic_reduction: it takes the lowest critic."]
+    stock = sm.SAC("MlpPolicy", "Pendulum-v1", critic_reduction="mean", fast=False).learn(2)
+    assert (stock.active_update, stock.critic_reduction) == ("sb3", "min")
+    assert ["takes the lowest critic" in text for text in messages()] == [True]
     with pytest.raises(ValueError, match="min or mean, not 'max'"):
         sm.SAC("MlpPolicy", "Pendulum-v1", critic_reduction="max")
 
@@ -92,42 +110,34 @@ def test_a_policy_delay_skips_the_actor_and_the_temperature_and_nothing_else(mes
     ours, theirs = twins(partial(sm.SAC, policy_delay=3), DelayedSAC, 130, BASE)
     assert_close_weights(ours, theirs)
     assert ours.log_ent_coef.item() == pytest.approx(theirs.log_ent_coef.item(), abs=1e-6)
-    sm.SAC("MlpPolicy", "Pendulum-v1", policy_delay=3, fast=False)
-    assert messages() == ["SB3's own update has no policy_delay: it steps the actor every time."]
+    assert messages() == []
 
 
 def test_bf16_gradients_are_within_five_percent_of_sb3s():
-    settings = {"learning_starts": 299, "learning_rate": 1e-9}
+    settings = {"learning_starts": 298, "learning_rate": 1e-9}
     ours, theirs = twins(sm.SAC, sb3.SAC, 300, settings, precision="bf16")
-    assert (ours.active_precision, ours._n_updates) == ("bf16", 1)
+    assert (ours.active_precision, ours._n_updates) == ("bf16", 2)
     for name in ("actor", "critic"):
-        # After one step, Adam's first moment is a tenth of the gradient.
+        # Adam's first moment is a mean of the gradients.
         rounded, exact = (
             torch.cat([net.optimizer.state[p]["exp_avg"].flatten() for p in net.parameters()])
             for net in (getattr(ours, name), getattr(theirs, name))
         )
         assert rounded.dtype == torch.float32
-        assert 0 < (rounded - exact).norm() / exact.norm() < 0.05
+        assert 1e-4 < (rounded - exact).norm() / exact.norm() < 0.05
 
 
-class Extractor(FlattenExtractor):
-    pass
-
-
-@pytest.mark.parametrize(
-    ("settings", "reason"),
-    [
-        ({"use_sde": True}, "gSDE"),
-        ({"policy_kwargs": {"features_extractor_class": Extractor}}, "Extractor"),
-        ({"policy_kwargs": {"activation_fn": nn.GELU}}, "GELU"),
-        ({"policy_kwargs": {"optimizer_class": torch.optim.SGD}}, "SGD"),
-    ],
-)
-def test_other_settings_use_sb3s_update_and_say_so_once(settings, reason, messages):
-    ours, theirs = twins(sm.SAC, sb3.SAC, 35, {**BASE, **settings})
-    assert_close_weights(ours, theirs, tolerance=0)
-    (message,) = messages()
-    assert reason in message
+@pytest.mark.parametrize("name", ["SGD", "RMSprop", "Adagrad", "Adamax", "NAdam", "RAdam", "Adam"])
+def test_torchs_usual_optimizers_are_compiled(name):
+    own = {"SGD": {"momentum": 0.9}, "Adam": {"amsgrad": True, "weight_decay": 0.1}}.get(name, {})
+    shape = {
+        "net_arch": [8],
+        "optimizer_class": getattr(torch.optim, name),
+        "optimizer_kwargs": own,
+    }
+    ours, theirs = twins(sm.SAC, sb3.SAC, 60, {**BASE, "policy_kwargs": shape})
+    assert ours.active_update == "compiled"
+    assert_close_weights(ours, theirs)
 
 
 def test_learning_goes_on_like_sb3s_after_the_parameters_are_replaced():

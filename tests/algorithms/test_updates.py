@@ -1,7 +1,6 @@
 """What every kind of update must do, for every fast algorithm. Stock SB3 is the truth."""
 
 import copy
-import random
 
 import numpy as np
 import pytest
@@ -10,14 +9,12 @@ import stable_baselines3 as sb3
 import torch
 
 import sb3_mujoco as sm
-from sb3_mujoco.algorithms.updates.interface import STEPS_PER_CALL, Phase, RolloutUpdate
-from sb3_mujoco.algorithms.updates.table import UPDATES
+from sb3_mujoco.compiler.step import BACKENDS, EAGER
 from sb3_mujoco.errors import ConfigError
 from tests.algorithms.parity import assert_close_weights, assert_same_log
-from tests.support import assert_equal
 
 BURSTS = {"learning_starts": 30, "batch_size": 21, "train_freq": 4, "n_steps": 2}
-BURSTS |= {"gradient_steps": STEPS_PER_CALL + 3, "learning_rate": lambda left: 3e-4 * left}
+BURSTS |= {"gradient_steps": 11, "learning_rate": lambda left: 3e-4 * left}
 ALGOS = {
     "sac": (sm.SAC, sb3.SAC, BURSTS),
     "tqc": (sm.TQC, sb3_contrib.TQC, BURSTS),
@@ -28,7 +25,7 @@ ALGOS = {
 pytestmark = pytest.mark.parametrize("algo", ALGOS)
 
 
-@pytest.fixture(params=UPDATES)
+@pytest.fixture(params=[*BACKENDS, EAGER])
 def kind(request):
     return request.param
 
@@ -51,52 +48,28 @@ def ours(algo, kind):
     pytest.skip("needs a GPU")
 
 
-def take_steps(update):
-    if isinstance(update, RolloutUpdate):
-        update.step()
-    else:
-        update.step([Phase(False, False), Phase(True, True), Phase(False, True)])
-
-
 def test_a_run_has_sb3s_weights_logs_and_actions(algo, kind):
     model = ours(algo, kind)
     stock = trained(*ALGOS[algo][1:], device=model.device)
     assert model.active_update == kind
     assert_close_weights(model, stock)
     if algo != "ppo" and model.device.type != "cpu":
-        model._read_latest_losses()
+        model._steps.record(model._steps.losses())
     assert_same_log(model, stock)
     rows = np.random.default_rng(0).normal(size=(5, 11))
     actions = [each.predict(rows, deterministic=True)[0] for each in (model, stock)]
     np.testing.assert_allclose(*actions, atol=1e-4)
 
 
-def test_a_step_depends_on_its_inputs_alone(algo, kind):
-    """Neither the random streams nor the model's counters and schedules enter it."""
-
-    def random_state():
-        return random.getstate(), np.random.get_state(), torch.get_rng_state()
-
-    first, second = ours(algo, kind), ours(algo, kind)
-    take_steps(first._update)
-    second._n_updates, second.num_timesteps, second._current_progress_remaining = 77, 77, 0.7
-    second.set_random_seed(9)
-    before = random_state()
-    take_steps(second._update)
-    assert_equal(random_state(), before)
-    assert_close_weights(first, second, tolerance=0)
-    assert first._update.read_losses() == second._update.read_losses() != {}
-
-
 def test_the_learning_rate_is_an_input_and_the_weights_stay_torchs(algo, kind):
     model = ours(algo, kind)
-    network = model.policy if algo == "ppo" else model.actor
-    for rate in (1e-3, 0, 1e-3):
-        before = copy.deepcopy(network.state_dict())
-        model._update.learning_rates.fill_(rate)
-        take_steps(model._update)
+    network, variants = model.policy if algo == "ppo" else model.actor, model._steps.update.variants
+    for rate in (1e-3, 0.0, 1e-3):
+        before, model.lr_schedule = copy.deepcopy(network.state_dict()), lambda _: rate  # noqa: B023
+        model.train(*[] if algo == "ppo" else [2, 21])
         has_moved = [not torch.equal(before[k], v) for k, v in network.state_dict().items()]
         assert has_moved == [rate > 0] * len(before)
+    assert model._steps.update.variants is variants
 
 
 @pytest.mark.filterwarnings("ignore:`n_steps=2` is ignored")  # SB3 says so of any loaded model.

@@ -6,6 +6,7 @@ import pytest
 from stable_baselines3.common.vec_env import VecMonitor
 
 import sb3_mujoco as sm
+from sb3_mujoco.algorithms.replay.sampler import Sampler
 from sb3_mujoco.errors import ConfigError, InputError
 from tests.support import assert_equal, table, tiny
 from tests.user_code import COUNTER, HOOK, AddReward, Explode
@@ -65,7 +66,10 @@ def test_sampled_batches_are_scaled_after_normalization(normalize, n_steps, hook
     run = sm.train(tiny("sac", COUNTER, reward_scale=100, callback=HOOK, **keys))
     model, normalizer = models[0], models[0].get_vec_normalize_env()
     unit = 100 / np.sqrt(normalizer.ret_rms.var + 1e-8) if normalize else 100
-    ours = model._sampler.sample(200, 0.5, normalizer).rewards
+    sampler = Sampler(model.replay_buffer, 200, model.device)
+    sampler.catch_up(model.num_timesteps, 0.5, normalizer)
+    sampler.draw()
+    ours = sampler.gather().rewards
     theirs = model.replay_buffer.sample(200, normalizer).rewards
     for rewards in (ours, theirs):
         assert [rewards.min(), rewards.max()] == pytest.approx(

@@ -1,1 +1,1 @@
-"""What algorithms inherit: the fast path over an SB3 class, and a base for new agents."""
+"""What algorithms inherit: the loop around a gradient step, and the parts that several share."""

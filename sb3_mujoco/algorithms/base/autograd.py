@@ -1,7 +1,5 @@
 """The base of agents that bring their own networks and losses."""
 
-from abc import abstractmethod
-from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import torch
@@ -9,16 +7,15 @@ from gymnasium import spaces
 from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.noise import ActionNoise
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
-from torch import Tensor
 
-from sb3_mujoco.algorithms.base.replay_learner import ReplayLearner
+from sb3_mujoco.algorithms.base.compiled import Log
+from sb3_mujoco.algorithms.base.off_policy import OffPolicy
 from sb3_mujoco.algorithms.nn.autograd_policy import AutogradPolicy
 from sb3_mujoco.algorithms.nn.precision import Precision, resolve_precision
 from sb3_mujoco.algorithms.replay.n_step import NStepDictReplayBuffer
-from sb3_mujoco.algorithms.replay.transitions import Transitions
 
 
-class AutogradAlgorithm(ReplayLearner):
+class AutogradAlgorithm(OffPolicy):
     """An off-policy agent for continuous actions, of which a subclass writes one gradient step.
 
     The subclass names its `AutogradPolicy` in `policy_aliases`. It gets SB3's arguments, `learn`,
@@ -30,6 +27,7 @@ class AutogradAlgorithm(ReplayLearner):
 
     #: Whether the networks keep what needs it, such as their last layers, in fp32 under autocast.
     supports_bf16: ClassVar[bool] = False
+    has_stock_update = False
     policy: AutogradPolicy
 
     def __init__(
@@ -51,6 +49,8 @@ class AutogradAlgorithm(ReplayLearner):
         replay_buffer_kwargs: dict[str, Any] | None = None,
         kept_share: float = 0.0,
         precision: Precision = "auto",
+        fast: bool = True,
+        update_kind: str = "auto",
         stats_window_size: int = 100,
         tensorboard_log: str | None = None,
         policy_kwargs: dict[str, Any] | None = None,
@@ -75,6 +75,9 @@ class AutogradAlgorithm(ReplayLearner):
             replay_buffer_kwargs,
             n_steps=n_steps,
             kept_share=kept_share,
+            precision=precision,
+            fast=fast,
+            update_kind=update_kind,
             policy_kwargs=policy_kwargs,
             stats_window_size=stats_window_size,
             tensorboard_log=tensorboard_log,
@@ -85,18 +88,15 @@ class AutogradAlgorithm(ReplayLearner):
             sde_support=False,
             supported_action_spaces=(spaces.Box,),
         )
-        #: A class with a fast path has taken it by now.
-        self.precision: Precision = vars(self).get("precision", precision)
         if _init_setup_model:
             self._setup_model()
-
-    @abstractmethod
-    def gradient_step(self, batch: Transitions) -> Mapping[str, Tensor | float]:
-        """Learn from one batch. The numbers that it returns are logged under `train/`."""
 
     def scheduled_optimizers(self) -> list[torch.optim.Optimizer]:
         """Those that follow `learning_rate`: by default all of the policy's."""
         return list(self.policy.optimizers().values())
+
+    def train(self, gradient_steps: int, batch_size: int = 256) -> None:
+        super().train(gradient_steps, batch_size)
 
     def _setup_model(self) -> None:
         is_dict = isinstance(self.observation_space, spaces.Dict)
@@ -107,24 +107,16 @@ class AutogradAlgorithm(ReplayLearner):
             self.replay_buffer_kwargs.update(n_steps=self.n_steps, gamma=self.gamma)
             self.n_steps = 1
         super()._setup_model()
-        is_open = self.precision == "auto" and not self.supports_bf16
-        #: The format that the updates really use: `fp32` or `bf16`.
-        self.active_precision: str = resolve_precision(
-            "fp32" if is_open else self.precision, self.device
-        )
 
-    def train(self, gradient_steps: int, batch_size: int = 256) -> None:
-        self.policy.set_training_mode(True)
-        self._update_learning_rate(self.scheduled_optimizers())
+    def _resolve_precision(self) -> str:
+        is_open = self.precision == "auto" and not self.supports_bf16
+        return resolve_precision("fp32" if is_open else self.precision, self.device)
+
+    def _step_on_batch(self) -> Log:
         is_reduced = self.active_precision == "bf16"
         # Autocast's cache would go on serving the weights from before an optimizer's step.
         with torch.autocast(self.device.type, torch.bfloat16, is_reduced, cache_enabled=False):
-            self._take_autograd_steps(
-                gradient_steps, batch_size, lambda batch, _: self.gradient_step(batch)
-            )
+            return super()._step_on_batch()
 
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
         return ["policy", *(f"policy.{name}" for name in self.policy.optimizers())], []
-
-    def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "active_precision"]

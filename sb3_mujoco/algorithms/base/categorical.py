@@ -11,15 +11,16 @@ import numpy as np
 import torch
 from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.noise import ActionNoise
-from stable_baselines3.common.utils import polyak_update
-from torch import Tensor, nn
+from torch import Tensor
 
 from sb3_mujoco.algorithms.base.autograd import AutogradAlgorithm
 from sb3_mujoco.algorithms.base.held_noise import HeldNoise
+from sb3_mujoco.algorithms.base.off_policy import OffPolicy
 from sb3_mujoco.algorithms.base.return_scale import ReturnScale
 from sb3_mujoco.algorithms.nn.categorical_policy import VALUE_LIMIT, CategoricalPolicy
 from sb3_mujoco.algorithms.nn.normalized_layers import project_weights, with_batch_statistics
-from sb3_mujoco.algorithms.nn.training import minimize
+from sb3_mujoco.algorithms.nn.training import minimize, move_target
+from sb3_mujoco.algorithms.replay.slots import Slot
 from sb3_mujoco.algorithms.replay.transitions import Transitions
 
 _STEPS_FOR_AN_AVERAGE = 32  # It is moved so seldom, to save time.
@@ -42,7 +43,11 @@ class CategoricalSAC(AutogradAlgorithm):
         *(f"_returns.{name}" for name in ReturnScale.attributes),
         *("_exploration.noise", "_exploration.steps_left", "_averaged_at"),
     )
+    privileged_policies = CategoricalPolicy, CategoricalPolicy
     policy: CategoricalPolicy
+    _noise: Slot | None = None
+    # It needs no autocast: as in SAC, the compiler rounds the large products.
+    _resolve_precision, _step_on_batch = OffPolicy._resolve_precision, OffPolicy._step_on_batch
 
     def __init__(
         self,
@@ -61,27 +66,29 @@ class CategoricalSAC(AutogradAlgorithm):
         self.hold_noise, self.fit_returns = hold_noise, fit_returns
         self.ent_coef_start, self.actor_average = ent_coef_start, actor_average
         self._returns, self._exploration, self._averaged_at = ReturnScale(), HeldNoise(), 0
+        self._divisor = 1.0
         super().__init__(*args, **kwargs)
 
     def gradient_step(self, batch: Transitions) -> dict[str, Tensor]:
         policy = self.policy
         batch = batch._replace(
             observations=policy.as_rows(batch.observations),
-            rewards=batch.rewards / self._reward_divisor(),
+            rewards=batch.rewards / self._divisor,
             next_observations=policy.as_rows(batch.next_observations),
         )
         log = {"critic_loss": self.critic_loss(batch)}
         minimize((log["critic_loss"], policy.critic_optimizer))
         project_weights(policy.critics)
-        polyak_update(policy.critics.parameters(), policy.target_critics.parameters(), self.tau)
-        if self._is_actor_due():
+        move_target(policy.target_critics, policy.critics, self.tau, copied=None)
+        if self._n_updates % self.policy_delay == 0:
             head = with_batch_statistics(policy.actor, batch.observations)
             actions, log_prob = policy.sample(head, torch.randn_like(batch.actions))
             log["actor_loss"] = self.actor_loss(batch, actions, log_prob)
             minimize((log["actor_loss"], policy.actor_optimizer))
             project_weights(policy.actor)
 
-            surplus = -log_prob.detach().mean() - self._target_entropy()
+            target_entropy = self.target_entropy_per_action * policy.n_actions
+            surplus = -log_prob.detach().mean() - target_entropy
             log["ent_coef"] = policy.log_ent_coef.exp().sum()
             log["ent_coef_loss"] = log["ent_coef"] * surplus
             minimize((log["ent_coef_loss"], policy.ent_coef_optimizer))
@@ -96,11 +103,13 @@ class CategoricalSAC(AutogradAlgorithm):
             # As one batch, so that BatchNorm treats the old actions and the actor's alike.
             now = torch.cat((batch.observations, batch.actions), 1)
             both = torch.cat((now, torch.cat((batch.next_observations, next_actions), 1)))
-            later = _logits(policy.target_critics, both)[:, size:].softmax(2)
-            lowest = later.take_along_dim((later @ policy.atoms).argmin(0)[None, :, None], 0)[0]
+            later = _logits(policy.target_critics, both, slice(size, None)).softmax(2)
+            worst = (later * policy.atoms).sum(2, keepdim=True).argmin(0, keepdim=True)
+            lowest = later.take_along_dim(worst, 0)[0]
             soft_atoms = policy.atoms - policy.log_ent_coef.exp() * log_prob
             targets = onto_atoms(lowest, batch.rewards + batch.bootstrap * soft_atoms)
-        return -(targets * _logits(policy.critics, both)[:, :size].log_softmax(2)).sum() / size
+        log_p = _logits(policy.critics, both, slice(size)).log_softmax(2)
+        return batch.weighted_mean(-(targets * log_p).sum((0, 2))[:, None])
 
     def actor_loss(self, batch: Transitions, actions: Tensor, log_prob: Tensor) -> Tensor:
         """mean(alpha log_prob - Q), for the actor's `actions` [B, A] and `log_prob` [B, 1]."""
@@ -108,11 +117,10 @@ class CategoricalSAC(AutogradAlgorithm):
         values = torch.stack([critic(x).softmax(1) @ policy.atoms for critic in policy.critics])
         return (policy.log_ent_coef.detach().exp() * log_prob[:, 0] - values.amin(0)).mean()
 
-    def _is_actor_due(self) -> bool:
-        return self._n_updates % self.policy_delay == 0
-
-    def _target_entropy(self) -> float:
-        return self.target_entropy_per_action * self.policy.n_actions
+    def train(self, gradient_steps: int, batch_size: int = 64) -> None:
+        self._divisor = self._reward_divisor()
+        super().train(gradient_steps, batch_size)
+        self._average_the_actor()
 
     def _reward_divisor(self) -> float:
         fits = self._returns.is_guarded or self.fit_returns
@@ -135,11 +143,15 @@ class CategoricalSAC(AutogradAlgorithm):
         self, learning_starts: int, action_noise: ActionNoise | None = None, n_envs: int = 1
     ) -> tuple[np.ndarray, np.ndarray]:
         noise = self._exploration.step((n_envs, self.policy.n_actions), self.hold_noise)
-        self.policy._held_noise = torch.from_numpy(noise).to(self.device)
+        if self._noise is None or self._noise.tensor.shape != noise.shape:
+            self._noise = Slot(noise.shape, noise.dtype, self.device)
+        self._noise.write(noise)
+        attributes = vars(self.policy)  # A module's own way to set one is slow.
+        attributes["_held_noise"] = self._noise.tensor
         try:
             return super()._sample_action(learning_starts, action_noise, n_envs)
         finally:
-            self.policy._held_noise = None
+            attributes["_held_noise"] = None
 
     def _store_transition(
         self,
@@ -158,9 +170,13 @@ class CategoricalSAC(AutogradAlgorithm):
         self.logger.record("train/reward_divisor", self._reward_divisor())
         super().dump_logs()
 
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_divisor", "_noise"]
 
-def _logits(critics: nn.ModuleList, x: Tensor) -> Tensor:
-    return torch.stack([with_batch_statistics(critic, x) for critic in critics])
+
+def _logits(critics: Any, x: Tensor, rows: slice) -> Tensor:
+    """For those `rows`. All of x counts for the statistics."""
+    return torch.stack([each[-1](with_batch_statistics(each[:-1], x)[rows]) for each in critics])
 
 
 def onto_atoms(probabilities: Tensor, returns: Tensor) -> Tensor:

@@ -1,64 +1,53 @@
-"""What SAC and TQC share: a squashed Gaussian actor, and a temperature."""
+"""What SAC, TQC and CrossQ share: an actor that is rewarded for entropy, and a temperature."""
 
-import math
-from typing import TypedDict
+from abc import abstractmethod
+from typing import Any
 
 import torch
-from stable_baselines3.common.preprocessing import get_action_dim
-from torch import Tensor, nn
+from torch import Tensor
 
-from sb3_mujoco.algorithms.base.fast_off_policy import FastOffPolicy
-from sb3_mujoco.algorithms.updates.interface import Phase, StepNoise
-from sb3_mujoco.algorithms.updates.problems import Layers, layers_of
-
-
-class _Networks(TypedDict):
-    actor: Layers
-    critics: Layers
-    target_critics: Layers
-    activation: type[nn.Module]
-    optimizers: list[torch.optim.Optimizer]
-    n_actions: int
-    temperature: Tensor
+from sb3_mujoco.algorithms.base.off_policy import OffPolicy
+from sb3_mujoco.algorithms.nn.training import minimize
+from sb3_mujoco.algorithms.replay.transitions import Transitions
 
 
-class FastSoftActorCritic(FastOffPolicy):
+class SoftActorCritic(OffPolicy):
+    """Shapes: B transitions, A actions."""
+
+    actor: Any
     ent_coef_optimizer: torch.optim.Adam | None
     ent_coef_tensor: Tensor
     log_ent_coef: Tensor | None
-    target_update_interval: int
+    target_entropy: Any
 
-    def _optimizers(self) -> list[torch.optim.Optimizer]:
-        optimizers = super()._optimizers()
+    @abstractmethod
+    def _value(self, observations: Tensor, actions: Tensor) -> Tensor:
+        """[B, 1]: what the critics together expect of these actions."""
+
+    def actor_loss(self, batch: Transitions, actions: Tensor, log_prob: Tensor) -> Tensor:
+        """mean(alpha log_prob - Q), for the actor's `actions` [B, A] and `log_prob` [B, 1]."""
+        return (self._temperature() * log_prob - self._value(batch.observations, actions)).mean()
+
+    def scheduled_optimizers(self) -> list[torch.optim.Optimizer]:
+        optimizers = super().scheduled_optimizers()
         return [*optimizers, self.ent_coef_optimizer] if self.ent_coef_optimizer else optimizers
 
-    def _networks(self) -> _Networks:
-        actor, critics, targets = map(
-            self.policy.get_submodule, ("actor", "critic", "critic_target")
-        )
-        *trunk, (mean,), (log_std,) = layers_of(actor)
-        return _Networks(
-            actor=[*trunk, (mean, log_std)],
-            critics=layers_of(*vars(critics)["q_networks"]),
-            target_critics=layers_of(*vars(targets)["q_networks"]),
-            activation=vars(self.policy)["activation_fn"],
-            optimizers=self._optimizers(),
-            n_actions=get_action_dim(self.action_space),
-            temperature=self.ent_coef_tensor if self.log_ent_coef is None else self.log_ent_coef,
-        )
+    def _sample(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        actions, log_prob = self.actor.action_log_prob(observations)
+        return actions, log_prob[:, None]
 
-    def _constants_now(self) -> object:
-        """A fixed temperature is scheduled by putting a new tensor in its place."""
-        fixed = self.ent_coef_tensor.data_ptr() if self.log_ent_coef is None else None
-        return super()._constants_now(), fixed
+    def _temperature(self) -> Tensor:
+        log = self.log_ent_coef
+        return self.ent_coef_tensor if log is None else log.detach().exp()
 
-    def _phase(self, index: int) -> Phase:
-        return Phase(actor_due=True, targets_due=index % self.target_update_interval == 0)
-
-    def _draw_noise(self, noise: StepNoise, phase: Phase) -> None:
-        if phase.actor_due:
-            noise.now.normal_()
-        noise.later.normal_()
-
-    def _acting_noise(self, n_rows: int) -> Tensor:
-        return torch.randn(n_rows, math.prod(self.action_space.shape or ()), device=self.device)
+    def _step_actor(
+        self, batch: Transitions, actions: Tensor, log_prob: Tensor
+    ) -> dict[str, Tensor]:
+        """And the temperature, which falls while the actor has more entropy than its target."""
+        log = {"actor_loss": self.actor_loss(batch, actions, log_prob)}
+        minimize((log["actor_loss"], self.actor.optimizer))
+        if self.log_ent_coef is not None and self.ent_coef_optimizer is not None:
+            surplus = -log_prob.detach().mean() - self.target_entropy
+            log["ent_coef_loss"] = (self.log_ent_coef * surplus).sum()
+            minimize((log["ent_coef_loss"], self.ent_coef_optimizer))
+        return log

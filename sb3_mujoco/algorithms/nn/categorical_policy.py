@@ -14,8 +14,8 @@ from torch.nn import functional
 from sb3_mujoco.algorithms.nn.autograd_policy import AutogradPolicy
 from sb3_mujoco.algorithms.nn.normalized_layers import project_weights
 from sb3_mujoco.algorithms.nn.privileged_policies import ActorFeatures
-from sb3_mujoco.algorithms.nn.threads import torch_threads
 from sb3_mujoco.algorithms.nn.training import frozen_copy
+from sb3_mujoco.compiler.torch_threads import torch_threads
 from sb3_mujoco.privileged import actor_space
 
 LOG_STD_MIN, LOG_STD_MAX = -10.0, 2.0

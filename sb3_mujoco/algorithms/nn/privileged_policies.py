@@ -45,6 +45,20 @@ class PrivilegedActorCriticPolicy(ActorCriticPolicy):
         self.mlp_extractor.latent_dim_pi = own.latent_dim_pi
 
 
+def hiding_policy(
+    algorithm: str,
+    chosen: type[BasePolicy],
+    known: tuple[type[BasePolicy], type[BasePolicy]] | None,
+) -> type[BasePolicy]:
+    """In place of the `chosen` one. `known` is an algorithm's plain policy, and its variant."""
+    if known is None:
+        raise cannot_hide(algorithm)
+    plain, hiding = known
+    if not (chosen is plain or issubclass(chosen, hiding)):
+        raise cannot_hide(f"The policy {chosen.__name__}")
+    return hiding if chosen is plain else chosen
+
+
 def _require_plain_features(policy: BasePolicy) -> None:
     if policy.features_extractor_class is not FlattenExtractor:
         raise cannot_hide(f"The features extractor {policy.features_extractor_class.__name__}")

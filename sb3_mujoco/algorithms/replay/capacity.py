@@ -63,8 +63,8 @@ def reserve_capacity(
 
 
 def check_device_memory(buffer: ReplayBuffer) -> None:
-    """A fast update keeps a whole copy of the buffer on its GPU."""
-    if buffer.device.type == "cuda":
+    """Our algorithms keep a whole copy of a buffer of states on their GPU."""
+    if buffer.device.type == "cuda" and not isinstance(buffer, FrameReplayBuffer):
         size = replay_bytes(buffer, buffer.buffer_size * buffer.n_envs)
         free = _SHARE_OF_MEMORY * torch.cuda.mem_get_info(buffer.device)[0]
         if size > free:

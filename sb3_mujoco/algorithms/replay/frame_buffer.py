@@ -13,7 +13,7 @@ from stable_baselines3.common.preprocessing import get_obs_shape, is_image_space
 from stable_baselines3.common.vec_env import VecNormalize
 
 from sb3_mujoco.algorithms.replay.frame_store import NEXT, NOW, FrameStore
-from sb3_mujoco.algorithms.replay.n_step import Rows, n_step_samples
+from sb3_mujoco.algorithms.replay.n_step import Rows, draw_envs, samples_at
 from sb3_mujoco.errors import InputError
 
 
@@ -111,14 +111,14 @@ class FrameReplayBuffer(ReplayBuffer):
             store.restart()
 
     def _get_samples(self, batch_inds: np.ndarray, env: VecNormalize | None = None) -> Any:
-        def take(places: np.ndarray, which: int) -> Rows:
-            taken = {key[1:]: store.take(places, which) for key, store in self.stores.items()}
-            return taken if isinstance(self.observation_space, spaces.Dict) else taken[""]
-
-        samples = n_step_samples(
-            self, batch_inds, env, lambda first, last: (take(first, NOW), take(last, NEXT))
-        )
+        samples = samples_at(self, draw_envs(self, batch_inds), self.n_steps, self.gamma, env)
         return samples if self.n_steps > 1 else samples._replace(discounts=None)
+
+    def take(self, name: str, places: np.ndarray) -> Rows:
+        """The `observations` or `next_observations` at these places."""
+        which = NOW if name == "observations" else NEXT
+        taken = {key[1:]: store.take(places, which) for key, store in self.stores.items()}
+        return taken if isinstance(self.observation_space, spaces.Dict) else taken[""]
 
     def pack_observations(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         """The observations of consecutive `rows`, as arrays that need no other row."""

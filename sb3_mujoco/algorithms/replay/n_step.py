@@ -1,24 +1,30 @@
 """n-step returns over the arrays of any replay buffer, with the random draws of SB3's own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from stable_baselines3.common.buffers import DictReplayBuffer, ReplayBuffer
 from stable_baselines3.common.type_aliases import DictReplayBufferSamples, ReplayBufferSamples
 from stable_baselines3.common.vec_env import VecNormalize
+from torch import Tensor
 
 #: Observations of several envs or transitions.
 Rows = np.ndarray | dict[str, np.ndarray]
 
 
-class _Window(NamedTuple):
-    """Up to n steps from each sampled transition. All are [B]."""
+def each_part(function: Callable[..., Any], *observations: Any) -> Any:
+    """`function` of the observations, or of each entry if they are dicts."""
+    if isinstance(first := observations[0], dict):
+        return {key: function(*(each[key] for each in observations)) for key in first}
+    return function(*observations)
 
-    last: np.ndarray  # where the last step is stored, as row * n_envs + env
-    rewards: np.ndarray
-    discounts: np.ndarray
-    terminated: np.ndarray
+
+def flat(array: np.ndarray) -> np.ndarray:
+    """With the [row, env] axes as one, whose *places* are row * n_envs + env."""
+    return array.reshape(-1, *array.shape[2:])
 
 
 def draw_envs(buffer: ReplayBuffer, rows: np.ndarray) -> np.ndarray:
@@ -27,63 +33,73 @@ def draw_envs(buffer: ReplayBuffer, rows: np.ndarray) -> np.ndarray:
     return rows * buffer.n_envs + np.random.randint(0, buffer.n_envs, size=len(rows))
 
 
-def take_rows(array: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """Index the [row, env] axes as one, which is several times faster than indexing both."""
-    return array.reshape(-1, *array.shape[2:]).take(places, axis=0)
+class Window(NamedTuple):
+    """Up to n steps from each sampled transition. All are [B]."""
+
+    #: The place of the last step.
+    last: Tensor
+    #: Those of each step, and their discounts, which are 0 past the last step.
+    rewards: list[Tensor]
+    weights: list[Tensor]
+    discounts: Tensor
+    is_terminal: Tensor
+
+    def summed(self, rewards: Sequence[Tensor]) -> Tensor:
+        first, *others = (weight * x for weight, x in zip(self.weights, rewards, strict=True))
+        return sum(others, first)
 
 
-def look_ahead(
-    buffer: ReplayBuffer,
-    first: np.ndarray,
-    n_steps: int,
-    gamma: float,
-    normalizer: VecNormalize | None,
-) -> _Window:
+def look_ahead(tables: Any, first: Tensor, n_steps: int, gamma: float, newest_row: int) -> Window:
     """Follow each transition for `n_steps`, or to its episode's end or the newest stored step."""
-    last, steps = first, np.ones(len(first), dtype=np.intp)
-    rewards = _rewards(buffer, first, normalizer)
-    newest = (buffer.pos - 1) % buffer.buffer_size
-    for ahead in range(1, n_steps):
-        goes_on = (buffer.dones.take(last) == 0) & (last // buffer.n_envs != newest)
-        last = (last + goes_on * buffer.n_envs) % buffer.rewards.size
-        rewards += gamma**ahead * _rewards(buffer, last, normalizer) * goes_on
-        steps += goes_on
-    discounts = (gamma ** np.arange(n_steps + 1)).astype(np.float32).take(steps)
-    return _Window(last, rewards, discounts, buffer.dones.take(last) > buffer.timeouts.take(last))
+    last, rewards, n_envs = first, [tables.rewards[first]], tables.n_envs
+    weights = [torch.ones_like(rewards[0])]
+    discounts = weights[0] * gamma
+    for _ in range(1, n_steps):
+        is_older = (last < newest_row * n_envs) | (last >= (newest_row + 1) * n_envs)
+        goes_on = is_older & (tables.dones[last] == 0)
+        last = torch.where(goes_on, last + n_envs, last)
+        last = torch.where(last < len(tables.rewards), last, last - len(tables.rewards))
+        rewards.append(tables.rewards[last])
+        weights.append(torch.where(goes_on, discounts, 0))
+        discounts = torch.where(goes_on, discounts * gamma, discounts)
+    return Window(last, rewards, weights, discounts, tables.dones[last] > tables.timeouts[last])
 
 
-def _rewards(
-    buffer: ReplayBuffer, places: np.ndarray, normalizer: VecNormalize | None
-) -> np.ndarray:
-    rewards = buffer.rewards.take(places)
-    return rewards if normalizer is None else normalizer.normalize_reward(rewards)
-
-
-def n_step_samples(
-    buffer: Any,
-    rows: np.ndarray,
-    normalizer: VecNormalize | None,
-    take: Callable[[np.ndarray, np.ndarray], tuple[Rows, Rows]],
+def samples_at(
+    buffer: Any, first: np.ndarray, n_steps: int, gamma: float, normalizer: VecNormalize | None
 ) -> ReplayBufferSamples | DictReplayBufferSamples:
-    """SB3's samples, over the `n_steps` of `buffer`.
-
-    `take` gives the observations at its first places, and the next observations at its second.
-    """
-    first = draw_envs(buffer, rows)
-    window = look_ahead(buffer, first, buffer.n_steps, buffer.gamma, normalizer)
-
-    def tensors(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: tensors(part) for key, part in value.items()}
-        return buffer.to_torch(value, copy=False)
-
-    now, later = (tensors(buffer._normalize_obs(x, normalizer)) for x in take(first, window.last))
-    dones, rewards, discounts = (
-        tensors(column.astype(np.float32)[:, None])
-        for column in (window.terminated, window.rewards, window.discounts)
+    """SB3's samples from these places. A buffer with a `take` has its observations elsewhere."""
+    columns = {
+        x: torch.from_numpy(flat(getattr(buffer, x))) for x in ("rewards", "dones", "timeouts")
+    }
+    tables, newest = (
+        SimpleNamespace(n_envs=buffer.n_envs, **columns),
+        (buffer.pos - 1) % buffer.buffer_size,
     )
+    window = look_ahead(tables, torch.from_numpy(first).long(), n_steps, gamma, newest)
+    rewards = [
+        torch.from_numpy(buffer._normalize_reward(x.numpy(), normalizer)) for x in window.rewards
+    ]
+
+    def observations(name: str, places: np.ndarray) -> Any:
+        if hasattr(buffer, "take"):
+            rows = buffer.take(name, places)
+        else:
+            rows = each_part(lambda x: flat(x)[places], getattr(buffer, name))
+        return each_part(
+            lambda x: buffer.to_torch(x, copy=False), buffer._normalize_obs(rows, normalizer)
+        )
+
+    now, later = (
+        observations("observations", first),
+        observations("next_observations", window.last.numpy()),
+    )
+    ends = (window.is_terminal, window.summed(rewards), window.discounts)
     samples = DictReplayBufferSamples if isinstance(now, dict) else ReplayBufferSamples
-    return samples(now, tensors(take_rows(buffer.actions, first)), later, dones, rewards, discounts)
+    actions = buffer.to_torch(flat(buffer.actions)[first], copy=False)
+    return samples(
+        now, actions, later, *(x[:, None].to(buffer.device, torch.float32) for x in ends)
+    )
 
 
 class NStepDictReplayBuffer(DictReplayBuffer):
@@ -95,10 +111,4 @@ class NStepDictReplayBuffer(DictReplayBuffer):
         self.gamma = gamma
 
     def _get_samples(self, batch_inds: np.ndarray, env: VecNormalize | None = None) -> Any:
-        def take(first: np.ndarray, last: np.ndarray) -> tuple[Rows, Rows]:
-            now = {key: take_rows(array, first) for key, array in self.observations.items()}
-            return now, {
-                key: take_rows(array, last) for key, array in self.next_observations.items()
-            }
-
-        return n_step_samples(self, batch_inds, env, take)
+        return samples_at(self, draw_envs(self, batch_inds), self.n_steps, self.gamma, env)

@@ -1,1 +1,0 @@
-"""Updates for the CPU: programs of compiled kernels, which run without Python."""

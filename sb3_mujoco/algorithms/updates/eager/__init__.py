@@ -1,1 +1,0 @@
-"""Updates as torch calls, with hand-derived gradients."""

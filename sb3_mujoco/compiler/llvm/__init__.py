@@ -1,0 +1,1 @@
+"""From a plan's loops to machine code for this CPU."""

@@ -1,0 +1,118 @@
+"""Where each value of a plan lies.
+
+Memory that was freed last is used first, by the same thread, whose cache still has it. The halves
+of two threads lie far apart, since a core that reads ahead would take the other's lines.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+from sb3_mujoco.compiler.lowering import graph
+from sb3_mujoco.compiler.lowering.blocks import dense_strides
+from sb3_mujoco.compiler.lowering.graph import Box, Node
+from sb3_mujoco.compiler.lowering.layout import Layout
+from sb3_mujoco.compiler.lowering.threads import Task, Touch
+from sb3_mujoco.compiler.tape import Shape
+
+#: The bytes in a line of the CPU's cache.
+_LINE = 64
+
+
+class Memory(NamedTuple):
+    """`outside` has a block's number. `scratch` and `result` have the node that owns them."""
+
+    kind: str
+    key: Hashable
+    strides: Shape
+
+
+class Allocation:
+    """:param outside: the values that are written straight to a block from outside."""
+
+    def __init__(
+        self, stages: Sequence[Sequence[Task]], layout: Layout, outside: dict[Node, int]
+    ) -> None:
+        self.memory = {
+            x: Memory("outside", block, dense_strides(x.shape)) for x, block in outside.items()
+        }
+        #: The bytes that each thread needs.
+        self.sizes = [0, 0]
+        #: For a task and a value in scratch memory: the thread that owns it, and where it starts.
+        self.places: dict[tuple[Task, Hashable], tuple[int, int]] = {}
+        self._layout = layout
+        self._free: dict[Hashable, list[int]] = defaultdict(list)
+        uses = defaultdict(list)
+        for task in (task for stage in stages for task in stage):
+            for touch in task.touches:
+                uses[touch.value].append((task, touch))
+        self._ends: dict[Task, list[tuple[list[int], int, bool]]] = defaultdict(list)
+        for stage in stages:
+            later = []
+            for task in stage:
+                for touch in task.touches:
+                    if touch.value not in self.memory:
+                        self._add(touch.value, uses[touch.value])
+                self.memory |= {x: self._merged(x) for x, _ in task.kernel.reads if x.op == "merge"}
+                for unused, start, is_shared in self._ends.pop(task, ()):
+                    later.append((unused, start)) if is_shared else unused.append(start)
+            for unused, start in later:  # Both threads are done with them only now.
+                unused.append(start)
+
+    def _add(self, x: Node, uses: list[tuple[Task, Touch]]) -> None:
+        if x.op in ("source", "result", "call"):
+            kind, key = ("outside", x.arg) if x.op == "source" else ("result", x)
+            self.memory[x] = Memory(kind, key, dense_strides(x.shape))
+            return
+        parts = _parts(x, uses)
+        strides, size = self._strides(x, tuple(high - low for low, high in parts[0][0]))
+        self.memory[x] = Memory("scratch", x, strides)
+        for box, users in parts:
+            thread = users[0].thread
+            is_private = all(task.thread == thread for task in users)
+            unused = self._free[thread, size, is_private]
+            if not unused:
+                unused.append(self.sizes[thread])
+                self.sizes[thread] += size
+            start = unused.pop()
+            before = sum(low * stride for (low, _), stride in zip(box, strides, strict=True))
+            self.places |= {
+                (task, x): (thread, start - before * x.dtype.itemsize) for task in users
+            }
+            self._ends[users[-1]].append((unused, start, not is_private))
+
+    def _merged(self, x: Node) -> Memory:
+        kind, key, strides = self.memory[x.inputs[0]]
+        return Memory(kind, key, (*strides[: x.arg], *strides[x.arg + 1 :]))
+
+    def _strides(self, x: Node, shape: Shape) -> tuple[Shape, int]:
+        """And its bytes. A long row has an odd number of lines, to spread over the cache."""
+        strides, count = x.arg[1] if x.op == "copy" else None, x.size
+        if strides is None:
+            lane, per_line = self._layout.lane_of(x), _LINE // x.dtype.itemsize
+            row = 1 if lane is None else shape[lane]
+            if (per_line // 2 < row or x.op == "reduce") and row < math.prod(shape):
+                row = (-(-row // per_line) | (row > 4 * per_line)) * per_line
+            rows = shape if lane is None else graph.replaced(shape, lane, 1)
+            strides = tuple(1 if i == lane else row * s for i, s in enumerate(dense_strides(rows)))
+            count = row * math.prod(rows)
+        return strides, -(-count * x.dtype.itemsize // _LINE) * _LINE
+
+
+def _parts(x: Node, uses: list[tuple[Task, Touch]]) -> list[tuple[Box, list[Task]]]:
+    """Its halves, each with the tasks that use it, if no task uses both. Otherwise the whole."""
+    written = [touch.box for _, touch in uses if touch.writes and touch.box]
+    if len(written) == 2 and x.op != "copy":
+        parts = [
+            (box, [task for task, touch in uses if _lies_in(touch.box, box)]) for box in written
+        ]
+        if sum(len(users) for _, users in parts) == len(uses) and not {*parts[0][1]} & {
+            *parts[1][1]
+        }:
+            return parts
+    return [(graph.whole(x.shape), [task for task, _ in uses])]
+
+
+def _lies_in(a: Box | None, b: Box) -> bool:
+    return a is not None and all(y[0] <= x[0] and x[1] <= y[1] for x, y in zip(a, b, strict=True))
