@@ -1,5 +1,6 @@
 """Timing workloads in turns, each in a process of its own, so that noise hits all alike."""
 
+import atexit
 import multiprocessing
 import sys
 import time
@@ -43,6 +44,7 @@ def race(workloads: Mapping[Any, Workload], rounds: int, seconds: float) -> dict
         with patch.object(sys, "path", [*folders, *sys.path]):
             processes[name].start()
         theirs.close()
+        atexit.register(processes[name].kill)  # After an error, the exit would wait for it.
     for pipe in pipes.values():
         pipe.recv()
     rates: dict[Any, list[float]] = {name: [] for name in workloads}

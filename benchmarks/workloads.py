@@ -81,7 +81,9 @@ def flops(setup: Setup, env_id: str, variant: str = "") -> int:
 
 def rltools_sac(width: int, env_id: str) -> Work:
     """It is compiled with this machine's C++ compiler and BLAS, and gets the same settings."""
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    os.environ |= {"OPENBLAS_NUM_THREADS": "1", "RL_TOOLS_DISABLE_MKL": "1"}
+    if torch.backends.cpu.get_cpu_capability() == "AVX512":  # OpenBLAS misses that on new CPUs.
+        os.environ["OPENBLAS_CORETYPE"] = "SkylakeX"
     import rltools
 
     def new_env() -> gymnasium.Env:

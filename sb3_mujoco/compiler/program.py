@@ -78,7 +78,7 @@ class Program:
             for kernel in (
                 [x.task.kernel for x in stage] if isinstance(stage, list) else [stage.kernel]
             ):
-                last_readers |= {x: place for x, _ in kernel.reads if x.op == "result"}
+                last_readers |= {x: place for x, *_ in kernel.reads if x.op == "result"}
         for x in last_readers:
             results[x.inputs[0]].append(x)
         for place, stage in enumerate(stages):

@@ -75,7 +75,7 @@ class Step(Generic[_Result]):
                 break
         else:
             variant = self._find() or self._trace(ledger)
-        self._must_check = variant.trace.changes_objects or variant.obstacle is not None
+        self._must_check = variant.changes_objects
         if "gave_up" in ledger:
             return self._op_by_op(ledger["gave_up"])
         if variant.obstacle is None:

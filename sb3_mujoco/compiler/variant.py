@@ -32,6 +32,8 @@ class Variant:
             except Exception as error:
                 reason = f"has no working program ({error!r:.200})"
                 self.obstacle = Obstacle(reason, "Please report this.", where="the step")
+        #: Whether the guards must be checked again after it.
+        self.changes_objects = trace.changes_objects or self.obstacle is not None
         trace.after.clear()
         recorder.before.clear()
 

@@ -67,6 +67,7 @@ def load_with_the_model(lines):
 if __name__ == "__main__":
     assert cpu.CPU.has_amx
     machine_code.load = load_with_the_model
+    torch.manual_seed(0)
     for size, depth, width in ((64, 64, 64), (130, 101, 70), (256, 65, 96)):
         x, weight = (torch.randn(n, depth, requires_grad=True) for n in (size, width))
         upstream = torch.randn(size, width)

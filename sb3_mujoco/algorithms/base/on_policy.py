@@ -53,7 +53,8 @@ class OnPolicy(Compiled, OnPolicyAlgorithm):
                     return False
             self._update_info_buffer(infos, dones)
             self._store(rollout_buffer, actions, rewards, values, log_probs)
-            self._look_past_time_limits(rollout_buffer.rewards[n_steps], dones, infos)
+            if np.count_nonzero(dones):
+                self._look_past_time_limits(rollout_buffer.rewards[n_steps], dones, infos)
             self._last_obs, self._last_episode_starts = new_obs, dones  # type: ignore[assignment]
         values, n_steps = self._finish(rollout_buffer), n_rollout_steps
         callback.update_locals(locals() | self._as_tensors(values=values))
@@ -72,13 +73,19 @@ class OnPolicy(Compiled, OnPolicyAlgorithm):
             for name, rows in arrays.items()
         }
 
-    def _store(self, buffer: RolloutBuffer, *arrays: np.ndarray) -> None:
+    def _store(
+        self,
+        buffer: RolloutBuffer,
+        actions: np.ndarray,
+        rewards: np.ndarray,
+        values: np.ndarray,
+        log_probs: np.ndarray,
+    ) -> None:
         row = buffer.pos
         each_part(lambda table, x: table.__setitem__(row, x), buffer.observations, self._last_obs)
-        buffer.episode_starts[row] = self._last_episode_starts
-        tables = buffer.actions, buffer.rewards, buffer.values, buffer.log_probs
-        for table, array in zip(tables, arrays, strict=True):
-            table[row] = array.reshape(table.shape[1:])
+        buffer.episode_starts[row], buffer.rewards[row] = self._last_episode_starts, rewards
+        buffer.actions[row] = actions.reshape(buffer.n_envs, -1)
+        buffer.values[row], buffer.log_probs[row] = values[:, 0], log_probs
         buffer.pos += 1
 
     def _look_past_time_limits(

@@ -47,10 +47,25 @@ def choose_kind(name: str, device: torch.device) -> str:
     raise ConfigError(f"The {name} update {needs}. Use `update_kind: auto`.")
 
 
+class _Acting:
+    """A step from arrays to arrays."""
+
+    def __init__(self, slots: Any, step: Step[tuple[Tensor, ...]]) -> None:
+        self._slots, self.step = slots, step
+        self._results: tuple[Tensor, ...] = ()
+
+    def __call__(self, rows: Rows, *, is_unchanged: bool) -> list[np.ndarray]:
+        each_part(Slot.write, self._slots, rows)
+        results = self.step(is_unchanged=is_unchanged)
+        if results is not self._results or not results[0].is_cpu:  # A program's stay the same.
+            self._results, self._arrays = results, [x.numpy(force=True) for x in results]
+        return [array.copy() for array in self._arrays]
+
+
 class Steps:
     def __init__(self, model: "Compiled") -> None:
         self._model, self._lock = model, threading.Lock()
-        self._functions: dict[Hashable, tuple[Any, Step[Any]]] = {}
+        self._functions: dict[Hashable, _Acting] = {}
         self._noises: dict[int, Step[None]] = {}
         #: What each gradient step has measured since the last `losses`.
         self._measured: list[tuple[tuple[str, ...], Any]] = []
@@ -105,17 +120,18 @@ class Steps:
         self, function: Callable[[Any], Any], rows: Rows, *, is_unchanged: bool = False
     ) -> Any:
         """The tensors that `function` gives for these observations, as arrays."""
-        parts = rows.values() if isinstance(rows, dict) else (rows,)
-        key = (function.__name__, *[(x.shape, x.dtype) for x in parts])
+        kinds = (
+            [(x.shape, x.dtype) for x in rows.values()]
+            if isinstance(rows, dict)
+            else [(rows.shape, rows.dtype)]
+        )
         with self._lock:
-            if key not in self._functions:
+            if (key := (function.__name__, *kinds)) not in self._functions:
                 slots = each_part(lambda x: Slot(x.shape, x.dtype, self._model.device), rows)
                 self._model.policy.set_training_mode(False)  # This spares a second trace.
                 acting = functools.partial(self._acting, function, slots)
-                self._functions[key] = slots, self._step(acting, "acting", repr(key))
-            slots, step = self._functions[key]
-            each_part(Slot.write, slots, rows)
-            return [x.numpy(force=True).copy() for x in step(is_unchanged=is_unchanged)]
+                self._functions[key] = _Acting(slots, self._step(acting, "acting", repr(key)))
+            return self._functions[key](rows, is_unchanged=is_unchanged)
 
     def by_rows(self, function: Callable[[Any], Any], rows: Rows) -> np.ndarray:
         """For a `function` that draws nothing, and treats each row by itself."""
@@ -143,10 +159,10 @@ class Steps:
         *,
         bf16: bool = False,
     ) -> Step[Any]:
-        model, name = self._model, f"{type(self._model).__name__}'s {job}"
+        model, name, page = self._model, f"{type(self._model).__name__}'s {job}", job + key
 
         def ledger() -> dict[str, Any]:
-            return model._ledgers.get(job + key) or model._ledgers.setdefault(job + key, {})
+            return model._ledgers.get(page) or model._ledgers.setdefault(page, {})
 
         return Step(function, name, model._kind, model.device, ledger, rules, bf16=bf16)
 

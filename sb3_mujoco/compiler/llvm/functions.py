@@ -51,24 +51,23 @@ def _polynomial(x: Value, factors: Sequence[float]) -> Value:
     return total
 
 
-def _exp_parts(x: Value) -> tuple[Value, Value]:
-    """(2^(n-1), exp(r) - 1) with x = n log 2 + r. Half of 2^n fits even where exp overflows."""
-    x = smaller(larger(x, -87.4), 89)
-    shifted = x.apply("fmuladd", 1 / _LOG_2, _ROUNDER + _EXPONENT_BIAS - 1)
-    n = shifted - (_ROUNDER + _EXPONENT_BIAS - 1)
+def _exp_parts(x: Value, shift: int) -> tuple[Value, Value]:
+    """(2^(n + shift), exp(r) - 1) with x = n log 2 + r. The second is its Taylor series."""
+    shifted = x.apply("fmuladd", 1 / _LOG_2, _ROUNDER + _EXPONENT_BIAS + shift)
+    n = shifted - (_ROUNDER + _EXPONENT_BIAS + shift)
     r = n.apply("fmuladd", _LOG_2_COARSE - _LOG_2, n.apply("fmuladd", -_LOG_2_COARSE, x))
-    series = _polynomial(r, [1 / math.factorial(k) for k in range(2, 8)])
-    half = (shifted.convert("bitcast", "i32") << _FRACTION_BITS).convert("bitcast", "float")
-    return half, (r * r).apply("fmuladd", series, r)
+    series = _polynomial(r, [1 / math.factorial(k) for k in range(1, 8)])
+    scale = (shifted.convert("bitcast", "i32") << _FRACTION_BITS).convert("bitcast", "float")
+    return scale, r * series
 
 
 def exp(x: Value) -> Value:
-    half, rest = _exp_parts(x)
+    half, rest = _exp_parts(smaller(larger(x, -87.4), 89), -1)  # Half of 2^128 still fits.
     return half * rest.apply("fmuladd", 2, 2)
 
 
 def expm1(x: Value) -> Value:
-    half, rest = _exp_parts(x)
+    half, rest = _exp_parts(smaller(larger(x, -87.4), 89), -1)
     return 2 * half.apply("fmuladd", rest, half - 0.5)
 
 
@@ -93,7 +92,8 @@ def log1p(x: Value) -> Value:
 
 def tanh(x: Value) -> Value:
     """With e = exp(2x) - 1, it is e / (e + 2) = 1 - 2 / (e + 2). Each is exact at one end."""
-    e = expm1(2 * smaller(abs(x), 10))
+    scale, rest = _exp_parts(2 * smaller(abs(x), 10), 0)
+    e = scale.apply("fmuladd", rest, scale - 1)
     is_small = e < 2
     share = is_small.choose(e, 2) / (e + 2)
     return is_small.choose(share, 1 - share).apply("copysign", x)

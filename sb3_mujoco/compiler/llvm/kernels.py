@@ -1,7 +1,7 @@
 """The loops of each kind of kernel."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -18,7 +18,7 @@ from sb3_mujoco.compiler.lowering.graph import Index, Node
 from sb3_mujoco.compiler.lowering.plan import Plan
 from sb3_mujoco.compiler.lowering.threads import Task
 
-#: A loop that costs no more than this works on four registers at a time.
+#: A loop that costs no more than this works on four registers at a time, and not on two.
 _SHORT = 24
 #: What follows a product is computed straight from its registers, if it costs no more than this.
 _IN_REGISTERS = 8
@@ -51,7 +51,7 @@ class _Loops(Function):
         self._first, self._lane = self.kernel.first, self.kernel.lane
         self._index = self.kernel.members[self._first]
         self._others = [loop for loop in range(len(self._sizes)) if loop != self._lane]
-        self._width = CPU.lanes * (4 if self.kernel.cost <= _SHORT else 1)
+        self._width = CPU.lanes * (4 if self.kernel.cost <= _SHORT else 2)
 
     def plain(self) -> None:
         reduced = self.kernel.reduced
@@ -130,36 +130,36 @@ class _Loops(Function):
 
     def _tile(self, a: Node, b: Node, height: int, width: int) -> None:
         """Sums one tile of the product, and computes the kernel's other members from it."""
-        code, depth, is_rounded, lanes = (
-            self.code,
-            a.shape[1],
-            self._first.arg.is_rounded,
-            CPU.lanes,
-        )
+        code, depth, lanes = self.code, a.shape[1], CPU.lanes
+        is_rounded = self._first.arg.is_rounded
         factors = self._factor(a, 0), self._factor(b, 1)
-        stride = -(-width // lanes) * lanes
+        stride = max(self._rounded(width), lanes)
         if is_rounded and CPU.has_amx:
             out = code.reserve("float", height * stride)
             row_strides = [self._row_stride(x) for x in (a, b)]
             tiles.multiply_with_amx(code, *factors, depth, row_strides, out)
         else:
-            sums = tiles.multiply(code, *factors, (height, depth, width), is_rounded=is_rounded)
+            ahead = self._ahead(a, factors[0], height)
+            shape = height, depth, width
+            sums = tiles.multiply(code, *factors, ahead, shape, is_rounded=is_rounded)
             if self.kernel.cost <= _IN_REGISTERS:
                 for i, row in enumerate(sums):
                     for j, total in zip(range(0, width, lanes), row, strict=True):
                         self._finish(total, Lanes(1, lanes, min(lanes, width - j)), {0: i, 1: j})
                 return
             out = code.reserve("float", height * stride)
-            for place, total in enumerate(total for row in sums for total in row):
-                code.store(total, out.at(place * lanes))
-        n_whole, rest = divmod(width, lanes)
+            for i, row in enumerate(sums):
+                for j, total in enumerate(row):
+                    code.store(total, out.at(i * stride + j * lanes))
         with code.loop(height) as down:
-            for count, start, inside in ((n_whole, 0, lanes), (bool(rest), n_whole * lanes, rest)):
-                if count:
-                    with code.loop(count, lanes, start) as across:
-                        address = out.at(down * stride).at(across)
-                        total = code.load(address, "float", lanes, moves=False)
-                        self._finish(total, Lanes(1, lanes, inside), {0: down, 1: across})
+            total = code.load(out.at(down * stride), "float", stride, moves=False)
+            self._finish(total, Lanes(1, stride, width), {0: down})
+
+    def _ahead(self, a: Node, address: tiles.Address, height: int) -> Callable[[Place], Value]:
+        """For each step of the sum, a number that the next tile will read of the first factor."""
+        if self._row_stride(a) == 1:
+            return lambda k: address(height + CPU.lanes, k)
+        return lambda k: address(height, k * height)
 
     def _finish(self, total: Value, lanes: Lanes, moves: dict[int, Place]) -> None:
         point = self._point(lanes, moves)

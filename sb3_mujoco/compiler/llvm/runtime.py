@@ -8,6 +8,7 @@ through a mailbox, and does it alone if no helper takes it soon. The results are
 
 import ctypes
 import functools
+import math
 import statistics
 import sys
 import threading
@@ -25,9 +26,9 @@ from sb3_mujoco.machine import usable_cores
 #: Words of the mailbox, two lines of the cache apart: the job on offer, and each thread's count.
 _OFFER, _MAIN, _HELPER, _SIZE = 16, 32, 48, 64
 #: In spins. The helper waits a few milliseconds, which is enough for a step of the envs.
-_PATIENCE_OF_MAIN, _PATIENCE_OF_HELPER, _SPINS_PER_TURN = 2**9, 2**17, 2**6
-#: Of so many calls of a job, some are timed in the usual way and as many in the other.
-_CALLS_FOR_A_TRIAL, _TRIED = 512, 7
+_PATIENCE_OF_MAIN, _PATIENCE_OF_HELPER, _SPINS_PER_TURN = 2**11, 2**17, 2**6
+#: Calls are timed in rounds. After a slow one, the helper pauses for more and more rounds.
+_ROUND, _SHORTEST_PAUSE, _LONGEST_PAUSE = 9, 1, 16
 
 _TEXT = """
 define internal i64 @spin(i64 %spins) {{
@@ -168,26 +169,33 @@ _RESTORE = "call void @llvm.x86.sse.ldmxcsr(ptr %before)\n"
 class SharedJob:
     """Uses the helper if torch may use a second thread, and while that is the quicker way.
 
-    Far cores, or busy ones, can make two threads slower than one. So both ways are timed now and
-    then, which no result depends on.
+    Far cores, or busy ones, can make two threads slower than one. No result depends on the choice.
     """
 
     def __init__(self, address: int) -> None:
-        self._address, self._count, self._is_quicker = address, 0, True
-        self._times: dict[bool, list[float]] = {False: [], True: []}
+        self._address, self._alone, self._times = address, native("alone", 1), list[float]()
+        self._time_alone, self._rounds_alone, self._next_pause = math.inf, 1, _SHORTEST_PAUSE
 
     def __call__(self) -> None:
         if torch.get_num_threads() == 1 or not (helper := _helper()).has_a_core:
-            native("alone", 1)(self._address)
+            self._alone(self._address)
             return
-        self._count = turn = (self._count + 1) % _CALLS_FOR_A_TRIAL
-        is_shared, start = self._is_quicker != (_TRIED < turn <= 2 * _TRIED), time.perf_counter()
-        (helper.do if is_shared else native("alone", 1))(self._address)
-        if 0 < turn <= 2 * _TRIED:
-            self._times[is_shared].append(time.perf_counter() - start)
-        if turn == 2 * _TRIED:
-            alone, shared = map(statistics.median, self._times.values())
-            self._is_quicker, self._times = shared < alone, {False: [], True: []}
+        start = time.perf_counter()
+        (self._alone if self._rounds_alone else helper.do)(self._address)
+        self._times.append(time.perf_counter() - start)
+        if len(self._times) == _ROUND:
+            self._judge(statistics.median(self._times))
+            self._times.clear()
+
+    def _judge(self, seconds: float) -> None:
+        if self._rounds_alone:
+            self._time_alone = min(self._time_alone, seconds)
+            self._rounds_alone -= 1
+        elif seconds < self._time_alone:
+            self._next_pause = _SHORTEST_PAUSE
+        else:
+            self._rounds_alone = self._next_pause
+            self._next_pause = min(2 * self._next_pause, _LONGEST_PAUSE)
 
 
 class _Helper:

@@ -32,14 +32,24 @@ def tile_heights(n_rows: int, width: int, *, is_rounded: bool) -> list[tuple[int
 
 
 def multiply(
-    code: Code, a: Address, b: Address, shape: tuple[int, int, int], *, is_rounded: bool
+    code: Code,
+    a: Address,
+    b: Address,
+    ahead: Callable[[Value | int], Value],
+    shape: tuple[int, int, int],
+    *,
+    is_rounded: bool,
 ) -> list[list[Value]]:
-    """The registers of each row of a @ b. A rounded factor has a pair of bf16 in each word."""
+    """The registers of each row of a @ b. A rounded factor has a pair of bf16 in each word.
+
+    What lies `ahead` is fetched early, since the other core may have written it.
+    """
     (height, depth, width), lanes = shape, CPU.lanes
     kind, starts = "i32" if is_rounded else "float", range(0, width, lanes)
     zero = code.number(0, "float").spread(lanes)
     sums = [[Variable(zero) for _ in starts] for _ in range(height)]
     with code.loop(depth) as k:
+        code.run("llvm.prefetch.p0", ahead(k), *(code.number(x, "i32") for x in (0, 3, 1)))
         row = [code.load(b(k, j), kind, lanes, min(lanes, width - j)) for j in starts]
         for i, totals in enumerate(sums):
             x = code.load(a(i, k), kind).spread(lanes)

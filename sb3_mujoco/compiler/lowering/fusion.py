@@ -9,6 +9,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from sb3_mujoco.compiler.lowering import graph
 from sb3_mujoco.compiler.lowering.graph import Box, Index, Node
@@ -30,11 +31,21 @@ _FROM_MEMORY = {
 _COSTS = dict.fromkeys("exp expm1 log log1p tanh erf".split(), 20) | {"div": 5, "sqrt": 8}
 _COSTS |= dict.fromkeys(("pow", "sin", "cos"), 200) | {"gather": 6, "checked_index": 6}
 _CHEAP, _CHEAP_IF_LARGE = 4, 12
-#: As the constant of a form, it marks an axis that is read at any place.
-_ANYWHERE = 1 << 60
 
-#: A held value, and where it is read. None stands for anywhere.
-Read = tuple[Node, Index | None]
+
+class Read(NamedTuple):
+    value: Node
+    #: None stands for anywhere.
+    at: Index | None
+    #: How much further it reaches on each axis, for the sum of a product or the axis of a cat.
+    spread: tuple[int, ...] = ()
+
+    def box(self, loops: Box) -> Box:
+        """What is read while the kernel's loops run over `loops`."""
+        if self.at is None:
+            return graph.whole(self.value.shape)
+        spans = itertools.zip_longest(graph.reach(self.at, loops), self.spread, fillvalue=0)
+        return tuple((span[0], span[1] + more) for span, more in spans)  # type: ignore[index, operator]
 
 
 @dataclass(eq=False)
@@ -126,14 +137,16 @@ class Fusion:
     ) -> Iterator[tuple[Kernel, Index]]:
         """The kernels that make what is read, and then those that read it too. Latest first."""
         size = math.prod(shape)
-        alike = [(x, at) for x, at in reads if at is not None and x.size == size]
+        alike = [
+            (x, at) for x, at, spread in reads if at is not None and x.size == size and not spread
+        ]
         makers = [(k, at, k.members[x]) for x, at in alike if (k := self.kernel_of.get(x))]
         siblings = [
             (kernel, at, theirs)
             for x, at in (alike if size > 1 else ())
             for kernel in self.readers[x]
-            for other, theirs in kernel.reads
-            if other is x and theirs is not None
+            for other, theirs, spread in kernel.reads
+            if other is x and theirs is not None and not spread
         ]
         for found in (makers, siblings):
             for kernel, ours, theirs in sorted(found, key=lambda f: -self.kernels.index(f[0])):
@@ -157,51 +170,57 @@ class Fusion:
 
     def _join(self, kernel: Kernel, x: Node, index: Index) -> bool:
         reads, cost = self._reads(x, index, len(kernel.sizes))
-        makers = [(self.kernel_of.get(owner_of(each)), each, at) for each, at in reads]
-        for maker, each, at in makers:
+        makers = {read: self.kernel_of.get(owner_of(read.value)) for read in reads}
+        for (each, at, _), maker in makers.items():
             if maker is kernel and (each.op == "reduce" or kernel.members.get(each, ()) != at):
                 return False
-        if not self.put_before({maker for maker, _, _ in makers if maker}, kernel):
+        if not self.put_before(set(filter(None, makers.values())), kernel):
             return False
         kernel.members[x], self.kernel_of[x] = index, kernel
         kernel.cost += cost
         if x.op == "reduce":
             kernel.reduced = _reduced(x, index)
-        for maker, each, at in makers:
+        for read, maker in makers.items():
             if maker is not kernel:
-                kernel.reads[each, at] = None
-                self.readers[each].append(kernel)
+                kernel.reads[read] = None
+                self.readers[read.value].append(kernel)
         return True
 
     def _reads(self, x: Node, index: Index, n_loops: int) -> tuple[dict[Read, None], int]:
         """The held values that `x` is computed from, and the cost of that."""
         reads: dict[Read, None] = {}
-        seen: set[Read] = set()
+        seen: set[tuple[Node, Index | None]] = set()
 
-        def visit(y: Node, at: Index | None) -> int:
+        def visit(y: Node, at: Index | None, depth: int = 0) -> int:
+            """With a `depth`, the forms have one more loop, of that length."""
             if (y, at) in seen:
                 return 0
             seen.add((y, at))
             if y is not x and y in self.held:
-                reads[y, at] = None
+                spread = tuple(form[-1] * (depth - 1) for form in at) if at and depth else ()
+                reads[Read(y, tuple(f[:-1] for f in at) if at and depth else at, spread)] = None
                 return 1
             cost = 0 if y.op in _FREE else _COSTS.get(y.op, 1)
             for place, each in enumerate(y.inputs):
-                if at is None or y.op in ("scatter", "call") or (y.op, place) == ("gather", 0):
+                if at is None or y.op == "call" or (y.op, place) == ("gather", 0):
                     cost += visit(each, None)
+                elif y.op in ("product", "cat", "scatter"):
+                    axis, inner = (
+                        1 - place if y.op == "product" else y.arg,
+                        (*[0] * (n_loops + 1), 1),
+                    )
+                    longer = graph.replaced([(*form, 0) for form in at], axis, inner)
+                    cost += visit(each, longer, each.shape[axis])
                 else:
-                    cost += visit(each, _index_in(y, place, at, n_loops))
+                    inside = (
+                        at
+                        if y.op == "reduce"
+                        else index_of_input(y, each, at, n_loops + bool(depth))
+                    )
+                    cost += visit(each, inside, depth)
             return cost
 
         return reads, visit(x, index)
-
-
-def _index_in(x: Node, place: int, index: Index, n_loops: int) -> Index:
-    """As `index_of_input`. Along a product's sum or a cat's axis, it stands for all of the axis."""
-    if x.op in ("product", "cat"):
-        axis = 1 - place if x.op == "product" else x.arg
-        return graph.replaced(index, axis, (_ANYWHERE, *[0] * n_loops))
-    return index if x.op == "reduce" else index_of_input(x, x.inputs[place], index, n_loops)
 
 
 def owner_of(x: Node) -> Node:
@@ -241,7 +260,9 @@ def _held(nodes: Sequence[Node], roots: Sequence[Node]) -> set[Node]:
         loaded = set(itertools.chain.from_iterable(loads[each] for each in inputs))
         n_large = sum(each.size >= x.size for each in loaded)
         is_dear = cost > (_CHEAP if n_large else _CHEAP_IF_LARGE) or n_large > 1
-        if x.op not in _FREE and ((uses[x] > 1 and is_dear) or (x in repeated and cost > 1)):
+        if x.op not in _FREE and (
+            (uses[x] > 1 and is_dear) or (x in repeated and cost > 1 and loaded)
+        ):
             held.add(x)
         costs[x], loads[x] = (0, {x}) if x in held else (cost, loaded)
     return held

@@ -18,6 +18,8 @@ from sb3_mujoco.compiler.tape import Shape
 
 #: The bytes in a line of the CPU's cache.
 _LINE = 64
+#: A stage, and the number of a task in it.
+_Moment = tuple[int, int]
 
 
 class Memory(NamedTuple):
@@ -42,23 +44,28 @@ class Allocation:
         #: For a task and a value in scratch memory: the thread that owns it, and where it starts.
         self.places: dict[tuple[Task, Hashable], tuple[int, int]] = {}
         self._layout = layout
-        self._free: dict[Hashable, list[int]] = defaultdict(list)
-        uses = defaultdict(list)
-        for task in (task for stage in stages for task in stage):
-            for touch in task.touches:
-                uses[touch.value].append((task, touch))
-        self._ends: dict[Task, list[tuple[list[int], int, bool]]] = defaultdict(list)
-        for stage in stages:
-            later = []
+        #: The start of each free piece, and the last task of each thread that used it.
+        self._free: dict[Hashable, list[tuple[int, dict[int, _Moment]]]] = defaultdict(list)
+        self._ends: dict[Task, list[tuple[Hashable, int, list[Task]]]] = defaultdict(list)
+        uses, moments = defaultdict(list), {}
+        for number, stage in enumerate(stages):
             for task in stage:
+                moments[task] = number, task.number
+                for touch in task.touches:
+                    uses[touch.value].append((task, touch))
+        for number, stage in enumerate(stages):
+            #: How far each thread knows the other to be.
+            self._known = [(number, 0), (number, 0)]
+            for task in stage:
+                self._known[task.thread] = max(self._known[task.thread], (number, task.waits_for))
                 for touch in task.touches:
                     if touch.value not in self.memory:
                         self._add(touch.value, uses[touch.value])
-                self.memory |= {x: self._merged(x) for x, _ in task.kernel.reads if x.op == "merge"}
-                for unused, start, is_shared in self._ends.pop(task, ()):
-                    later.append((unused, start)) if is_shared else unused.append(start)
-            for unused, start in later:  # Both threads are done with them only now.
-                unused.append(start)
+                self.memory |= {
+                    x: self._merged(x) for x, *_ in task.kernel.reads if x.op == "merge"
+                }
+                for kind, start, users in self._ends.pop(task, ()):
+                    self._free[kind].append((start, {x.thread: moments[x] for x in users}))
 
     def _add(self, x: Node, uses: list[tuple[Task, Touch]]) -> None:
         if x.op in ("source", "result", "call"):
@@ -70,17 +77,26 @@ class Allocation:
         self.memory[x] = Memory("scratch", x, strides)
         for box, users in parts:
             thread = users[0].thread
-            is_private = all(task.thread == thread for task in users)
-            unused = self._free[thread, size, is_private]
-            if not unused:
-                unused.append(self.sizes[thread])
+            kind = thread, size, all(task.thread == thread for task in users)
+            start = self._reused(
+                kind, {task.thread for task, touch in uses if touch.writes and task in users}
+            )
+            if start is None:
+                start = self.sizes[thread]
                 self.sizes[thread] += size
-            start = unused.pop()
             before = sum(low * stride for (low, _), stride in zip(box, strides, strict=True))
             self.places |= {
                 (task, x): (thread, start - before * x.dtype.itemsize) for task in users
             }
-            self._ends[users[-1]].append((unused, start, not is_private))
+            self._ends[users[-1]].append((kind, start, users))
+
+    def _reused(self, kind: Hashable, writers: set[int]) -> int | None:
+        """A free piece that the other thread is known to be done with."""
+        for start, last in reversed(free := self._free[kind]):
+            if all(last.get(1 - thread, (0, 0)) <= self._known[thread] for thread in writers):
+                free.remove((start, last))
+                return start
+        return None
 
     def _merged(self, x: Node) -> Memory:
         kind, key, strides = self.memory[x.inputs[0]]

@@ -11,6 +11,7 @@ from sb3_mujoco.compiler.lowering.layout import Layout
 from sb3_mujoco.compiler.lowering.lower import lower
 from sb3_mujoco.compiler.lowering.memory import Allocation
 from sb3_mujoco.compiler.lowering.narrowing import narrowed
+from sb3_mujoco.compiler.lowering.reciprocals import with_reciprocals
 from sb3_mujoco.compiler.lowering.threads import Schedule, Task
 from sb3_mujoco.compiler.tape import Tape
 
@@ -21,7 +22,9 @@ class Plan:
         self.layout = layout = Layout()
         # Random draws come first where they can, so that they do not part the kernels.
         fills = [x for x in calls if not x.inputs]
-        arranged = layout.arrange(narrowed(Graph([*calls, *writes.values()], [*fills, *values])))
+        arranged = layout.arrange(
+            narrowed(with_reciprocals(Graph([*calls, *writes.values()], [*fills, *values])))
+        )
         calls, roots = arranged.roots[: len(calls)], arranged.roots[len(calls) :]
         finals = {
             block: x if layout.can_lie_outside(x) else layout.committed(x, block)
@@ -46,7 +49,7 @@ class Plan:
 
         def claim(block: int, x: Node) -> bool:
             kernel, source = fusion.kernel_of[x], sources.get(block)
-            own = (at for each, at in kernel.reads if each is source)
+            own = (read.at for read in kernel.reads if read.value is source)
             is_safe = all(x.is_elementwise and at == kernel.members[x] for at in own)
             readers = fusion.readers[source] if source else ()
             if x in self._outside or not (is_safe and fusion.put_before(readers, kernel)):
@@ -80,7 +83,7 @@ class Plan:
     def _stages(self) -> Iterator[list[Task]]:
         sources = {x.arg: x for x in self.held if x.op == "source"}
         replaced = {x: sources.get(block, x) for x, block in self._outside.items()}
-        read = (owner_of(x) for kernel in self.kernels for x, _ in kernel.reads)
+        read = (owner_of(x.value) for kernel in self.kernels for x in kernel.reads)
         schedule = Schedule(self.layout, {*self._outside, *read}, replaced)
         for are_calls, group in itertools.groupby(self.kernels, lambda x: x.first.op == "call"):
             kernels = list(group)

@@ -13,8 +13,9 @@ from typing import NamedTuple
 
 from sb3_mujoco.compiler.llvm.cpu import CPU
 from sb3_mujoco.compiler.lowering import graph
-from sb3_mujoco.compiler.lowering.fusion import Kernel
-from sb3_mujoco.compiler.lowering.graph import Box, Index, Node
+from sb3_mujoco.compiler.lowering.fusion import Kernel, Read
+from sb3_mujoco.compiler.lowering.graph import Box, Node
+from sb3_mujoco.compiler.lowering.halves import Halves, can_be_cut
 from sb3_mujoco.compiler.lowering.layout import Layout, middle_of
 
 # All in cycles.
@@ -57,6 +58,7 @@ class Schedule:
         """In an order in which one thread can do them all. Both threads start and end together."""
         self._ends, self._counts = [0.0, 0.0], [0, 0]
         self._history.clear()
+        self._halves = Halves(kernels, self._layout)
         is_shared = (
             sum(_cycles(kernel, graph.whole(kernel.sizes)) for kernel in kernels) > _SMALLEST_SHARED
         )
@@ -68,8 +70,8 @@ class Schedule:
         def badness(tasks: list[Task]) -> float:
             return sum(map(self._time, tasks)) / 2 + max(task.end for task in tasks) / 2
 
-        ways = list(self._ways(kernel))
-        best = min(ways, key=badness) if is_shared else ways[0]
+        ways = self._ways(kernel, is_shared=is_shared)
+        best = min(ways, key=badness) if is_shared else next(ways)
         for task in best:
             task.thread *= is_shared
             task.touches = task.touches or list(self._touches(task))
@@ -79,30 +81,23 @@ class Schedule:
                 self._history[self._replaced.get(touch.value, touch.value)].append((touch, task))
         return best
 
-    def _ways(self, kernel: Kernel) -> Iterator[list[Task]]:
-        everything, first = graph.whole(kernel.sizes), kernel.first
+    def _ways(self, kernel: Kernel, *, is_shared: bool) -> Iterator[list[Task]]:
+        everything = graph.whole(kernel.sizes)
 
-        def halves(loop: int, middle: int) -> list[Task]:
+        def halves(loop: int) -> list[Task]:
+            middle = middle_of(kernel.sizes[loop])
             parts = enumerate(((0, middle), (middle, kernel.sizes[loop])))
             return [Task(kernel, graph.replaced(everything, loop, x), i) for i, x in parts]
 
-        if kernel.sums_in_halves:
-            assert kernel.lane is not None
-            yield halves(kernel.lane, middle_of(kernel.sizes[kernel.lane]))
-            return
-        is_of_batch = any(map(self._layout.is_of_batch, kernel.members))
-        yield [Task(kernel, everything, 0)]
-        yield [Task(kernel, everything, 1)]
-        is_small = _cycles(kernel, everything) < _SMALLEST_CUT and not is_of_batch
-        if is_small or (first.op == "product" and first.arg.is_half):
-            return
-        fixed = kernel.members[first][first.arg] if first.op in ("cat", "scatter") else None
-        for loop, size in enumerate(kernel.sizes):
-            is_coarse = loop == kernel.lane or first.op in ("transpose", "product")
-            middle = middle_of(size) if is_coarse else -(-size // 2)
-            is_whole = loop in kernel.reduced or (fixed and fixed[loop + 1])
-            if middle < size and not is_whole and (loop == kernel.lane or not is_of_batch):
-                yield halves(loop, middle)
+        if kernel in self._halves.loops and (is_shared or kernel.sums_in_halves):
+            yield halves(self._halves.loops[kernel])
+        elif kernel in self._halves.threads or not is_shared:
+            yield [Task(kernel, everything, self._halves.threads.get(kernel, 0))]
+        else:
+            yield from ([Task(kernel, everything, thread)] for thread in (0, 1))
+            loops = (loop for loop in range(len(everything)) if can_be_cut(kernel, loop))
+            if _cycles(kernel, everything) >= _SMALLEST_CUT:
+                yield from map(halves, loops)
 
     def _time(self, task: Task) -> float:
         """The cycles that it takes. This also finds what it waits for, and when it ends."""
@@ -125,23 +120,21 @@ class Schedule:
 
     def _touches(self, task: Task) -> Iterator[Touch]:
         kernel = task.kernel
-        for x, index in kernel.reads:
-            yield _touch(x, index, task.box, writes=False)
+        for read in kernel.reads:
+            yield _touch(read, task.box, writes=False)
         for x, index in kernel.members.items():
             if x in self._stored and x.op != "call":
-                yield _touch(x, kernel.index_of_result(x, index, task.box), task.box, writes=True)
+                yield _touch(
+                    Read(x, kernel.index_of_result(x, index, task.box)), task.box, writes=True
+                )
 
 
-def _touch(x: Node, index: Index | None, loops: Box, *, writes: bool) -> Touch:
-    if index is None or x.op == "merge":
-        return Touch(
-            x.inputs[0] if x.op == "merge" else x,
-            None,
-            writes,
-            min(x.size, _volume(loops)) * x.dtype.itemsize,
-        )
-    spans = zip(graph.reach(index, loops), x.shape, strict=True)
-    box = tuple(span if span[1] <= size else (0, size) for span, size in spans)
+def _touch(read: Read, loops: Box, *, writes: bool) -> Touch:
+    x = read.value
+    if read.at is None or x.op == "merge":
+        size = min(x.size, _volume(loops)) * x.dtype.itemsize
+        return Touch(x.inputs[0] if x.op == "merge" else x, None, writes, size)
+    box = read.box(loops)
     return Touch(x, box, writes, _volume(box) * x.dtype.itemsize)
 
 

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Hashable
-from itertools import compress
+from itertools import compress, count
 from typing import Any
 
 
@@ -60,7 +60,7 @@ class Formulas:
     def refresh(self) -> bool | None:
         """Whether a number has changed, or None if the trace does not stand for them now."""
         now = list(map(dict.get, self._tables, self._keys))
-        changed = list(compress(range(len(now)), map(operator.is_not, now, self._seen)))
+        changed = [*compress(count(), map(operator.is_not, now, self._seen))]
         self._seen = now
         for source in changed:
             self._follow(source, now[source])
@@ -71,20 +71,18 @@ class Formulas:
 
     def _follow(self, source: int, value: object) -> None:
         own, *others = self._dependents[source]
-        own.value = value
-        self._note(source, is_right=_kind_of(value) is self._kinds[source])
+        own.value, failing = value, self._failing
+        (failing.discard if _kind_of(value) is self._kinds[source] else failing.add)(source)
         for formula in (own, *others):
             try:
                 if formula.function is not None:
                     formula.value = formula.function(*[x.value for x in formula.operands])
-                condition = self.conditions.get(formula)
-                is_right = condition is None or bool(condition[0] == formula.value)
+                is_right = formula not in self.conditions or bool(
+                    self.conditions[formula][0] == formula.value
+                )
             except Exception:  # The step itself raises it, if it gets there.
                 is_right = False
-            self._note(formula, is_right=is_right)
-
-    def _note(self, what: object, *, is_right: bool) -> None:
-        (self._failing.discard if is_right else self._failing.add)(what)
+            (failing.discard if is_right else failing.add)(formula)
 
 
 def _kind_of(value: object) -> type:

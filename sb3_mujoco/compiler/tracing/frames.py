@@ -99,7 +99,7 @@ class Frames:
             raise Obstacle("takes a tensor's values into Python", "Compute with torch.")
         if author == "torch":
             return
-        if isinstance(owner, random.Random):
+        if isinstance(owner, random.Random) and not _is_importing(frame):
             raise Obstacle("draws from Python or NumPy", NO_RANDOM)
         module = (
             function.__module__ or (owner if isinstance(owner, type) else type(owner)).__module__
