@@ -24,7 +24,6 @@ Race = Callable[[Mapping[Any, Workload]], dict[Any, Result]]
 THREADS = sorted({1, min(usable_cores(), 2), min(usable_cores(), 4)})
 PRECISIONS = ["fp32", "bf16"] if has_native_bf16(torch.device("cpu")) else ["fp32"]
 TASKS = ("dmc-cheetah-run", "dmc-walker-walk", "HalfCheetah-v5")
-import os; TASKS = TASKS[: int(os.environ.get("NT", 3))]  # DEBUG
 
 
 def fastest(results: dict[Any, Result], name: str) -> list[float]:

@@ -87,7 +87,7 @@ def rltools_sac(width: int, env_id: str) -> Work:
     import rltools
 
     def new_env() -> gymnasium.Env:
-        return sm.make_env(env_id)
+        return gymnasium.wrappers.TimeLimit(sm.make_env(env_id), 1000)  # It asks for the limit.
 
     sizes = {"BATCH_SIZE": 256, "HIDDEN_DIM": width}
     state = rltools.SAC(

@@ -79,15 +79,15 @@ def sac(**keys):
 
 
 def test_sacs_step_has_no_more_loops_than_it_needs():
-    """Two layers of 16 products each, and 8 for the heads. Those over the batch are in halves."""
+    """Besides its products, only the large loops cost much: sums for biases, and transposes."""
     (variant,) = sac()._steps.update.variants
     program = variant._program
     large = [x for x in program.plan.kernels if torch.Size(x.sizes).numel() >= 256 * 64]
     assert torch_calls(program) == ["normal_", "normal_"]
     assert len(program.plan.stages) == 3
-    assert sum(x.first.op == "product" for x in program.plan.kernels) == -1
-    assert Counter(x.first.op == "product" for x in large)[False] <= 1000
-    assert len(program.plan.kernels) <= 1000
+    assert sum(x.first.op == "product" for x in program.plan.kernels) <= 45
+    assert Counter(x.first.op == "product" for x in large)[False] <= 18
+    assert len(program.plan.kernels) <= 155
 
 
 def test_a_second_model_with_other_numbers_has_the_same_plan():
