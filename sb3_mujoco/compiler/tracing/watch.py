@@ -92,9 +92,9 @@ class Watch:
         self.movable: set[Hashable] = set()
         #: Each has the tensor that stands in for what was there.
         self.stand_ins: list[tuple[Place, Tensor]] = []
-        #: Functions, and the modules and classes of the user's. `Frames` looks into them.
+        #: Functions, and by `id` what reports no reads of its attributes. `Frames` looks into them.
         self.functions: dict[types.CodeType, list[types.FunctionType]] = {}
-        self.namespaces: list[Any] = []
+        self.namespaces: dict[int, Any] = {}
         self.undo = ExitStack()
         self._seen: dict[int, object] = {}
         self._reporting: set[int] = set()
@@ -119,6 +119,8 @@ class Watch:
         if self.has_seen(thing):
             return
         self._seen[id(thing)] = thing
+        if isinstance(thing, Tensor | types.FunctionType) and vars(thing):
+            self.namespaces[id(thing)] = thing
         if isinstance(thing, Tensor):
             self._see_tensor(thing)
         elif isinstance(thing, tuple | frozenset):
@@ -214,8 +216,8 @@ class Watch:
 
     def _see_namespace(self, thing: Any) -> None:
         for namespace in filter(is_users, getattr(thing, "__mro__", [thing])):
-            if namespace not in self.namespaces:
-                self.namespaces.append(namespace)
+            if id(namespace) not in self.namespaces:
+                self.namespaces[id(namespace)] = namespace
                 for value in vars(namespace).values() if isinstance(namespace, type) else ():
                     function = getattr(value, "fget", None) or getattr(value, "__func__", value)
                     if isinstance(function, types.FunctionType):
@@ -336,7 +338,7 @@ class Watch:
 
 
 def table_of(namespace: Any) -> dict[str, Any]:
-    """The attributes of a module or a class. `vars` gives only a view of a class's."""
+    """The attributes of a namespace. `vars` gives only a view of a class's."""
     return gc.get_referents(vars(namespace))[0] if isinstance(namespace, type) else vars(namespace)
 
 

@@ -1,0 +1,97 @@
+"""State that no attribute of an object reports: of modules, functions, tensors and generators."""
+
+import os
+import sys
+import types
+
+import pytest
+import torch
+
+from tests.compiler.compiling import step_of
+
+SETTINGS = types.ModuleType("outside_settings")
+NAME = "weight"
+TAGGED = torch.zeros(())
+
+
+def imports():
+    import outside_settings
+
+    return outside_settings.weight
+
+
+def imports_from():
+    from outside_settings import weight
+
+    return weight
+
+
+def has_an_attribute():
+    return has_an_attribute.weight
+
+
+def adds_to_a_module():
+    SETTINGS.calls = getattr(SETTINGS, "calls", 0) + 1
+    return SETTINGS.calls
+
+
+def rewinds():
+    state = torch.get_rng_state()
+    drawn = torch.rand(())
+    torch.set_rng_state(state)
+    return drawn
+
+
+@pytest.fixture
+def results(monkeypatch):
+    """Of a step that multiplies by what `read` gives. All that it may read changes halfway."""
+    monkeypatch.setitem(sys.modules, SETTINGS.__name__, SETTINGS)
+
+    def of(read, kind):
+        torch.manual_seed(0)
+        for name in ("late", "calls"):
+            vars(SETTINGS).pop(name, None)
+        x, found = torch.ones(2), []
+        step = step_of(lambda: x * read(), kind)
+        for weight in (1.0, 2.0):
+            SETTINGS.weight = has_an_attribute.weight = TAGGED.weight = weight
+            monkeypatch.setenv("OUTSIDE_WEIGHT", str(weight))
+            found += [step().tolist() for _ in range(3)]
+            SETTINGS.late = 5.0
+        return found, step.active_kind
+
+    return of
+
+
+FOLLOWED = {
+    "an import in the step": imports,
+    "a name that is imported in the step": imports_from,
+    "getattr of a module": lambda: getattr(SETTINGS, NAME),
+    "a default for getattr": lambda: getattr(SETTINGS, "late", 1.0),
+    "an attribute of a function": has_an_attribute,
+    "an attribute of a tensor": lambda: TAGGED.weight,
+    "the environment": lambda: float(os.environ.get("OUTSIDE_WEIGHT", "0")),
+}
+
+
+@pytest.mark.parametrize("name", FOLLOWED)
+def test_a_change_is_followed(name, results, messages):
+    truth, _ = results(FOLLOWED[name], "eager")
+    assert truth[0] != truth[-1]
+    assert (results(FOLLOWED[name], "compiled"), messages()) == ((truth, "compiled"), [])
+
+
+@pytest.mark.parametrize(
+    ("words", "read"),
+    [
+        ("calls `globals`", lambda: globals()["SETTINGS"].weight),
+        ("a class, a closure", adds_to_a_module),
+        ("random generator", rewinds),
+        ("random generator", lambda: torch.rand((), generator=torch.Generator().manual_seed(3))),
+    ],
+)
+def test_what_cannot_be_followed_runs_op_by_op(words, read, results, messages):
+    assert results(read, "compiled") == results(read, "eager")
+    (message,) = messages()
+    assert words in message
+    assert __file__ in message
