@@ -3,10 +3,14 @@
 import os
 import sys
 import types
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
+import numpy as np
 import pytest
 import torch
 
+from sb3_mujoco.compiler.tracing.recorder import Recorder
 from tests.compiler.compiling import step_of
 
 SETTINGS = types.ModuleType("outside_settings")
@@ -95,3 +99,28 @@ def test_what_cannot_be_followed_runs_op_by_op(words, read, results, messages):
     (message,) = messages()
     assert words in message
     assert __file__ in message
+
+
+def test_a_trace_that_draws_nothing_leaves_another_threads_draws_alone(monkeypatch, messages):
+    def draws():
+        return np.random.rand(), torch.rand(()).item()
+
+    def seed():
+        np.random.seed(0)
+        torch.manual_seed(0)
+
+    def with_draws_meanwhile(*args):
+        with ThreadPoolExecutor(1) as pool:
+            found.append(pool.submit(draws).result())
+        return usual(*args)
+
+    found, usual = [], Recorder._add
+    monkeypatch.setattr(Recorder, "_add", with_draws_meanwhile)
+    step = step_of(partial(torch.neg, torch.ones(2)))
+    seed()
+    step()
+    found.append(draws())
+    seed()
+    assert len(found) > 1
+    assert found == [draws() for _ in found]
+    assert (step.active_kind, messages()) == ("compiled", [])

@@ -60,9 +60,13 @@ class Frames:
         finally:
             sys.settrace(before[0])
             sys.setprofile(before[1] if callable(before[1]) else None)
-            has_drawn = _numpy_draws() != self._numpy_draws or random.getstate() != self._randoms[0]
-            random.setstate(self._randoms[0])
-            np.random.set_state(self._randoms[1])
+            # If no line of the user's has run, any draws were another thread's.
+            has_drawn = bool(self._line) and (
+                _numpy_draws() != self._numpy_draws or random.getstate() != self._randoms[0]
+            )
+            if has_drawn:
+                random.setstate(self._randoms[0])
+                np.random.set_state(self._randoms[1])
             added = self._remove_added()
         if added:
             raise added

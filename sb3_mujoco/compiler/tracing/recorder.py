@@ -57,6 +57,8 @@ class Recorder(TorchDispatchMode):
             torch.cuda.default_generators[device.index or 0] if device.type == "cuda" else None
         )
         self._generators = {x: x.get_state() for x in (torch.default_generator, default) if x}
+        #: If not, the generators are left alone, since another thread may be drawing from them.
+        self._may_draw = False
 
     def __torch_dispatch__(
         self, operator: Any, types: Any, args: Any = (), kwargs: Any = None
@@ -90,7 +92,7 @@ class Recorder(TorchDispatchMode):
     def undo(self) -> None:
         for block, before in self.before.items():
             self.outside[block].copy_(before)
-        for generator, state in self._generators.items():
+        for generator, state in self._generators.items() if self._may_draw else ():
             generator.set_state(state)
 
     def view_of(self, tensor: Tensor) -> View:
@@ -143,6 +145,9 @@ class Recorder(TorchDispatchMode):
                 self.before[block] = self.outside[block].clone()
         if (generator := kwargs.get("generator")) and generator not in self._generators:
             self._generators[generator] = generator.get_state()
+        self._may_draw |= operator is not rounded_product and (
+            torch.Tag.nondeterministic_seeded in operator.tags or operator.namespace != "aten"
+        )
         returned = operator(*args, **kwargs)
         if any(
             isinstance(x, Tensor) and x.device.type != self._device.type
