@@ -5,6 +5,7 @@ import multiprocessing
 import sys
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,7 +20,8 @@ class Result(NamedTuple):
     megabytes: float  # of the process and its children
 
 
-class FromCheckout(NamedTuple):
+@dataclass
+class FromCheckout:
     """A workload that imports the package from another folder, such as an earlier release's."""
 
     folder: str

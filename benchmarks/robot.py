@@ -1,16 +1,13 @@
-"""Measure examples/go1.py: how its agents walk, how they bear another model, and its speed."""
+"""Measure examples/go1.py: how its agents walk, and how they bear another model."""
 
 import argparse
-import time
 from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-from mujoco.batch import Batch
 
 import sb3_mujoco as sm
-from sb3_mujoco.envs.vec.batched_task import TaskVecEnv
-from tables import print_table, processor
+from tables import print_table
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 GO1 = f"{EXAMPLES / 'go1.py'}:Go1"
@@ -69,43 +66,10 @@ def print_agents(folders: list[Path]) -> None:
     print_table(["model: return (falls)", *names], rows)
 
 
-def print_speed(n_envs: int, rounds: int = 9, timesteps: int = 100) -> None:
-    """Bare `mujoco.batch` takes the same controls from the same states, in turns with the task."""
-    config = sm.load_config("xqc", GO1, EXAMPLES / "go1.yml")
-    rng, rows = np.random.default_rng(0), []
-    for name, randomize in (("the task", None), ("with go1.yml's randomize", config.randomize)):
-        env = sm.make_vec_env(GO1, n_envs, seed=0, randomize=randomize)
-        assert isinstance(env, TaskVecEnv)
-        sim, substeps = env.batch.sim, env.batch.steps.substeps
-        bare, seconds = Batch(sim.model, n_envs, sim.nthread, persistent=True), []
-        for _ in range(rounds):
-            env.reset()
-            bare.state[:] = sim.state
-            actions = rng.uniform(-0.3, 0.3, (timesteps, n_envs, 12))
-            controls, start = env.batch.original.controls(actions), time.perf_counter()
-            for action in actions:
-                env.step(action)
-            middle = time.perf_counter()
-            for control in controls:
-                bare.ctrl[:] = control
-                bare.step(None, substeps)
-            seconds.append((middle - start, time.perf_counter() - middle))
-        ours, theirs = np.transpose(seconds)
-        rates = [f"{timesteps * n_envs / np.median(each):,.0f}" for each in (ours, theirs)]
-        rows.append([name, *rates, f"{np.median(theirs / ours):.0%}"])
-    print(f"{n_envs} envs on {sim.nthread} thread(s) of {processor()}")
-    print_table(["", "frames/s", "bare mujoco.batch", "share"], rows)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("runs", nargs="*", type=Path, help="without any, it measures the speed")
-    parser.add_argument("--n-envs", type=int, default=16)
-    arguments = parser.parse_args()
-    if arguments.runs:
-        print_agents(arguments.runs)
-    else:
-        print_speed(arguments.n_envs)
+    parser.add_argument("runs", nargs="+", type=Path)
+    print_agents(parser.parse_args().runs)
 
 
 if __name__ == "__main__":

@@ -118,7 +118,7 @@ def against(run: Race, folder: str) -> None:
             partial, workloads.training, setup, env_id, "ours", vec_env="auto", precision=precision
         )
         entries: dict[Any, Workload] = {("now", n): train(n) for n in THREADS}
-        entries |= {("then", n): FromCheckout(folder, train(n)) for n in THREADS}
+        entries.update((("then", n), FromCheckout(folder, train(n))) for n in THREADS)
         results = run(entries)
         now, then = fastest(results, "now"), fastest(results, "then")
         alone = ratio(results["now", 1].rates, results["then", 1].rates)

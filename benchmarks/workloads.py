@@ -16,8 +16,6 @@ from stable_baselines3.common.vec_env import SubprocVecEnv
 from torch.utils.flop_counter import FlopCounterMode
 
 import sb3_mujoco as sm
-from sb3_mujoco.envs.back_ends.envpool import envpool_id
-from sb3_mujoco.envs.families.dm_control_suite import DMC_TASKS
 from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.machine import CORES_VARIABLE, usable_cores
 from variants import VARIANTS
@@ -110,13 +108,14 @@ def rltools_sac(width: int, env_id: str) -> Work:
 
 def preset(algo: str, env_id: str, cores: int) -> Work:
     """The `learn` loop of a preset, kept to so many cores."""
-    from sb3_mujoco.assembly.envs import build_training_env
-    from sb3_mujoco.assembly.model import build_model
+    from sb3_mujoco.build.envs import build_training_env
+    from sb3_mujoco.build.model import build_model
+    from sb3_mujoco.resolve.plan import Plan
 
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
     torch.set_num_threads(cores)
-    config = sm.load_config(algo, env_id, seed=0, learning_starts=500)
-    model = build_model(config, build_training_env(config)).learn(1000)
+    plan = Plan.of(sm.load_config(algo, env_id, seed=0, learning_starts=500))
+    model = build_model(plan, build_training_env(plan)).learn(1000)
 
     def work() -> int:
         before = model.num_timesteps
@@ -141,7 +140,9 @@ def stack(env_id: str, n_envs: int, back_end: str, cores: int | None = None) -> 
     elif back_end == "bare-envpool":
         import envpool
 
-        name = envpool_id(gymnasium.spec(env_id))
+        from sb3_mujoco.envs.sources import family_of
+
+        name = family_of(spec := gymnasium.spec(env_id)).envpool_id(spec)
         env = envpool.make_gymnasium(name, num_envs=n_envs, num_threads=usable_cores())
     else:
         env = sm.make_vec_env(env_id, n_envs, vec_env=back_end)
@@ -164,6 +165,8 @@ def single(env_id: str, library: str, **options: Any) -> Work:
         select_opengl()
         from dm_control import suite
         from shimmy import DmControlCompatibilityV0
+
+        from sb3_mujoco.envs.sources.dm_control_suite import DMC_TASKS
 
         view = {
             "render_mode": "rgb_array",

@@ -8,18 +8,18 @@ import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
+from sb3_mujoco.attributes import Attributes, get_attributes, set_attributes
 from sb3_mujoco.config.sections import PositiveInt, Section
-from sb3_mujoco.envs.families.dm_control_suite import DMControlSuite
 from sb3_mujoco.envs.single import make_env
-from sb3_mujoco.envs.snapshots.attributes import Attributes, get_attributes, set_attributes
 from sb3_mujoco.envs.snapshots.state import State, get_state, set_state
+from sb3_mujoco.envs.sources.dm_control_suite import DMControlSuite
 from sb3_mujoco.envs.step_types import Info
 from sb3_mujoco.errors import ConfigError, suggestion
 
 if TYPE_CHECKING:
     from dm_control.rl.control import Environment
 
-    from sb3_mujoco.envs.adapters.dmc import DMCEnv
+    from sb3_mujoco.envs.sources.dm_control_suite_env import DMCEnv
 
 __all__ = ["make"]
 

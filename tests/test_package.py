@@ -14,10 +14,11 @@ import numpy as np
 import pytest
 
 import sb3_mujoco as sm
-from sb3_mujoco.assembly.envs import build_training_env
+from sb3_mujoco.build.envs import build_training_env
 from sb3_mujoco.config.extras import DM_CONTROL_COMMAND, EXTRAS
 from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.errors import RenderError
+from sb3_mujoco.resolve.plan import Plan
 from tests.support import ROOT, python, tiny, tiny_words
 
 SOURCES = ("sb3_mujoco", "hyperparams", "pyproject.toml", "README.md", "LICENSE", ".gitignore")
@@ -118,7 +119,7 @@ def test_other_systems_choose_their_own_opengl(monkeypatch, system, given, chose
 
 def test_apples_gpu_gets_no_float64():
     config = tiny(env="Hopper-v5", episode_length=1, normalize=False, device="mps")
-    env = build_training_env(config)
+    env = build_training_env(Plan.of(config))
     first, (later, _, _, (info,)) = env.reset(), env.step(np.zeros((1, 3)))
     arrays = (env.observation_space, first, later, info["terminal_observation"])
     assert {each.dtype for each in arrays} == {np.dtype(np.float32)}

@@ -105,3 +105,15 @@ class OnStockSAC(sb3.SAC):
     def __init__(self, policy, env, shrink=0.5, **kwargs):
         super().__init__(policy, env, **kwargs)
         self.actor.mu.weight.data *= shrink
+
+
+class Accumulating(sm.SAC):
+    """It adds up the critics' gradients of seven steps."""
+
+    def gradient_step(self, batch):
+        loss = self.critic_loss(batch)
+        loss.backward()
+        if self._n_updates % 7 == 0:
+            self.critic.optimizer.step()
+            self.critic.optimizer.zero_grad()
+        return {"critic_loss": loss}

@@ -98,3 +98,35 @@ class Busy(Cart):
 
     def observe_privileged(self, sim):
         return {"mass": sim.body("cart").mass, "steps": self.notes["steps"]}
+
+
+class Learner(Busy):
+    """It also has a motor model, a curriculum, a reset of many, and writes to its model."""
+
+    top_level, episodes_per_level = 3, 2
+
+    def setup(self, sim):
+        super().setup(sim)
+        self.heat = np.zeros(sim.nsim)
+
+    def reset_many(self, sim, indices):
+        super().reset_many(sim, indices)
+        self.heat[indices] = sim.uniform(indices, 0, 0.1 * self.level)
+
+    def reset(self, sim, index, rng):
+        super().reset(sim, index, rng)
+        sim.model.dof_damping[0] = rng.uniform(0.2, 1)
+
+    def before_physics_step(self, sim):
+        self.heat += 1e-3 * sim.ctrl[:, 0] ** 2
+        sim.qfrc_applied[:, 0] = -self.heat * sim.qvel[:, 0]
+
+    def after_step(self, sim):
+        super().after_step(sim)
+        self.heat += sim.uniform(range(sim.nsim), 0, 0.01)
+
+    def observe(self, sim):
+        return {**super().observe(sim), "heat": self.heat, "floor": sim.body("cart").cfrc_ext}
+
+    def next_level(self, results):
+        return self.level + 1

@@ -20,6 +20,9 @@ from sb3_mujoco.errors import ConfigError
 
 logger = logging.getLogger(__name__)
 
+#: What SB3's own update does where ours has a key.
+AS_IN_SB3 = {"policy_delay": 1, "critic_reduction": "min"}
+
 
 class SAC(SoftActorCritic, sb3.SAC):
     """SB3's SAC, with all its arguments, `precision` and `fast`. Its models load in stock SB3.

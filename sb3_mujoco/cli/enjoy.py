@@ -153,7 +153,9 @@ def _print_scores(scores: "Scores", timesteps: int, arguments: argparse.Namespac
     if arguments.json:
         mean, std = (scores.mean_return, scores.std_return) if scores.returns else (None, None)
         summary = {"mean_return": mean, "std_return": std}
-        lists = {k: v for k, v in vars(scores).items() if v or k in ("returns", "lengths")}
+        lists = {
+            k: v for k, v in vars(scores).items() if v or v == 0 or k in ("returns", "lengths")
+        }
         print(json.dumps({**summary, **lists, "timesteps": timesteps}))
     elif not scores.returns:
         print("The play was over before an episode ended.")
@@ -165,4 +167,5 @@ def _print_scores(scores: "Scores", timesteps: int, arguments: argparse.Namespac
             print("Terms:", ", ".join(f"{key} {x:.1f}" for key, x in scores.mean_terms.items()))
         if scores.success_rate is not None:
             print(f"Success rate: {scores.success_rate:.0%}")
-        print(f"Score: {scores.mean_return:.1f} +/- {scores.std_return:.1f}")
+        level = "" if scores.level is None else f" at level {scores.level:g}"
+        print(f"Score: {scores.mean_return:.1f} +/- {scores.std_return:.1f}{level}")

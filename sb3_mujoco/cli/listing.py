@@ -8,7 +8,7 @@ from sb3_mujoco.algorithms.table import ALGORITHMS
 from sb3_mujoco.cli.parsing import format_table
 from sb3_mujoco.cli.run_flags import add_log_folder
 from sb3_mujoco.config.extras import has_extra
-from sb3_mujoco.envs.families import FAMILIES
+from sb3_mujoco.envs.sources import FAMILIES
 from sb3_mujoco.errors import RunError
 from sb3_mujoco.runs.folder import Run, all_runs
 from sb3_mujoco.runs.pretrained import all_pretrained, pretrained_path

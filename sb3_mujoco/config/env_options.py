@@ -167,19 +167,17 @@ class EnvOptions(HasConventions):
     action_repeat: Annotated[Int, Field(ge=1, le=10_000), Fact.OUTSIDE_EXPORT] = 1
     episode_length: PositiveInt | None = None
     env_kwargs: Keywords = FrozenDict()
-    randomize: Annotated[
-        FrozenDict | None, PlainValidator(to_randomize), Fact.PER_ENV, Fact.REPLACED_WHOLE
-    ] = None
-    pixels: Annotated[Pixels | None, nested(Pixels), Fact.PER_ENV, Fact.NOT_IN_ZOO] = None
-    distractors: Annotated[
-        Distractors | None, nested(Distractors), Fact.PER_ENV, Fact.NOT_IN_ZOO
-    ] = None
-    monitor_kwargs: Annotated[MonitorOptions | None, nested(MonitorOptions), Fact.PER_ENV] = None
+    randomize: Annotated[FrozenDict | None, PlainValidator(to_randomize), Fact.REPLACED_WHOLE] = (
+        None
+    )
+    pixels: Annotated[Pixels | None, nested(Pixels), Fact.NOT_IN_ZOO] = None
+    distractors: Annotated[Distractors | None, nested(Distractors), Fact.NOT_IN_ZOO] = None
+    monitor_kwargs: Annotated[MonitorOptions | None, nested(MonitorOptions)] = None
     discretize: Annotated[
-        Discretize | None, nested(Discretize), Fact.PER_ENV, Fact.OUTSIDE_EXPORT, Fact.NOT_IN_ZOO
+        Discretize | None, nested(Discretize), Fact.OUTSIDE_EXPORT, Fact.NOT_IN_ZOO
     ] = None
-    delay_reward: Annotated[PositiveInt | None, Fact.PER_ENV] = None
-    env_wrapper: Annotated[Components, Fact.PER_ENV, Fact.OUTSIDE_EXPORT] = ()
+    delay_reward: PositiveInt | None = None
+    env_wrapper: Annotated[Components, Fact.OUTSIDE_EXPORT] = ()
     encoder: Annotated[Any, PlainValidator(_to_encoder), Fact.OUTSIDE_EXPORT, Fact.NOT_IN_ZOO] = (
         None
     )

@@ -40,8 +40,6 @@ Components = Annotated[tuple[Component, ...], PlainValidator(to_components)]
 class Fact(enum.Enum):
     """What is true of a key. It is listed in the key's annotation, and `keys_with` finds it."""
 
-    #: It wraps each env by itself, which a simulator that steps all envs at once cannot do.
-    PER_ENV = enum.auto()
     #: An exported policy does not include it, so the env must still apply it.
     OUTSIDE_EXPORT = enum.auto()
     #: RL Zoo cannot build an env that has it.

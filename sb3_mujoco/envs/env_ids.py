@@ -9,7 +9,7 @@ import gymnasium
 
 from sb3_mujoco.config.imports import Importer, importable_name
 from sb3_mujoco.config.paths import to_path
-from sb3_mujoco.envs.families import listed_ids, resolve_spelling
+from sb3_mujoco.envs.sources import listed_ids, resolve_spelling
 from sb3_mujoco.errors import ConfigError, suggestion
 
 # RL Zoo imports these unasked, if they are installed. Here that waits for an id that is unknown.

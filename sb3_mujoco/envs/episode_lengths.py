@@ -6,8 +6,8 @@ from typing import TypeVar
 from sb3_mujoco.config.dotted import value_at, without
 from sb3_mujoco.config.env_options import EnvOptions
 from sb3_mujoco.config.values import to_frozen
-from sb3_mujoco.envs.families import FAMILIES
-from sb3_mujoco.envs.families.family import TaskFamily
+from sb3_mujoco.envs.sources import FAMILIES
+from sb3_mujoco.envs.sources.family import TaskFamily
 from sb3_mujoco.errors import ConfigError
 
 _Options = TypeVar("_Options", bound=EnvOptions)

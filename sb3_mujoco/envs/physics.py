@@ -10,6 +10,7 @@ import numpy as np
 from gymnasium import spaces
 
 from sb3_mujoco.envs.protocols import find_scene
+from sb3_mujoco.errors import ConfigError
 
 if TYPE_CHECKING:
     import mujoco
@@ -39,6 +40,16 @@ def find_physics(env: gymnasium.Env) -> Physics | None:
     if mujoco and isinstance(model, mujoco.MjModel) and isinstance(data, mujoco.MjData):
         return Physics(model, data)
     return None
+
+
+def require_physics(env: gymnasium.Env) -> Physics:
+    if (physics := find_physics(env)) is None:
+        raise ConfigError(
+            "model fields and pushes need a task that MuJoCo's own engine steps, and that has "
+            "its MjModel and MjData as `model` and `data`. This env takes only action_delay "
+            "and observation_noise."
+        )
+    return physics
 
 
 def holding_action(env: gymnasium.Env) -> np.ndarray:

@@ -3,21 +3,18 @@
 Wrappers hand unknown attributes on to what they wrap, so the checks here look at the class.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeGuard, TypeVar, runtime_checkable
 
 import gymnasium
-from gymnasium.core import ActType, ObsType
 
-from sb3_mujoco.envs.step_types import Step
+from sb3_mujoco.envs.step_types import Info
 from sb3_mujoco.errors import ConfigError
 
 if TYPE_CHECKING:
     from sb3_mujoco.envs.rendering.scene import Scene
 
 Result = TypeVar("Result")
-_Observed = TypeVar("_Observed", covariant=True)
-_Action = TypeVar("_Action", contravariant=True)
 
 
 @runtime_checkable
@@ -30,32 +27,30 @@ class Snapshottable(Protocol):
 
 
 @runtime_checkable
-class HoldsActions(Protocol[_Observed, _Action]):
-    """A task that can repeat an action without computing the observations in between."""
+class ObservesLater(Protocol):
+    """An env whose step has two halves, so that a repeated action is observed only once."""
 
-    def hold(self, action: _Action, frames: int) -> Step[_Observed]: ...
+    def advance(self, action: Any) -> tuple[float, bool, bool, Info]: ...
+
+    def observe(self) -> Any: ...
 
 
-@runtime_checkable
 class HasWorkers(Protocol):
-    """A VecEnv whose envs live in other processes."""
+    """A VecEnv whose parts live in other processes. parts.py has the same for any VecEnv."""
 
-    def apply(self, index: int, function: Callable[..., Result], *arguments: object) -> Result:
-        """`function(env, *arguments)`, called in the worker of env `index`."""
+    part_sizes: list[int]
+
+    def on_parts(
+        self, function: Callable[..., Result], arguments: Sequence[tuple[Any, ...] | None]
+    ) -> list[Result]: ...
 
 
 def is_snapshottable(layer: object) -> TypeGuard[Snapshottable]:
     return issubclass(type(layer), Snapshottable)
 
 
-def holds_actions(
-    env: gymnasium.Env[ObsType, ActType],
-) -> TypeGuard[HoldsActions[ObsType, ActType]]:
-    return issubclass(type(env), HoldsActions)
-
-
 def has_workers(venv: object) -> TypeGuard[HasWorkers]:
-    return issubclass(type(venv), HasWorkers)
+    return hasattr(type(venv), "on_parts")
 
 
 def find_scene(env: gymnasium.Env) -> "Scene | None":

@@ -5,7 +5,7 @@ import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-from sb3_mujoco.envs.families import FAMILIES
+from sb3_mujoco.envs.sources import FAMILIES
 
 
 def register_when_gymnasium_loads() -> None:

@@ -7,13 +7,16 @@ wrappers that each env has for itself, those of the first env serve.
 import copy
 import itertools
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import gymnasium
 from stable_baselines3.common.vec_env import VecEnv
 
-from sb3_mujoco.envs.snapshots.state import has_single_envs, in_env, layers_of
+from sb3_mujoco.envs.parts import on_all_parts, on_parts
+from sb3_mujoco.envs.snapshots.state import layers_of
 from sb3_mujoco.envs.vec.normalize import LeanVecNormalize
+from sb3_mujoco.errors import SnapshotError
 
 #: The moments, by the wrapper's class and attribute.
 Statistics = dict[str, dict[str, Any]]
@@ -21,14 +24,31 @@ _MOMENTS = ("mean", "var", "count")
 
 
 def get_statistics(venv: VecEnv) -> Statistics:
-    inner = in_env(venv.unwrapped, 0, _get) if has_single_envs(venv.unwrapped) else {}
+    inner = {}
+    with suppress(SnapshotError):  # A VecEnv of another kind has no parts.
+        (inner,) = on_parts(venv.unwrapped, _get_in_part, [()])
     return {**inner, **_get(venv)}
 
 
 def set_statistics(venv: VecEnv, statistics: Statistics, *, frozen: bool) -> None:
     _set(venv, statistics, frozen)
-    for index in range(venv.num_envs if statistics and has_single_envs(venv.unwrapped) else 0):
-        in_env(venv.unwrapped, index, _set, statistics, frozen)
+    with suppress(SnapshotError):
+        if statistics:
+            on_all_parts(venv.unwrapped, _set_in_part, statistics, frozen)
+
+
+def _get_in_part(part: Any) -> Statistics:
+    return _get(next(_envs_in(part)))
+
+
+def _set_in_part(part: Any, statistics: Statistics, frozen: bool) -> None:
+    for env in _envs_in(part):
+        _set(env, statistics, frozen)
+
+
+def _envs_in(part: Any) -> Iterator[gymnasium.Env]:
+    is_single = isinstance(part, gymnasium.Env)
+    return iter([part]) if is_single else map(part.simulator.env, range(part.count))
 
 
 def _get(env: gymnasium.Env | VecEnv) -> Statistics:

@@ -3,7 +3,6 @@
 import logging
 
 from gymnasium import spaces
-from gymnasium.envs.registration import EnvSpec
 from stable_baselines3.common.preprocessing import is_image_space, is_image_space_channels_first
 from stable_baselines3.common.vec_env import (
     VecEnv,
@@ -16,21 +15,22 @@ from sb3_mujoco.config.env_options import Normalize, VecEnvOptions
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.schema import RunOptions
 from sb3_mujoco.envs.back_ends import BACK_ENDS, VecEnvRequest, choose_back_end
-from sb3_mujoco.envs.families import family_of
-from sb3_mujoco.envs.lookup import EnvSource, find_spec
+from sb3_mujoco.envs.batch.curriculum import VecCurriculum
+from sb3_mujoco.envs.lookup import EnvName, find_source
 from sb3_mujoco.envs.single import wrap
 from sb3_mujoco.envs.vec.encode import VecEncode, build_encoder
 from sb3_mujoco.envs.vec.float32 import Float32Observations
 from sb3_mujoco.envs.vec.frame_stack import FrameStack
 from sb3_mujoco.envs.vec.normalize import build_normalizer
 from sb3_mujoco.envs.vec.privileged import AppendPrivileged
+from sb3_mujoco.envs.vec.shared_task import task_of
 from sb3_mujoco.errors import ConfigError
 
 logger = logging.getLogger(__name__)
 
 
 def make_vec_env(
-    env: EnvSource,
+    env: EnvName,
     n_envs: int = 1,
     *,
     seed: int | None = None,
@@ -49,9 +49,8 @@ def make_vec_env(
     run = RunOptions.parse({"seed": seed})
     parsed = VecEnvOptions.parse({"n_envs": n_envs, **options})
     Normalize.parse({"gamma": gamma})
-    importer = Importer()
-    spec = find_spec(env, importer)
-    venv = build_vec_env(spec, parsed, importer, vec_env, gamma=gamma, render_mode=render_mode)
+    request = VecEnvRequest(find_source(env, Importer()), parsed, render_mode)
+    venv = build_vec_env(request, vec_env, gamma=gamma)
     if run.seed is not None:
         venv.seed(run.seed)
         venv.action_space.seed(run.seed)
@@ -59,25 +58,26 @@ def make_vec_env(
 
 
 def build_vec_env(
-    spec: EnvSpec,
-    options: VecEnvOptions,
-    importer: Importer,
+    request: VecEnvRequest,
     vec_env: str,
     *,
     gamma: float,
-    render_mode: str | None = None,
+    keeps_level: bool = False,
     channels_first: bool = False,
     hides_privileged: bool = False,
     float32: bool = False,
 ) -> VecEnv:
     """With `channels_first`, images are so whatever the options say: SB3's networks need it.
 
+    :param keeps_level: whether a task with a curriculum stays at the level where it starts.
     :param hides_privileged: whether the algorithm keeps privileged observations from its actor.
     :param float32: give no float64 observations.
     """
-    name = choose_back_end(vec_env, spec, options, render_mode)
-    venv = BACK_ENDS[name].build(VecEnvRequest(spec, options, render_mode), importer)
+    source, options, importer = request.source, request.options, request.source.importer
+    venv = BACK_ENDS[choose_back_end(vec_env, request)].build(request)
     try:
+        if not keeps_level and source.top_level(options) is not None:
+            venv = VecCurriculum(venv, task_of(venv))
         with error_prefix("vec_env_wrapper"):
             venv = wrap(venv, options.vec_env_wrapper, VecEnvWrapper, importer)
         if float32:
@@ -101,7 +101,7 @@ def build_vec_env(
         stay_last = options.pixels and options.pixels.channels_first is False
         if _has_channels_last(venv.observation_space) and (channels_first or not stay_last):
             venv = VecTransposeImage(venv)
-        if _appends_privileged(venv.observation_space, spec, options, hides_privileged):
+        if _appends_privileged(venv.observation_space, request, hides_privileged):
             venv = AppendPrivileged(venv)
         if not normalizes_first:
             venv = _normalized(venv, options, gamma)
@@ -111,11 +111,9 @@ def build_vec_env(
     return venv
 
 
-def _appends_privileged(
-    space: spaces.Space, spec: EnvSpec, options: VecEnvOptions, by_default: bool
-) -> bool:
-    obstacle = None
-    if not family_of(spec).has_privileged(spec):
+def _appends_privileged(space: spaces.Space, request: VecEnvRequest, by_default: bool) -> bool:
+    obstacle, (source, options, _) = None, request
+    if not source.family.has_privileged(source.spec):
         obstacle = "a Task with the method observe_privileged"
     elif not (isinstance(space, spaces.Box) and len(space.shape) == 1):
         obstacle = "observations that are one vector"

@@ -14,7 +14,7 @@ from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_wrapper
 
-from sb3_mujoco.assembly.envs import build_evaluation_env
+from sb3_mujoco.build.envs import build_evaluation_env
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.envs.vec.encode import VecEncode
 from sb3_mujoco.envs.vec.frame_stack import FrameStack, Stacker
@@ -23,6 +23,7 @@ from sb3_mujoco.evaluation.episodes import Scores, evaluation_seed, play_episode
 from sb3_mujoco.evaluation.observations import Observation, RecurrentState
 from sb3_mujoco.evaluation.video import recording
 from sb3_mujoco.privileged import padded
+from sb3_mujoco.resolve.plan import Plan
 
 logger = logging.getLogger(__name__)
 
@@ -52,6 +53,11 @@ class Agent:
         self._encoding = encoding if isinstance(encoding, VecEncode) else None
         stack = unwrap_vec_wrapper(self._env, FrameStack)
         self._stacker = stack.stacker if isinstance(stack, FrameStack) else None
+
+    @property
+    def _plan(self) -> Plan:
+        """Anew for each use, since the user's files may have been edited."""
+        return Plan.of(self.config)
 
     @property
     def _late_stacker(self) -> Stacker | None:
@@ -95,7 +101,7 @@ class Agent:
 
         :param env_changes: as in `eval_env_kwargs`, such as `distractors="color_hard"`.
         """
-        return build_evaluation_env(self.config, self._env, render_mode, env_changes)
+        return build_evaluation_env(self._plan, self._env, render_mode, env_changes)
 
     def evaluate(
         self,
@@ -136,7 +142,7 @@ class Agent:
             logger.info("One env is played, since only one can be shown.")
             n_envs = 1
         with ExitStack() as cleanup:
-            env = build_evaluation_env(self.config, self._env, render_mode, env_changes, n_envs)
+            env = build_evaluation_env(self._plan, self._env, render_mode, env_changes, n_envs)
             cleanup.callback(env.close)
             checks: list[Callable[[], bool]] = []
             if max_timesteps is not None:

@@ -9,17 +9,18 @@ import numpy as np
 from stable_baselines3.common.utils import set_random_seed
 from stable_baselines3.common.vec_env import VecEnv
 
-from sb3_mujoco.assembly.envs import build_evaluation_env, with_one_env
-from sb3_mujoco.assembly.sources import task_files
+from sb3_mujoco.build.envs import build_evaluation_env, with_one_env
 from sb3_mujoco.compiler.torch_threads import torch_threads
 from sb3_mujoco.config.env_options import EnvOptions, Pixels
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.schema import Hyperparameters, Seed
 from sb3_mujoco.config.sections import PositiveInt, Section, nested, section_to_plain
 from sb3_mujoco.config.values import to_mapping, to_plain
-from sb3_mujoco.envs.back_ends import REFERENCE
+from sb3_mujoco.envs.back_ends import REFERENCE, VecEnvRequest
+from sb3_mujoco.envs.batch.rows import row
+from sb3_mujoco.envs.batch.senses import Camera
 from sb3_mujoco.envs.env_ids import resolve_env_id
-from sb3_mujoco.envs.lookup import find_spec
+from sb3_mujoco.envs.lookup import Source, find_source
 from sb3_mujoco.envs.protocols import find_scene
 from sb3_mujoco.envs.vec_env import build_vec_env
 from sb3_mujoco.errors import InputError
@@ -28,6 +29,7 @@ from sb3_mujoco.evaluation.dataset_file import Dataset, unnested
 from sb3_mujoco.evaluation.isolation import preserved_random_state
 from sb3_mujoco.evaluation.observations import Observation
 from sb3_mujoco.machine import available_bytes
+from sb3_mujoco.resolve.sources import task_files
 from sb3_mujoco.runs.names import short_name
 from sb3_mujoco.runs.sources import fingerprint
 
@@ -51,10 +53,10 @@ def collect(
         return action
 
     # The recorder wraps a single env, which only the reference back end has.
-    env = build_evaluation_env(with_one_env(agent.config), agent._env, changes=env_changes)
-    config = agent.config
+    config, plan = agent.config, with_one_env(agent._plan)
+    env = build_evaluation_env(plan, agent._env, changes=env_changes)
     changed = config.with_env_changes(config.eval_env_kwargs).with_env_changes(env_changes)
-    about = _about(config.env, short_name(config.algo), changed, config.importer, request)
+    about = _about(config.env, short_name(config.algo), changed, plan.source, request)
     return _record(env, act, request, about)
 
 
@@ -63,14 +65,15 @@ def collect_at_random(
 ) -> Dataset:
     importer = Importer(packages=packages)
     options = Hyperparameters(n_timesteps=request.n_timesteps).with_env_changes(env_changes)
-    env = build_vec_env(find_spec(env_id, importer), options, importer, REFERENCE, gamma=1.0)
+    source = find_source(env_id, importer)
+    env = build_vec_env(VecEnvRequest(source, options), REFERENCE, gamma=1.0, keeps_level=True)
     env.action_space.seed(request.seed)
-    about = _about(resolve_env_id(env_id, importer), "random", options, importer, request)
+    about = _about(resolve_env_id(env_id, importer), "random", options, source, request)
     return _record(env, lambda *_: np.array([env.action_space.sample()]), request, about)
 
 
 def _about(
-    env: str, algo: str, options: Hyperparameters, importer: Importer, request: Request
+    env: str, algo: str, options: Hyperparameters, source: Source, request: Request
 ) -> dict[str, Any]:
     """Its `env_keys` are those with which `make_env` gives what the recorder has seen."""
     keys = [key for key in EnvOptions.model_fields if key not in _AFTER_THE_RECORDER]
@@ -83,7 +86,7 @@ def _about(
         "algo": algo,
         "seed": request.seed,
         "action_repeat": options.action_repeat,
-        "task": fingerprint(task_files(env, options, importer)),
+        "task": fingerprint(task_files(source, options)),
         "env_keys": {key: value for key, value in values.items() if value},
     }
 
@@ -102,8 +105,7 @@ def _record(
         observation, starts = env.reset(), np.ones(1, dtype=bool)
         for _ in range(request.n_timesteps):
             observation, _, starts, _ = env.step(act(observation, starts))
-    has_pixels = recorder.has_wrapper_attr("hidden_space")
-    seen = recorder.get_wrapper_attr("hidden_space" if has_pixels else "observation_space")
+    seen = recorder.own_camera.state_space if recorder.own_camera else recorder.observation_space
     return Dataset(recorder.arrays, about, (seen, recorder.action_space))
 
 
@@ -116,13 +118,12 @@ class _Recorder(gymnasium.Wrapper[Observation, np.ndarray, Observation, np.ndarr
         self._size, self._row = request.n_timesteps, 0
         self._now: dict[str, np.ndarray] = {}
         self._is_start = True
-        self._camera = None
+        episodes, self._camera = env.get_wrapper_attr("episodes"), None
+        self.own_camera = episodes.camera
         if request.frames:
             if find_scene(env) is None:
                 raise InputError("--frames needs a dm_control task or a Gymnasium MujocoEnv.")
-            from sb3_mujoco.envs.wrappers.pixels import PixelObservations
-
-            self._camera = PixelObservations(env, request.frames)
+            self._camera = Camera(episodes.look_at, env.observation_space, request.frames)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, object] | None = None
@@ -136,26 +137,26 @@ class _Recorder(gymnasium.Wrapper[Observation, np.ndarray, Observation, np.ndarr
     ) -> tuple[Observation, SupportsFloat, bool, bool, dict[str, object]]:
         result = observation, reward, terminated, truncated, _ = self.env.step(action)
         before, self._now = self._now, self._look(observation)
-        row: dict[str, object] = {
+        values: dict[str, object] = {
             **before,
             **{f"next_{name}": value for name, value in self._now.items()},
         }
-        row.update(actions=action, rewards=np.float32(reward), episode_starts=self._is_start)
-        self._store({**row, "terminated": terminated, "truncated": truncated})
+        values.update(actions=action, rewards=np.float32(reward), episode_starts=self._is_start)
+        self._store({**values, "terminated": terminated, "truncated": truncated})
         self._is_start = False
         return result
 
     def _look(self, observation: Observation) -> dict[str, np.ndarray]:
-        if self.env.has_wrapper_attr("hidden_state"):  # A pixel agent's images are no state.
-            observation = self.env.get_wrapper_attr("hidden_state")
+        if self.own_camera:  # A pixel agent's images are no state.
+            observation = row(self.own_camera.states, 0)
         seen = unnested(observation, "observations")
         if self._camera:
-            seen["frames"] = np.asarray(self._camera.observation(None))
+            seen["frames"] = self._camera.image(0)
         return seen
 
-    def _store(self, row: dict[str, object]) -> None:
+    def _store(self, values: dict[str, object]) -> None:
         if not self.arrays:
-            first = {name: np.asarray(value) for name, value in row.items()}
+            first = {name: np.asarray(value) for name, value in values.items()}
             needed = self._size * sum(value.nbytes for value in first.values())
             if needed > available_bytes():
                 raise InputError(
@@ -163,6 +164,6 @@ class _Recorder(gymnasium.Wrapper[Observation, np.ndarray, Observation, np.ndarr
                     "Lower -n or --frames."
                 )
             self.arrays = {k: np.empty((self._size, *v.shape), v.dtype) for k, v in first.items()}
-        for name, value in row.items():
+        for name, value in values.items():
             self.arrays[name][self._row] = value
         self._row += 1

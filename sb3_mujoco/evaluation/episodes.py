@@ -1,7 +1,7 @@
 """Playing seeded episodes. Training and replay both score an agent here, so their scores agree."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from sb3_mujoco.compiler.torch_threads import torch_threads
 from sb3_mujoco.config.schema import MAX_SEED
 from sb3_mujoco.envs.reward_terms import EpisodeTerms, has_success
-from sb3_mujoco.envs.step_types import SUCCESS
+from sb3_mujoco.envs.step_types import LEVEL, SUCCESS
 from sb3_mujoco.envs.vec.frame_stack import rows_of
 from sb3_mujoco.errors import ConfigError, DivergedError
 from sb3_mujoco.evaluation.isolation import preserved_random_state
@@ -34,6 +34,8 @@ class Scores:
     successes: list[bool] = field(default_factory=list)
     #: Each episode's sum of each `info["reward_<name>"]`, by that key.
     terms: dict[str, list[float]] = field(default_factory=dict)
+    #: The level of the task's curriculum at which they were played, if it has one.
+    level: float | None = None
 
     @property
     def success_rate(self) -> float | None:
@@ -84,6 +86,8 @@ def play_episodes(
             for _, (info, terms) in sorted(ends.items()):
                 scores.returns.append(float(info["episode"]["r"]))
                 scores.lengths.append(int(info["episode"]["l"]))
+                if LEVEL in info:
+                    scores = replace(scores, level=info[LEVEL])
                 if has_success(info):
                     scores.successes.append(bool(info[SUCCESS]))
                 for key, total in terms.items():

@@ -5,7 +5,6 @@ from contextlib import closing
 
 from sb3_mujoco.config.sections import Fact
 from sb3_mujoco.envs.interface import describe_task
-from sb3_mujoco.envs.lookup import build_task, find_spec
 from sb3_mujoco.evaluation.agent import Agent
 from sb3_mujoco.export.programs import describe_inputs
 from sb3_mujoco.runs.names import short_name
@@ -27,8 +26,7 @@ def describe(agent: Agent) -> str:
         "env": short_name(config.env),
         "inputs": describe_inputs(agent),
     }
-    spec = find_spec(config.env, config.importer)
-    with closing(build_task(spec, config, config.importer, None)) as env:
+    with closing(agent._plan.source.bare_env(config)) as env:
         content |= describe_task(env, config.action_repeat)
         if getattr(env.unwrapped, "has_own_act", False):
             content["then_act"] = "The task's own act() changes these controls. Do as it does."

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import jinja2
 
-from sb3_mujoco.assembly.agent_files import load_agent_file, to_agent_file
-from sb3_mujoco.assembly.model import build_model_for_replay
+from sb3_mujoco.build.agent_files import load_agent_file, to_agent_file
+from sb3_mujoco.build.model import build_model_for_replay
 from sb3_mujoco.config.yaml_file import dump_yaml
 from sb3_mujoco.evaluation.agent import Agent
 from sb3_mujoco.evaluation.probes import compare, probes
@@ -20,11 +20,11 @@ def write_agent_file(agent: Agent, draft: Path, name: str) -> tuple[float, str]:
     facts |= {"std_return": scores.std_return}
     if scores.success_rate is not None:
         facts["success_rate"] = scores.success_rate
-    file = to_agent_file(agent.model, agent.config, facts)
+    file = to_agent_file(agent.model, plan := agent._plan, facts)
     draft.write_bytes(file.to_bytes(card := model_card(file, name)))
 
-    model = build_model_for_replay(agent.config)
-    load_agent_file(read_agent_file(draft), Path(name), model, agent.config)
+    model = build_model_for_replay(plan)
+    load_agent_file(read_agent_file(draft), Path(name), model, plan.algorithm)
     twin = Agent(model, agent.config, agent.timesteps)
     pairs = zip(probes(twin, 5), probes(agent, 5), strict=True)
     return max(compare(ours.action, theirs.action) for ours, theirs in pairs), card

@@ -11,11 +11,7 @@ import gymnasium
 from gymnasium import spaces
 
 from sb3_mujoco.algorithms.table import ALGORITHMS
-from sb3_mujoco.assembly.algorithms import algorithm_of, find_algorithm, resolve_algorithm
-from sb3_mujoco.assembly.entries import ConfFiles, read_files
-from sb3_mujoco.assembly.envs import build_training_env, with_one_env
-from sb3_mujoco.assembly.presets import read_presets
-from sb3_mujoco.assembly.resolution import config_from_layers
+from sb3_mujoco.build.envs import build_training_env, with_one_env
 from sb3_mujoco.config.arguments import parameters
 from sb3_mujoco.config.env_options import EnvOptions, Normalize
 from sb3_mujoco.config.imports import Importer
@@ -27,6 +23,11 @@ from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.errors import ConfigError, InputError, RunError
 from sb3_mujoco.interop.foreign_agent import ForeignAgent, read_foreign_agent
 from sb3_mujoco.interop.foreign_files import find_foreign_files
+from sb3_mujoco.resolve.algorithms import find_algorithm, resolve_algorithm
+from sb3_mujoco.resolve.entries import ConfFiles, read_files
+from sb3_mujoco.resolve.plan import Plan
+from sb3_mujoco.resolve.presets import read_presets
+from sb3_mujoco.resolve.resolution import config_from_layers
 from sb3_mujoco.runs.checkpoints import describe_spaces
 from sb3_mujoco.runs.folder import folder_name
 
@@ -78,7 +79,7 @@ def replay_config(
         }
     layers = Layers({**values, "n_timesteps": max(1, agent.checkpoint.timesteps)})
     config = _fitted(agent, _algorithm(agent, algo), env, layers, {}, options)
-    if "fast" in parameters(algorithm_of(config).cls)[0]:
+    if "fast" in parameters(find_algorithm(config.algo, config.importer).cls)[0]:
         return config.model_copy(update={"algo_kwargs": {**config.algo_kwargs, "fast": False}})
     return config
 
@@ -191,7 +192,7 @@ def _fitted(
 
 def _frames_per_stack(agent: ForeignAgent, config: Config) -> int:
     """How many of the env's observations make one of the model's. Other misfits are refused."""
-    plain = with_one_env(config).model_copy(update={"frame_stack": None, "normalize": None})
+    plain = with_one_env(Plan.of(config)).changed(frame_stack=None, normalize=None)
     with closing(build_training_env(plain)) as env:
         depth, rest = divmod(
             _size(agent.attributes["observation_space"]), _size(env.observation_space)

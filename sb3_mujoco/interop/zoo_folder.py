@@ -9,17 +9,16 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecNormalize
 
 from sb3_mujoco.algorithms.replay.n_step import NStepDictReplayBuffer
-from sb3_mujoco.assembly.algorithms import algorithm_of, load_algorithm_class
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.sections import Fact
 from sb3_mujoco.config.yaml_file import dump_yaml
 from sb3_mujoco.envs.env_ids import without_module
-from sb3_mujoco.envs.families import TaskFamily, family_of
-from sb3_mujoco.envs.lookup import find_spec
 from sb3_mujoco.errors import InputError
 from sb3_mujoco.evaluation.agent import Agent
 from sb3_mujoco.evaluation.probes import compare, probes
 from sb3_mujoco.privileged import PrivilegedBox
+from sb3_mujoco.resolve.algorithms import load_algorithm_class
+from sb3_mujoco.resolve.plan import Plan
 from sb3_mujoco.runs.folder import folder_name
 
 _SB3_BUFFER_SIZE = 1_000_000
@@ -27,17 +26,17 @@ _SB3_BUFFER_SIZE = 1_000_000
 
 def write_sb3_folder(agent: Agent, folder: Path) -> float:
     """Returns the largest difference between stock SB3's actions and those of `predict`."""
-    config, stock = agent.config, _stock_class(agent.config)
+    config, stock = agent.config, _stock_class(plan := agent._plan)
     _refuse_what_sb3_lacks(agent)
     name = folder_name(config.env)
-    settings = folder / algorithm_of(config).row_name / f"{name}_1" / name
+    settings = folder / plan.algorithm.row_name / f"{name}_1" / name
     settings.mkdir(parents=True)
     hyperparameters = _zoo_hyperparameters(agent)
     arguments = {
-        "algo": algorithm_of(config).row_name,
+        "algo": plan.algorithm.row_name,
         "env": without_module(config.env),
         "seed": config.seed,
-        "gym_packages": _packages(config),
+        "gym_packages": _packages(plan),
         "env_kwargs": hyperparameters.get("env_kwargs"),
     }
     (settings / "config.yml").write_text(dump_yaml(hyperparameters), encoding="utf-8")
@@ -60,7 +59,7 @@ def write_sb3_folder(agent: Agent, folder: Path) -> float:
 
 def zoo_words(config: Config, folder: Path) -> list[str] | None:
     """The command with which RL Zoo replays the folder, if Zoo can make the env."""
-    env = without_module(config.env)
+    env, plan = without_module(config.env), Plan.of(config)
     if env not in gymnasium.registry:
         return None
     words = [
@@ -68,19 +67,21 @@ def zoo_words(config: Config, folder: Path) -> list[str] | None:
         "-m",
         "rl_zoo3.enjoy",
         "--algo",
-        algorithm_of(config).row_name,
+        plan.algorithm.row_name,
         "--env",
         env,
         "-f",
         str(folder),
     ]
-    return [*words, "--gym-packages", *packages] if (packages := _packages(config)) else words
+    return [*words, "--gym-packages", *packages] if (packages := _packages(plan)) else words
 
 
-def _stock_class(config: Config) -> type[BaseAlgorithm]:
+def _stock_class(plan: Plan) -> type[BaseAlgorithm]:
     """A user's class is written as its stock parent, and checked to act as that does."""
-    if (path := algorithm_of(config).row.stock_class_path) is None:
-        raise InputError(f"Stock SB3 has no {config.algo}. Use --format onnx or --format torch.")
+    if (path := plan.algorithm.row.stock_class_path) is None:
+        raise InputError(
+            f"Stock SB3 has no {plan.config.algo}. Use --format onnx or --format torch."
+        )
     return load_algorithm_class(path)
 
 
@@ -98,12 +99,9 @@ def _refuse_what_sb3_lacks(agent: Agent) -> None:
         )
 
 
-def _family(config: Config) -> TaskFamily:
-    return family_of(find_spec(config.env, config.importer))
-
-
-def _packages(config: Config) -> list[str]:
-    named = (*config.gym_packages, _family(config).gym_package, config.env.rpartition(":")[0])
+def _packages(plan: Plan) -> list[str]:
+    config = plan.config
+    named = (*config.gym_packages, plan.source.family.gym_package, config.env.rpartition(":")[0])
     return list(dict.fromkeys(filter(None, named)))
 
 
@@ -113,7 +111,9 @@ def _zoo_hyperparameters(agent: Agent) -> dict[str, Any]:
     entry = {key: ours.get(key, []) for key in ("env_wrapper", "vec_env_wrapper")}
     entry["env_kwargs"] = ours.get("env_kwargs", {})
     if config.episode_length:
-        entry["env_kwargs"][_family(config).episode_length_keyword] = config.episode_length
+        entry["env_kwargs"][agent._plan.source.family.episode_length_keyword] = (
+            config.episode_length
+        )
     if config.action_repeat > 1:
         entry["env_wrapper"].insert(
             0, {"rl_zoo3.wrappers.FrameSkip": {"skip": config.action_repeat}}

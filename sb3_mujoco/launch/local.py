@@ -2,6 +2,8 @@
 
 import _thread
 import contextlib
+import gc
+import importlib
 import signal
 import threading
 from functools import partial
@@ -71,6 +73,8 @@ class LocalLauncher(Launcher[Worker]):
 
 
 def _serve(pipe: Connection) -> None:
+    importlib.import_module("torch._dynamo")  # The first optimizer would.
+    gc.freeze()  # The collection after each job then need not look through the libraries.
     # A scheduler's SIGTERM and the parent's may both arrive, and the second must not cut the save.
     with stop_on_signals(patient=True):
         tasks: SimpleQueue[bytes | None] = SimpleQueue()

@@ -9,9 +9,6 @@ from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any
 
-from sb3_mujoco.assembly.algorithms import resolve_algorithm
-from sb3_mujoco.assembly.entries import ConfFiles
-from sb3_mujoco.assembly.sources import warn_of_changed_sources
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.values import FrozenDict, as_text
@@ -22,6 +19,10 @@ from sb3_mujoco.launch.display import JobsDisplay
 from sb3_mujoco.launch.jobs import Job, Outcome
 from sb3_mujoco.launch.options import LaunchOptions
 from sb3_mujoco.loading.configs import new_config
+from sb3_mujoco.resolve.algorithms import resolve_algorithm
+from sb3_mujoco.resolve.entries import ConfFiles
+from sb3_mujoco.resolve.plan import Plan
+from sb3_mujoco.resolve.sources import warn_of_changed_sources
 from sb3_mujoco.runs.folder import Run
 from sb3_mujoco.runs.names import short_name
 from sb3_mujoco.training.api import continue_or_start
@@ -83,7 +84,7 @@ def plan_sweep(
             sweep.configs[name] = config
             run = finder.find(config)
             if run and not check_changes(run, with_stored_options(run, config)):
-                warn_of_changed_sources(run, config)
+                warn_of_changed_sources(run, Plan.of(config))
                 sweep.outcomes[name] = Outcome("done", run, "finished earlier")
         except InputError as error:
             sweep.outcomes[name] = Outcome("refused", message=str(error))

@@ -7,11 +7,9 @@ from pathlib import Path
 
 from stable_baselines3.common.base_class import BaseAlgorithm
 
-from sb3_mujoco.assembly.agent_files import load_agent_file
-from sb3_mujoco.assembly.declared_state import load_checkpoint
-from sb3_mujoco.assembly.model import build_model_for_replay
-from sb3_mujoco.assembly.network_memory import check_network_memory
-from sb3_mujoco.assembly.sources import sources_of, warn_of_changed_sources
+from sb3_mujoco.build.agent_files import load_agent_file
+from sb3_mujoco.build.declared_state import load_checkpoint
+from sb3_mujoco.build.model import build_model_for_replay
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.errors import RunError
 from sb3_mujoco.evaluation.agent import Agent
@@ -24,6 +22,9 @@ from sb3_mujoco.loading.configs import (
     stored_config,
 )
 from sb3_mujoco.loading.hub import find_agent_file
+from sb3_mujoco.resolve.network_memory import check_network_memory
+from sb3_mujoco.resolve.plan import Plan
+from sb3_mujoco.resolve.sources import sources_of, warn_of_changed_sources
 from sb3_mujoco.runs.agent_file import AgentFile, read_agent_file
 from sb3_mujoco.runs.checkpoints import open_checkpoint, split_checkpoint_path
 from sb3_mujoco.runs.folder import Run
@@ -70,15 +71,17 @@ def load_agent(
         if is_foreign(path):
             found = open_foreign(path, checkpoint, env, trust=trust)
             config = replay_config(found, algo, env, env_kwargs or {}, options)
-            found.checkpoint.check_spaces(model := build_model_for_replay(config), config.env)
+            found.checkpoint.check_spaces(
+                model := build_model_for_replay(Plan.of(config)), config.env
+            )
             found.checkpoint.load_into(model, optimizers=False)
             return _frozen(model, config, found.checkpoint.timesteps, is_whole=False)
         run, in_path = split_checkpoint_path(path)
         config = stored_config(run, {}, options, trust=trust, algo=algo, env=env)
         stored = open_checkpoint(run, in_path if checkpoint == "last" else checkpoint)
-        model = build_model_for_replay(config)
-        warn_of_changed_sources(run, config)
-        load_checkpoint(stored, model, config)
+        model = build_model_for_replay(plan := Plan.of(config))
+        warn_of_changed_sources(run, plan)
+        load_checkpoint(stored, model, plan.algorithm)
         return _frozen(model, config, stored.timesteps, is_whole=True)
 
 
@@ -95,13 +98,13 @@ def _load_file(path: Path, file: AgentFile, checkpoint: str | int, config: Confi
     timesteps = file.summary["timesteps"]
     if str(checkpoint).isdecimal() and int(checkpoint) != timesteps:
         raise RunError(f"{path} has only the checkpoint {timesteps}.")
-    check_network_memory(config)
-    model = build_model_for_replay(config)
-    if changed := file.summary["sources"] and sources_of(config).edits_since(file.summary):
+    check_network_memory(plan := Plan.of(config))
+    model = build_model_for_replay(plan)
+    if changed := file.summary["sources"] and sources_of(plan).edits_since(file.summary):
         logger.warning(
             "%s is not as it was for %s, so scores may differ.", ", ".join(changed), path
         )
-    load_agent_file(file, path, model, config)
+    load_agent_file(file, path, model, plan.algorithm)
     return _frozen(model, config, timesteps, is_whole=False)
 
 

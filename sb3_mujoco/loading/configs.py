@@ -5,28 +5,21 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from sb3_mujoco.assembly.algorithms import find_algorithm, resolve_algorithm
-from sb3_mujoco.assembly.entries import ConfFiles
-from sb3_mujoco.assembly.resolution import config_from_file, config_from_layers
 from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.layering import Layers
 from sb3_mujoco.config.schema import Config, RunOptions
 from sb3_mujoco.config.sections import Fact
 from sb3_mujoco.envs.env_ids import id_of_factory, resolve_env_id
-from sb3_mujoco.envs.episode_lengths import length_keys
-from sb3_mujoco.envs.lookup import find_spec
+from sb3_mujoco.envs.lookup import find_source
 from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.errors import ConfigError, UntrustedError
 from sb3_mujoco.interop.foreign_config import fine_tuning_config
 from sb3_mujoco.interop.foreign_files import is_foreign
+from sb3_mujoco.resolve.algorithms import find_algorithm, resolve_algorithm
+from sb3_mujoco.resolve.entries import ConfFiles
+from sb3_mujoco.resolve.resolution import config_from_file, config_from_layers
 from sb3_mujoco.runs.folder import Run
-from sb3_mujoco.runs.migrations import (
-    changes_since_format_2,
-    conventions_of,
-    keys_of_sb3s_update,
-    with_present_class_paths,
-)
 from sb3_mujoco.runs.names import is_same_algorithm, is_same_env
 
 #: The run options that run.json records.
@@ -102,19 +95,11 @@ def resolve_names(algo: str, env: str, packages: tuple[str, ...]) -> tuple[str, 
 def stored_options(run: Run) -> dict[str, Any]:
     """The run options in run.json, validated."""
     metadata = run.metadata
-    metadata["conventions"] = conventions_of(metadata)
     with error_prefix(str(run.path / "run.json")):
         options = RunOptions.parse(
             {key: metadata[key] for key in STORED_OPTIONS if key in metadata}
         )
     return {key: getattr(options, key) for key in STORED_OPTIONS}
-
-
-def migrated_keys(run: Run) -> dict[str, Any]:
-    metadata = run.metadata
-    return changes_since_format_2(metadata, length_keys(metadata["env"])) | keys_of_sb3s_update(
-        metadata
-    )
 
 
 def stored_config(
@@ -135,12 +120,12 @@ def stored_config(
         options = {key: value for key, value in options.items() if key != "preset"}
     algo, env, importer = _allowed_names(run.path, metadata, algo, env, Importer(trust, named))
     if conf_file:  # The user's file is trusted, and the run's env id still is not.
-        find_spec(env, importer)
+        find_source(env, importer)
     return config_from_file(
         algo,
         env,
         conf_file or run.config_file,
-        overrides if conf_file else {**migrated_keys(run), **overrides},
+        overrides if conf_file else {**metadata.get("corrections", {}), **overrides},
         {
             **stored,
             **options,
@@ -164,7 +149,7 @@ def config_of_agent_file(
 ) -> Config:
     """Like a run's, it may import only known packages without `trust`."""
     stored = {key: summary.get(key) for key in ("seed", "eval_episodes", "label", "gym_packages")}
-    stored["conventions"] = conventions_of(summary)
+    stored["conventions"] = summary["conventions"]
     named = RunOptions.parse(options).gym_packages
     with error_prefix(str(path)):
         packages = RunOptions.parse(stored).gym_packages
@@ -173,7 +158,7 @@ def config_of_agent_file(
         return config_from_layers(
             algo,
             resolve_env_id(env, importer),
-            Layers(with_present_class_paths(summary["hyperparameters"])),
+            Layers(dict(summary["hyperparameters"])),
             {},
             {**stored, **options, "gym_packages": (*packages, *named), "trust": trust},
             trusted=trust,
@@ -226,7 +211,7 @@ def needs_trust(run: Run) -> bool:
     """Whether `run` names a module that it may not import without the user's consent."""
     try:
         config = stored_config(run, {}, {}, trust=False)
-        find_spec(config.env, config.importer)
+        find_source(config.env, config.importer)
         for each in (config, config.with_env_changes(config.eval_env_kwargs)):
             named = (*each.env_wrapper, *each.vec_env_wrapper, *each.callback, each.encoder)
             for component in filter(None, named):

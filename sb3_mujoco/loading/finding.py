@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from sb3_mujoco.assembly.algorithms import resolve_algorithm
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.envs.env_ids import resolve_env_id
 from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.errors import RunError, suggestion
 from sb3_mujoco.interop.foreign_files import is_foreign
 from sb3_mujoco.loading.configs import resolve_names
+from sb3_mujoco.resolve.algorithms import resolve_algorithm
 from sb3_mujoco.runs.files import (
     DamagedError,
 )

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sb3_mujoco.envs.families import family_of
 from sb3_mujoco.envs.lookup import known_spec
+from sb3_mujoco.envs.sources import family_of
 from sb3_mujoco.reports.grouping import Group, by_key
 from sb3_mujoco.reports.statistics import Estimate, interquartile_mean, profile
 

@@ -54,10 +54,7 @@ class Output:
         return [path for path in listed if checksum(path.read_bytes()) == sums[path.name]]
 
     def _at_risk(self, targets: Iterable[Path]) -> list[Path]:
-        if self.page.exists():
-            if _SIGN_OF_OUR_PAGE not in self.page.read_bytes():
-                return [self.page]
-            if not (self.folder / _LISTING).exists():  # Reports up to 0.3.0 have none.
-                return []
+        if self.page.exists() and _SIGN_OF_OUR_PAGE not in self.page.read_bytes():
+            return [self.page]
         untouched = self._untouched()
         return [path for path in targets if path.exists() and path not in untouched]

@@ -15,11 +15,9 @@ from sb3_mujoco.config.values import as_text
 from sb3_mujoco.envs.step_types import TERM_PREFIX
 from sb3_mujoco.errors import RunError
 from sb3_mujoco.interop.foreign_files import is_foreign
-from sb3_mujoco.loading.configs import migrated_keys
 from sb3_mujoco.runs.csv_files import read_table
 from sb3_mujoco.runs.files import checksum
 from sb3_mujoco.runs.folder import Run
-from sb3_mujoco.runs.migrations import conventions_of
 from sb3_mujoco.runs.names import short_name
 from sb3_mujoco.runs.sources import edits, last_task_edit
 
@@ -108,9 +106,7 @@ def _read(run: Run, origin: str, notes: list[str]) -> Record:
         status = "without its final score"
     if status != "finished":
         notes.append(f"{run.path} is {status}, at {frames[-1]:,.0f} frames.")
-    settings = dict(
-        _flattened({**metadata["hyperparameters"], **migrated_keys(run), "search": None})
-    )
+    settings = dict(_flattened({**metadata["hyperparameters"], "search": None}))
     if metadata.get("trained_agent"):
         settings["trained_agent"] = metadata["trained_agent"]
     settings |= _history(run, settings)
@@ -137,7 +133,7 @@ def _read(run: Run, origin: str, notes: list[str]) -> Record:
 def _history(run: Run, settings: Mapping[str, object]) -> dict[str, object]:
     """What else sets a run apart from a fresh one with its settings."""
     metadata, found = run.metadata, dict[str, object]()
-    if old := sorted(name for name, holds in dict(conventions_of(metadata)).items() if not holds):
+    if old := sorted(name for name, holds in metadata["conventions"].items() if not holds):
         found["without"] = "+".join(old)
     if edited := edits(run):
         found["edited_at"] = "+".join(map(str, edited))
@@ -148,9 +144,8 @@ def _history(run: Run, settings: Mapping[str, object]) -> dict[str, object]:
 
 
 def _by_hand(metadata: Mapping[str, Any], settings: Mapping[str, object]) -> dict[str, str]:
-    """Runs of release 0.3.0 have only the part of each key before its first dot."""
     found: dict[str, str] = {}
-    for key in map(str, metadata.get("set_by_hand", metadata.get("overrides", ()))):
+    for key in map(str, metadata.get("set_by_hand", ())):
         fields = {k: x for k, x in settings.items() if k == key or k.startswith(f"{key}.")}
         found |= {name: as_text(value) for name, value in fields.items()} or {key: "none"}
     row = ALGORITHMS.get(metadata["algo"])

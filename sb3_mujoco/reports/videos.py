@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from sb3_mujoco.envs.families import family_of
-from sb3_mujoco.envs.lookup import find_spec
 from sb3_mujoco.evaluation.agent import Agent
 from sb3_mujoco.evaluation.video import timesteps_per_second
 from sb3_mujoco.loading.agents import load_agent
@@ -25,7 +23,7 @@ def record_best(group: Group, *, trust: bool, gym_packages: Sequence[str]) -> Cl
     """The start of an evaluation episode, from the checkpoint with the highest score."""
     record = max(group.records, key=lambda each: each.returns.max())
     agent = load_agent(record.run, "best", trust=trust, gym_packages=gym_packages)
-    family = family_of(find_spec(agent.config.env, agent.config.importer))
+    family = agent._plan.source.family
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "clip.mp4")
         record_start(agent, file, _SECONDS, family.video_kwargs(_WIDTH, _HEIGHT))

@@ -16,6 +16,7 @@ import numpy as np
 
 from sb3_mujoco.errors import RunError
 from sb3_mujoco.runs.migrations import AGENT_FORMAT
+from sb3_mujoco.runs.migrations.documents import upgraded_agent
 
 SUFFIX = ".agent"
 #: Of the file, and of all that it unpacks to.
@@ -141,4 +142,4 @@ def _checked_summary(path: Path, summary: Any) -> dict[str, Any]:
         )
     if wrong := [key for key, kind in _REQUIRED.items() if not isinstance(summary.get(key), kind)]:
         raise ValueError(f"{_SUMMARY} lacks {', '.join(wrong)}")
-    return summary
+    return upgraded_agent(summary)

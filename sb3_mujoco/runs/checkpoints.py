@@ -8,7 +8,7 @@ import math
 import pickle
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -26,7 +26,6 @@ from sb3_mujoco.runs.files import (
     write_folder,
 )
 from sb3_mujoco.runs.folder import Run
-from sb3_mujoco.runs.migrations import with_present_weight_names
 from sb3_mujoco.runs.normalization import load_statistics, normalization_to_bytes
 from sb3_mujoco.runs.sources import task_edits
 
@@ -83,7 +82,7 @@ class Checkpoint:
             for name in model._get_torch_save_params()[0]:
                 part = recursive_getattr(model, name)
                 if optimizers or not isinstance(part, Optimizer):
-                    part.load_state_dict(with_present_weight_names(states[name], part.state_dict()))
+                    part.load_state_dict(_with_present_names(states[name], part.state_dict()))
             for name, tensor in (tensors or {}).items():
                 if name in model._get_torch_save_params()[1] and tensor is not None:
                     recursive_getattr(model, name).data.copy_(tensor)
@@ -240,3 +239,10 @@ def best_timesteps(run: Run, known: dict[int, Summary]) -> list[int | None]:
         max((t for t in scores if start < t <= end), key=scores.__getitem__, default=None)
         for start, end in itertools.pairwise([-1, *task_edits(run), math.inf])
     ]
+
+
+def _with_present_names(stored: Any, present: dict[str, Any]) -> Any:
+    """sb3-contrib's linear ARS policy had its one layer outside of a `Sequential`."""
+    if "action_net.weight" in stored and "action_net.0.weight" in present:
+        return {name.replace("action_net.", "action_net.0."): x for name, x in stored.items()}
+    return stored

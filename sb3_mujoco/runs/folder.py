@@ -21,6 +21,7 @@ from sb3_mujoco.runs.files import (
 )
 from sb3_mujoco.runs.lock import acquire_lock, hold, is_locked
 from sb3_mujoco.runs.migrations import RUN_FORMAT
+from sb3_mujoco.runs.migrations.documents import upgraded_run
 from sb3_mujoco.runs.names import algorithm_folder
 
 METADATA_FILE = "run.json"
@@ -41,6 +42,7 @@ _OPTIONAL = {
     "set_by_hand": list,
     "conventions": dict,
     "task_edits": list,
+    "corrections": dict,
     "extended_from": list,
 }
 _SCORE_COLUMNS = {"timesteps", "mean_return", "std_return"}
@@ -81,7 +83,7 @@ class Run:
         for key, kind in _OPTIONAL.items():
             if not isinstance(metadata.get(key, kind()), kind):
                 raise RunError(f"{file} is damaged: its {key} is {metadata[key]!r}. Correct that.")
-        return metadata
+        return upgraded_run(metadata)
 
     @property
     def status(self) -> str:

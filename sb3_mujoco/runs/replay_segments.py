@@ -132,7 +132,9 @@ def load_replay(buffer: ReplayBuffer, folder: Path, saved: SavedReplay) -> None:
             else:
                 lacks_infos |= _keeps_infos(buffer)
     if lacks_infos:
-        logger.warning("An earlier version saved no infos for HER, so this resume is not exact.")
+        logger.warning(
+            "The replay buffer was saved without the infos for HER, so this resume is not exact."
+        )
     start, total, place = stretches[-1]
     buffer.pos, buffer.full = (place + total - start) % capacity, total >= capacity
     for name, array in arrays.items():

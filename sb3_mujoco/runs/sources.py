@@ -10,7 +10,6 @@ from typing import Any
 from sb3_mujoco.config.source_text import as_a_task
 from sb3_mujoco.runs.files import checksum
 from sb3_mujoco.runs.folder import Run
-from sb3_mujoco.runs.migrations import has_every_import
 
 FOLDER = "sources"
 MODELS = (".xml", ".urdf")
@@ -41,17 +40,14 @@ class Sources:
         return {f"{folder}/{name}": content for name, content in self.copies.items()}
 
     def edits_since(self, metadata: Mapping[str, Any]) -> list[str]:
-        """The files that a run had with other contents, or not at all. They may have moved.
-
-        Runs of release 0.3.0 and earlier have no record, and so no changes.
-        """
+        """The files that a run had with other contents, or not at all. They may have moved."""
         before, now = _by_name(metadata.get("sources", {})), _by_name(self.hashes)
         lost = {name for name, _ in before - now}
         return [
             str(path)
             for name, path in self.paths.items()
             if (path.name, self.hashes[name]) not in before
-            and (has_every_import(metadata) or path.name in lost)
+            and (path.name in lost or not metadata.get("lacks_sources"))
         ]
 
     def deleted_since(self, metadata: Mapping[str, Any]) -> list[str]:
@@ -75,7 +71,7 @@ def edits(run: Run) -> list[int]:
 
 
 def task_edits(run: Run) -> list[int]:
-    """Those of `edits` that changed the task. Before format 4, any of them may have."""
+    """Those of `edits` that changed the task. Without a record, any of them may have."""
     recorded = run.metadata.get("task_edits")
     return edits(run) if recorded is None else recorded
 

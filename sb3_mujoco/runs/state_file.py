@@ -2,13 +2,12 @@
 
 import io
 import json
+import math
 from typing import Any
 
 import numpy as np
 
-_TREE = "tree"  # JSON text, in which {"array": "3"} stands for the file's array named 3
-# So few numbers of these types stand in the tree itself: a member of a zip is slow to write.
-_FEW, _PLAIN_TYPES = 16, "?bBhHiIlLqQefd"
+_TREE, _BYTES = "tree", "bytes"  # JSON text, and all arrays end to end: a zip's member is slow.
 
 
 def is_plain(value: object) -> bool:
@@ -23,16 +22,14 @@ def is_plain(value: object) -> bool:
 
 
 def state_to_bytes(state: object) -> bytes:
-    arrays: dict[str, np.ndarray | np.generic] = {}
+    packed = bytearray()
 
     def encode(value: object) -> object:
         if isinstance(value, np.ndarray | np.generic):
-            if value.dtype.char in _PLAIN_TYPES and value.size <= _FEW:
-                shape = value.shape if isinstance(value, np.ndarray) else None
-                return {"numbers": [value.dtype.name, shape, value.tolist()]}
-            name = str(len(arrays))
-            arrays[name] = value
-            return {"array" if isinstance(value, np.ndarray) else "scalar": name}
+            shape = value.shape if isinstance(value, np.ndarray) else None
+            place = [np.lib.format.dtype_to_descr(value.dtype), shape, len(packed)]
+            packed.extend(value.tobytes())
+            return {"packed": place}
         if isinstance(value, dict):
             return {"dict": [[encode(key), encode(item)] for key, item in value.items()]}
         if isinstance(value, tuple):
@@ -41,15 +38,22 @@ def state_to_bytes(state: object) -> bytes:
 
     tree = json.dumps(encode(state)).encode()
     content = io.BytesIO()
-    np.savez(content, allow_pickle=False, **{_TREE: np.frombuffer(tree, np.uint8)}, **arrays)
+    members = {_TREE: np.frombuffer(tree, np.uint8), _BYTES: np.frombuffer(packed, np.uint8)}
+    np.savez(content, allow_pickle=False, **members)
     return content.getvalue()
 
 
 def state_from_bytes(content: bytes) -> Any:
     with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
+        packed = arrays.get(_BYTES)
 
         def decode(node: dict[str, Any]) -> object:
             ((kind, value),) = node.items()
+            if kind == "packed":
+                descr, shape, start = value
+                dtype = np.lib.format.descr_to_dtype(descr)
+                array = np.frombuffer(packed, dtype, math.prod(shape or ()), start).copy()
+                return array[0] if shape is None else array.reshape(shape)
             if kind in ("array", "scalar"):
                 return arrays[value] if kind == "array" else arrays[value][()]
             if kind == "numbers":

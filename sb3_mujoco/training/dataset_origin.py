@@ -7,17 +7,15 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from sb3_mujoco.assembly.sources import task_files
 from sb3_mujoco.config.arguments import defaults
 from sb3_mujoco.config.conventions import Conventions
-from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.values import as_text
 from sb3_mujoco.envs.episode_lengths import length_keys
-from sb3_mujoco.envs.families import family_of
 from sb3_mujoco.envs.interface import describe_task
-from sb3_mujoco.envs.lookup import build_task, find_spec
 from sb3_mujoco.errors import ConfigError
-from sb3_mujoco.runs.migrations import conventions_of_dataset
+from sb3_mujoco.resolve.plan import Plan
+from sb3_mujoco.resolve.sources import task_files
+from sb3_mujoco.runs.migrations.documents import upgraded_dataset
 from sb3_mujoco.runs.names import is_same_env
 from sb3_mujoco.runs.sources import fingerprint
 
@@ -27,9 +25,9 @@ logger = logging.getLogger(__name__)
 _OF_THE_VIEW = ("render", "camera", "width", "height", "default_camera")
 
 
-def check_origin(about: Mapping[str, Any], path: Path, config: Config) -> None:
+def check_origin(about: Mapping[str, Any], path: Path, plan: Plan) -> None:
     """`about` is what the dataset says about itself."""
-    for key, theirs, ours in _differences(about, config):
+    for key, theirs, ours in _differences(upgraded_dataset(about), plan):
         raise ConfigError(
             f"{path} was collected with {key} {as_text(theirs)}, and this run has {as_text(ours)}. "
             "Train with the same, or collect it again."
@@ -37,39 +35,39 @@ def check_origin(about: Mapping[str, Any], path: Path, config: Config) -> None:
     if unknown := [key for key in ("env", "action_repeat", "env_keys") if key not in about]:
         names = " or ".join(unknown).replace("env_keys", "env_kwargs")
         logger.warning("%s does not say its %s. They must be this run's.", path, names)
-    task = fingerprint(task_files(config.env, config, config.importer))
+    task = fingerprint(task_files(plan.source, plan.config))
     if about.get("task", task) != task:
         logger.warning("The task's files have changed since %s, and its rewards may too.", path)
 
 
-def _differences(about: Mapping[str, Any], config: Config) -> Iterator[tuple[str, object, object]]:
+def _differences(about: Mapping[str, Any], plan: Plan) -> Iterator[tuple[str, object, object]]:
+    config = plan.config
     env = str(about.get("env", config.env))
-    if not (is_same_env(env, config.env) or env == find_spec(config.env, config.importer).id):
+    if not (is_same_env(env, config.env) or env == plan.source.spec.id):
         yield "the env", env, config.env
     if about.get("action_repeat", config.action_repeat) != config.action_repeat:
         yield "action_repeat", about["action_repeat"], config.action_repeat
     if isinstance(keys := about.get("env_keys"), dict):
-        theirs, ours = (_settings(each, config) for each in (keys, config.hyperparameters()))
+        theirs, ours = (_settings(each, plan) for each in (keys, config.hyperparameters()))
         for key in sorted(theirs.keys() | ours.keys()):
             if theirs.get(key) != ours.get(key):
                 yield key, theirs.get(key, "unset"), ours.get(key, "it unset")
-    used = Conventions.parse(conventions_of_dataset(about))
+    used = Conventions.parse(about["conventions"])
     if used.controls_from_limits != config.conventions.controls_from_limits:
-        ranges = [_control_ranges(config, each) for each in (used, config.conventions)]
+        ranges = [_control_ranges(plan, each) for each in (used, config.conventions)]
         if ranges[0] != ranges[1]:
             yield "the control ranges", ranges[0], ranges[1]
 
 
-def _settings(keys: Mapping[str, Any], config: Config) -> dict[str, object]:
+def _settings(keys: Mapping[str, Any], plan: Plan) -> dict[str, object]:
     """Those that change a transition. An argument with its default value counts as unset."""
-    spec = find_spec(config.env, config.importer)
-    maker = family_of(spec).own_code(spec)
+    spec, maker = plan.source.spec, plan.source.family.own_code(plan.source.spec)
     usual = {**(defaults(maker) if isinstance(maker, type) else {}), **spec.kwargs}
     settings = {
         f"env_kwargs.{name}": value
         for name, value in (keys.get("env_kwargs") or {}).items()
         if not name.startswith(_OF_THE_VIEW)
-        and f"env_kwargs.{name}" not in length_keys(config.env)
+        and f"env_kwargs.{name}" not in length_keys(plan.config.env)
         and (name not in usual or not _are_equal(usual[name], value))
     }
     wrappers = [x if isinstance(x, Mapping) else {x: {}} for x in keys.get("env_wrapper") or ()]
@@ -86,8 +84,6 @@ def _are_equal(one: object, other: object) -> bool:
     return bool(first == second)
 
 
-def _control_ranges(config: Config, conventions: Conventions) -> list[object]:
-    options = config.model_copy(update={"conventions": conventions})
-    spec = find_spec(config.env, config.importer)
-    with closing(build_task(spec, options, config.importer, None)) as env:
+def _control_ranges(plan: Plan, conventions: Conventions) -> list[object]:
+    with closing(plan.source.bare_env(plan.changed(conventions=conventions).config)) as env:
         return [each.get("control_range") for each in describe_task(env).get("actuators", ())]

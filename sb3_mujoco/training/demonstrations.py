@@ -12,7 +12,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from sb3_mujoco.algorithms.base.categorical import CategoricalSAC
 from sb3_mujoco.algorithms.replay.frame_buffer import FrameReplayBuffer
-from sb3_mujoco.assembly.learner import Learner
+from sb3_mujoco.build.learner import Learner
 from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.errors import ConfigError
 from sb3_mujoco.evaluation.dataset_file import Dataset, nested, read_npz
@@ -38,7 +38,7 @@ def load_demonstrations(learner: Learner) -> None:
         if not path.exists():
             raise ConfigError(f"there is no {path}. Write a dataset with `sb3-mujoco collect`.")
         dataset = read_minari(path) if path.is_dir() else read_npz(path)
-        check_origin(dataset.about, path, config)
+        check_origin(dataset.about, path, learner.plan)
         arrays = _checked_arrays(dataset, path, model)
         count = len(arrays["rewards"])
         if -(-count // buffer.n_envs) >= buffer.buffer_size:

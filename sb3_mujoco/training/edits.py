@@ -7,10 +7,9 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.running_mean_std import RunningMeanStd
 
 from sb3_mujoco.algorithms.base.categorical import CategoricalSAC
-from sb3_mujoco.assembly.learner import Learner
-from sb3_mujoco.assembly.sources import sources_of, task_files
-from sb3_mujoco.envs.lookup import check_task, find_spec
+from sb3_mujoco.build.learner import Learner
 from sb3_mujoco.errors import ConfigError
+from sb3_mujoco.resolve.sources import sources_of, task_files
 from sb3_mujoco.runs.files import write_file
 from sb3_mujoco.runs.folder import Run
 from sb3_mujoco.runs.resume_points import ResumePoint
@@ -24,7 +23,7 @@ class Edits:
 
     def __init__(self, run: Run, learner: Learner, point: ResumePoint | None) -> None:
         config, metadata = learner.config, run.metadata
-        self._run, self._sources = run, sources_of(config)
+        self._run, self._sources = run, sources_of(learner.plan)
         self._timesteps = point.checkpoint.timesteps if point else 0
         edited, deleted = self._sources.edits_since(metadata), self._sources.deleted_since(metadata)
         self._changed = [*edited, *deleted]
@@ -38,11 +37,11 @@ class Edits:
                 f"trained. Restore the copy in {run.path / FOLDER}, or go on with "
                 "--allow-changed-sources."
             )
-        check_task(find_spec(config.env, config.importer), config, config.importer)
+        learner.plan.source.check(config)
         if point:
             point.checkpoint.check_spaces(learner.model, config.env)
         logger.warning("Going on with the changes in %s.", ", ".join(self._changed))
-        own = task_files(config.env, config, config.importer)
+        own = task_files(learner.plan.source, config)
         self._has_new_task |= bool(own and deleted) or any(
             str(file) in edited and not does_the_same(run, file, text) for file, text in own.items()
         )

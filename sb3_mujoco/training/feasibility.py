@@ -8,24 +8,23 @@ from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.vec_env import VecFrameStack
 
 from sb3_mujoco.algorithms.replay.capacity import gigabytes
-from sb3_mujoco.assembly.learner import Learner
+from sb3_mujoco.build.learner import Learner
 from sb3_mujoco.config.arguments import error_prefix
-from sb3_mujoco.config.schema import Config
-from sb3_mujoco.envs.lookup import build_task, find_spec
-from sb3_mujoco.envs.randomization.wrapper import Randomize
 from sb3_mujoco.errors import ConfigError
 from sb3_mujoco.evaluation.isolation import preserved_random_state
 from sb3_mujoco.machine import available_bytes
+from sb3_mujoco.resolve.plan import Plan
 
 
-def check_draws(config: Config) -> None:
-    spec = find_spec(config.env, config.importer)
-    evaluated = config.with_env_changes(config.eval_env_kwargs)
+def check_draws(plan: Plan) -> None:
+    config, evaluated = plan.config, plan.config.with_env_changes(plan.config.eval_env_kwargs)
     for options in [config, evaluated] if config.eval_env_kwargs else [config]:
         if options.randomize:
-            task = build_task(spec, options, config.importer, None)
-            with closing(task), preserved_random_state(), error_prefix("randomize"):
-                Randomize(task, options.randomize, config.conventions).refuse_what_the_task_undoes()
+            bare = options.model_copy(update={"pixels": None, "distractors": None})
+            with preserved_random_state():
+                episodes = plan.source.episodes(bare, apart=True)
+                with closing(episodes.simulator), error_prefix("randomize"):
+                    episodes.refuse_undone_draws()
 
 
 def check_rollout_memory(learner: Learner) -> None:

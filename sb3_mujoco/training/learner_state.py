@@ -19,16 +19,12 @@ from sb3_mujoco.algorithms.replay.retention import (
     separate_blocks,
     stored_stretches,
 )
+from sb3_mujoco.attributes import from_plain, get_attributes, set_attributes, to_plain
 from sb3_mujoco.config.schema import MAX_SEED
-from sb3_mujoco.envs.snapshots.attributes import get_attributes, set_attributes
 from sb3_mujoco.envs.snapshots.state import State, get_state, set_state
+from sb3_mujoco.envs.vec.shared_task import task_of
 from sb3_mujoco.errors import SnapshotError
 from sb3_mujoco.evaluation.isolation import get_random_state, set_random_state
-from sb3_mujoco.runs.migrations import (
-    recurrent_state_of_format_2,
-    with_present_layer_names,
-    with_stretches,
-)
 from sb3_mujoco.runs.replay_segments import Segment, load_replay, save_replay
 
 logger = logging.getLogger(__name__)
@@ -72,7 +68,7 @@ class LearnerState:
             env: dict[str, object] = {"state": get_state(self._env)}
         except SnapshotError as error:
             env = {"obstacle": str(error)}
-        replay, normalizer = None, model.get_vec_normalize_env()
+        replay, normalizer, task = None, model.get_vec_normalize_env(), task_of(self._env)
         if self._buffer is not None:
             rows = self._first_rows + model.num_timesteps // model.n_envs
             stretches = stored_stretches(self._buffer, rows)
@@ -82,10 +78,12 @@ class LearnerState:
         return {
             "model": get_attributes(model, [x for x in MODEL_ATTRIBUTES if hasattr(model, x)]),
             "warm_up_actions": model.action_space.np_random.bit_generator.state,
+            "gradients": to_plain({name: x.grad for name, x in _weights_of(model).items()}),
             "random": get_random_state(),
             "pending_log": [(k, v, log.name_to_excluded[k]) for k, v in pending.items()],
             "env": env,
             "normalizer": get_attributes(normalizer, _SETTINGS) if normalizer else {},
+            "level": task.level if task and task.top_level is not None else None,
             "replay": replay,
             "cuts": self._cuts,
             "first_rows": self._first_rows,
@@ -95,21 +93,22 @@ class LearnerState:
         """Call this after the checkpoint is loaded. True if the envs' episodes go on."""
         model = self._model
         restore_counters(model, state)
-        set_attributes(model, recurrent_state_of_format_2(state.get("recurrent")))
         model.action_space.np_random.bit_generator.state = state["warm_up_actions"]
-        set_attributes(model.get_vec_normalize_env(), state.get("normalizer", {}))
+        for name, weight in _weights_of(model).items():
+            gradient = from_plain(state["gradients"].get(name), None)
+            weight.grad = None if gradient is None else gradient.to(weight.device)
+        set_attributes(model.get_vec_normalize_env(), state["normalizer"])
         for key, value, excluded in state["pending_log"]:
             model.logger.record(key, value, excluded)
         buffer = self._buffer if state["replay"] else None
         self._first_rows = -(model.num_timesteps // model.n_envs)
         if buffer is not None:
-            state["replay"] = with_stretches(state["replay"], buffer.buffer_size)
             load_replay(buffer, self._replay_folder, state["replay"])
-            self._first_rows = state.get("first_rows", 0)
+            self._first_rows = state["first_rows"]
             self._segments, self._cuts = state["replay"]["segments"], state["cuts"]
         if obstacle := state["env"].get("obstacle") or self._restore_env(state["env"]["state"]):
             logger.warning("New episodes start here, so this resume is not exact. %s", obstacle)
-            self._start_new_episodes()
+            self._start_new_episodes(state["level"])
         if buffer is not None:
             if obstacle:
                 self._cuts.append(state["replay"]["rows"] - 1)
@@ -119,13 +118,15 @@ class LearnerState:
 
     def _restore_env(self, state: State) -> str | None:
         try:
-            set_state(self._env, with_present_layer_names(state, get_state(self._env)))
+            set_state(self._env, state)
         except SnapshotError as error:
             return str(error)
         return None
 
-    def _start_new_episodes(self) -> None:
-        model = self._model
+    def _start_new_episodes(self, level: float | None) -> None:
+        model, task = self._model, task_of(self._env)
+        if level is not None and task and task.top_level is not None:
+            task.level = min(level, task.top_level)
         # The run's own seed would replay its first episodes.
         self._env.seed(((model.seed or 0) + model.num_timesteps) % (MAX_SEED - model.n_envs))
         model._last_obs = self._env.reset()  # type: ignore[assignment]
@@ -143,6 +144,15 @@ class LearnerState:
         self._cuts = list(places)
         end_episodes(buffer, list(places.values()))
         separate_blocks(buffer)
+
+
+def _weights_of(model: BaseAlgorithm) -> dict[str, torch.Tensor]:
+    """A user's step may add up their gradients over several calls."""
+    found: dict[torch.Tensor, str] = {}
+    for name, module in sorted(vars(model).items()):
+        if isinstance(module, torch.nn.Module):
+            found |= {weight: path for path, weight in module.named_parameters(name)}
+    return {path: weight for weight, path in found.items()}
 
 
 def restore_counters(model: BaseAlgorithm, state: dict[str, Any]) -> None:

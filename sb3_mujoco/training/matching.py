@@ -6,14 +6,13 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from sb3_mujoco.assembly.presets import with_earlier_presets
 from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.config.dotted import value_at
 from sb3_mujoco.config.schema import Config, Hyperparameters
 from sb3_mujoco.errors import ConfigError, RunError
-from sb3_mujoco.loading.configs import migrated_keys
+from sb3_mujoco.resolve.presets import with_earlier_presets
 from sb3_mujoco.runs.folder import Run, runs_of
-from sb3_mujoco.runs.migrations import with_present_class_paths
+from sb3_mujoco.runs.migrations.moved_modules import with_present_class_paths
 from sb3_mujoco.runs.names import is_same_algorithm, is_same_env
 from sb3_mujoco.training.start import identity
 
@@ -88,7 +87,7 @@ def _was_asked_for_as(run: Run, asked: Mapping[str, Any], config: Config) -> boo
 
 def stored_hyperparameters(run: Run) -> dict[str, Any]:
     """From run.json, since config.yml invites edits. Nothing that they name is imported."""
-    entry = {**run.metadata["hyperparameters"], **migrated_keys(run)}
+    entry = run.metadata["hyperparameters"]
     own = {key: value for key, value in entry.items() if key in Hyperparameters.model_fields}
     with error_prefix(str(run.path / "run.json")):
         spelled = Hyperparameters.parse(own).hyperparameters()
@@ -96,10 +95,7 @@ def stored_hyperparameters(run: Run) -> dict[str, Any]:
 
 
 def changed_hyperparameters(run: Run, config: Config) -> dict[str, tuple[object, object]]:
-    stored, asked = (
-        with_present_class_paths(entry)
-        for entry in (stored_hyperparameters(run), config.hyperparameters())
-    )
+    stored, asked = stored_hyperparameters(run), with_present_class_paths(config.hyperparameters())
     return {
         key: (stored.get(key), asked.get(key))
         for key in sorted({*stored, *asked} - {"n_timesteps", "search"})

@@ -10,9 +10,8 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
-from sb3_mujoco.envs.adapters.divergence import DIVERGED
 from sb3_mujoco.envs.reward_terms import EpisodeTerms, has_success
-from sb3_mujoco.envs.step_types import SUCCESS
+from sb3_mujoco.envs.step_types import DIVERGED, LEVEL, SUCCESS
 from sb3_mujoco.errors import DivergedError
 from sb3_mujoco.runs.csv_files import Table
 from sb3_mujoco.training.progress import ProgressDisplay
@@ -103,6 +102,9 @@ class TrainingMonitor(VecEnvWrapper):
             summary = {"return": episode["r"], "length": episode["l"], "env_index": index}
             self.latest_terms.append(terms := self.terms.end(index, info))
             extras = {**terms, **({SUCCESS: int(info[SUCCESS])} if has_success(info) else {})}
+            if LEVEL in info:
+                extras[LEVEL] = info[LEVEL]
+                self._log(f"rollout/{LEVEL}", info[LEVEL])
             extras |= {key: value for key, value in episode.items() if key not in ("r", "l", "t")}
             self._episodes.append({**self._clocks.read(), **summary, DIVERGED: diverged, **extras})
             self._display.note_episode(episode["r"], self.n_diverged)

@@ -13,7 +13,7 @@ from sb3_mujoco.algorithms.replay.capacity import (
     too_large,
 )
 from sb3_mujoco.algorithms.replay.frame_buffer import FrameReplayBuffer
-from sb3_mujoco.assembly.learner import Learner
+from sb3_mujoco.build.learner import Learner
 
 logger = logging.getLogger(__name__)
 

@@ -6,10 +6,8 @@ from collections.abc import Mapping
 from stable_baselines3.common.base_class import BaseAlgorithm
 from torch import cuda
 
-from sb3_mujoco.assembly.hardware import is_alike_on_any_threads
-from sb3_mujoco.assembly.learner import build_learner
-from sb3_mujoco.assembly.presets import with_earlier_presets
-from sb3_mujoco.assembly.sources import sources_of, warn_of_changed_sources
+from sb3_mujoco.build.hardware import is_alike_on_any_threads
+from sb3_mujoco.build.learner import build_learner
 from sb3_mujoco.compiler.torch_threads import torch_threads
 from sb3_mujoco.config.imports import refuse_training_on_import
 from sb3_mujoco.config.schema import Config
@@ -19,10 +17,14 @@ from sb3_mujoco.config.values import to_plain
 from sb3_mujoco.envs.back_ends import give_same_episodes
 from sb3_mujoco.errors import ConfigError
 from sb3_mujoco.loading.configs import stored_options
+from sb3_mujoco.resolve.plan import Plan
+from sb3_mujoco.resolve.presets import with_earlier_presets
+from sb3_mujoco.resolve.sources import sources_of, warn_of_changed_sources
 from sb3_mujoco.runs.files import write_file
 from sb3_mujoco.runs.folder import Run, update_metadata
 from sb3_mujoco.runs.lock import acquire_lock
 from sb3_mujoco.runs.migrations import RUN_FORMAT
+from sb3_mujoco.runs.migrations.resume_state import upgraded_state
 from sb3_mujoco.runs.names import is_same_algorithm, is_same_env
 from sb3_mujoco.runs.resume_points import (
     discard_after,
@@ -47,15 +49,20 @@ def resume_as(run: Run, config: Config, observer: Observer | None = None) -> Run
     """Continue `run` under `config`, which may differ only in what can still apply."""
     refuse_training_on_import()
     config = with_stored_options(run, config)
-    sources_of(config)  # This runs edited files again, before they are held.
+    sources_of(plan := Plan.of(config))  # This runs edited files again, before they are held.
     with code_held(), stop_on_signals() as stop, acquire_lock(run.path):
         if not check_changes(run, config):
             logger.info("%s is finished. A larger -n extends it.", run.path)
-            warn_of_changed_sources(run, config)
+            warn_of_changed_sources(run, plan)
             return run
         point = newest_resume_point(run)
         timesteps = point.checkpoint.timesteps if point else 0
-        with build_learner(config) as learner, torch_threads(config.num_threads or 1):
+        with build_learner(plan) as learner, torch_threads(config.num_threads or 1):
+            if point:
+                rows = getattr(getattr(learner.model, "replay_buffer", None), "buffer_size", 0)
+                point = point._replace(
+                    state=upgraded_state(point.state, config.hyperparameters(), rows)
+                )
             edits = Edits(run, learner, point)
             reserve_replay_capacity(learner, replay_folder(run))
             if point is None:
@@ -64,19 +71,21 @@ def resume_as(run: Run, config: Config, observer: Observer | None = None) -> Run
             now = describe(learner)
             _warn_of_other_rounding(run.metadata, now, learner.model)
             discard_after(run, timesteps)
+            write_file(run.config_file, config.to_yaml().encode())
             update_metadata(
                 run,
                 **now,
                 **edits.record(),
                 extended_from=_earlier_budgets(run, config) if point else [],
                 format=RUN_FORMAT,
+                corrections={},
+                lacks_sources=False,
                 algo=config.algo,  # Their files may have moved.
                 env=config.env,
                 hyperparameters=config.hyperparameters(),
                 status="running",
                 timesteps=timesteps,
             )
-            write_file(run.config_file, config.to_yaml().encode())
             logger.info(
                 "Resuming %s at %s of %s timesteps",
                 run.path,

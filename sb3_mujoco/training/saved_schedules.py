@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.utils import ConstantSchedule, FloatSchedule, LinearSchedule
 
+from sb3_mujoco.attributes.digests import plain_constants
 from sb3_mujoco.config.schedules import CosineSchedule
 from sb3_mujoco.errors import SnapshotError
-from sb3_mujoco.training.digests import plain_constants
 
 #: The attributes of SB3's models that hold a function of the remaining progress.
 SCHEDULES = ("lr_schedule", "learning_rate", "clip_range", "clip_range_vf", "exploration_schedule")

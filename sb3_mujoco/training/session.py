@@ -7,9 +7,10 @@ from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
-from sb3_mujoco.assembly.declared_state import declared_state_to_bytes, load_checkpoint
-from sb3_mujoco.assembly.learner import Learner
+from sb3_mujoco.build.declared_state import declared_state_to_bytes, load_checkpoint
+from sb3_mujoco.build.learner import Learner
 from sb3_mujoco.envs.statistics import get_statistics, set_statistics
+from sb3_mujoco.envs.step_types import LEVEL
 from sb3_mujoco.errors import ConfigError, Error, Interrupted, RenderError, StorageError
 from sb3_mujoco.evaluation.episodes import Scores, evaluation_seed, play_episodes
 from sb3_mujoco.evaluation.video import recording
@@ -27,6 +28,7 @@ from sb3_mujoco.training.monitor import Clocks, TrainingMonitor
 from sb3_mujoco.training.progress import ProgressDisplay
 from sb3_mujoco.training.signals import GRACE_SECONDS, Abandoned, StopRequest
 from sb3_mujoco.training.undeclared_state import UndeclaredState
+from sb3_mujoco.training.unscored import UnscoredChanges
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +36,9 @@ logger = logging.getLogger(__name__)
 SECONDS_PER_CHECKPOINT = 240.0
 _SHARE_FOR_SAVING = 0.05
 
-_AT_THE_START = {"timesteps": 0, "wall_seconds": 0.0, "iterations": 0, "diverged": 0, "rows": {}}
+_AT_THE_START = dict.fromkeys(
+    ("timesteps", "wall_seconds", "iterations", "diverged", "filled_from"), 0
+)
 
 
 class Evaluation(NamedTuple):
@@ -104,7 +108,7 @@ class _Session:
     ) -> None:
         config, model = learner.config, learner.model
         self._run, self._learner, self._config, self._model = run, learner, config, model
-        at: dict[str, Any] = point.state["session"] if point else _AT_THE_START
+        at: dict[str, Any] = point.state["session"] if point else {**_AT_THE_START, "rows": {}}
         self._stop, self._n_slow, self._seconds_to_save = stop, 0, 0.0
         self._cut_short = _FollowUp(**at["cut_short"]) if at.get("cut_short") else None
         self._clocks = Clocks(config.action_repeat, at["timesteps"], at["wall_seconds"])
@@ -130,10 +134,11 @@ class _Session:
         )
         self._iterations.count = at["iterations"]
         self._state = LearnerState(model, learner.env, replay_folder(run))
-        self._iterations.filled_from = at.get("filled_from", 0)
+        self._iterations.filled_from = at["filled_from"]
         if point:  # The callbacks begin with these. What they then change is put back as saved.
-            load_checkpoint(point.checkpoint, model, config)
+            load_checkpoint(point.checkpoint, model, learner.plan.algorithm)
             restore_counters(model, point.state)
+        self._unscored = UnscoredChanges(learner.env, config.eval_env_kwargs)
         self._undeclared = UndeclaredState(learner, self._iterations.begin)
         if point:
             self._restore(point)
@@ -148,15 +153,15 @@ class _Session:
         model, at = self._model, point.state["session"]
         has_new_task = at["timesteps"] in task_edits(self._run)
         state = (without_the_old_task(point) if has_new_task else point).state
-        load_checkpoint(point.checkpoint, model, self._config)
-        if self._state.restore(state) and "terms" in at:
+        load_checkpoint(point.checkpoint, model, self._learner.plan.algorithm)
+        if self._state.restore(state) and at["terms"]:
             self._monitor.terms.sums = at["terms"]
         self._undeclared.restore(state)
         if has_new_task:
             forget_old_rewards(model)
             self._iterations.filled_from, self._cut_short = at["timesteps"], None
         else:
-            self._monitor.latest_terms.extend(at.get("latest_terms", ()))
+            self._monitor.latest_terms.extend(at["latest_terms"])
 
     def train(self, observer: Observer | None) -> bool:
         """True if the run is finished, and False if a signal stopped it."""
@@ -227,6 +232,9 @@ class _Session:
         summary = {"mean_return": mean, "std_return": std, **scores.mean_terms}
         if scores.success_rate is not None:
             summary["success_rate"] = scores.success_rate
+        if scores.level is not None:
+            summary[LEVEL] = scores.level
+        self._unscored.warn_once()
         self._metrics.add_evaluation({**self._clocks.read(), **summary})
         is_best = self._best_return is None or mean > self._best_return
         if is_best:
@@ -268,7 +276,7 @@ class _Session:
         }
         state = {**self._state.save(), **self._undeclared.save(), "session": session}
         save_resume_point(run, model.num_timesteps, state)
-        declared = declared_state_to_bytes(model, self._config)
+        declared = declared_state_to_bytes(model, self._learner.plan.algorithm)
         save_checkpoint(run, model, declared, mean_return=due.score, periodic=due.is_periodic)
         prune(run, self._config.keep_checkpoints)
         update_metadata(run, timesteps=model.num_timesteps, physics_diverged=session["diverged"])

@@ -10,12 +10,9 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from sb3_mujoco.algorithms.table import ALGORITHMS
-from sb3_mujoco.assembly.algorithms import algorithm_of
-from sb3_mujoco.assembly.declared_state import declared_state_to_bytes
-from sb3_mujoco.assembly.hardware import default_threads
-from sb3_mujoco.assembly.learner import Learner, build_learner
-from sb3_mujoco.assembly.network_memory import check_network_memory
-from sb3_mujoco.assembly.sources import sources_of
+from sb3_mujoco.build.declared_state import declared_state_to_bytes
+from sb3_mujoco.build.hardware import default_threads
+from sb3_mujoco.build.learner import Learner, build_learner
 from sb3_mujoco.compiler.torch_threads import torch_threads
 from sb3_mujoco.config.imports import refuse_training_on_import
 from sb3_mujoco.config.passwords import shareable_argv
@@ -23,15 +20,17 @@ from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.sections import OVERRIDE
 from sb3_mujoco.config.user_modules import code_held
 from sb3_mujoco.config.values import to_plain
-from sb3_mujoco.envs.back_ends import REFERENCE, choose_back_end
-from sb3_mujoco.envs.families import family_of
-from sb3_mujoco.envs.lookup import check_task, find_spec
+from sb3_mujoco.envs.back_ends import REFERENCE
+from sb3_mujoco.envs.vec.shared_task import task_of
 from sb3_mujoco.evaluation.isolation import preserved_random_state
 from sb3_mujoco.evaluation.video import draw
 from sb3_mujoco.loading.configs import STORED_OPTIONS
 from sb3_mujoco.machine import versions
 from sb3_mujoco.privileged import PrivilegedBox
 from sb3_mujoco.processes import as_command
+from sb3_mujoco.resolve.network_memory import check_network_memory
+from sb3_mujoco.resolve.plan import Plan
+from sb3_mujoco.resolve.sources import sources_of
 from sb3_mujoco.runs.agent_file import read_agent_file
 from sb3_mujoco.runs.folder import Run, create_run
 from sb3_mujoco.runs.names import short_name
@@ -52,17 +51,16 @@ def start(
 ) -> Run:
     """Train `config` in a new run. `last_check` may refuse it, just before its folder is made."""
     refuse_training_on_import()
-    config = _checked(config)
-    sources_of(config)  # This runs edited files again, before they are held.
+    plan = _checked(config)
+    config = plan.config
     _suggest_better_algorithm(config)
-    decided = with_choices_made(config)
-    with code_held(), stop_on_signals() as stop, build_learner(decided) as built:
-        threads = config.num_threads or default_threads(config, built.model)
-        learner = replace(built, config=built.config.model_copy(update={"num_threads": threads}))
+    with code_held(), stop_on_signals() as stop, build_learner(with_choices_made(plan)) as built:
+        threads = config.num_threads or default_threads(plan, built.model)
+        learner = replace(built, plan=built.plan.changed(num_threads=threads))
         _prepare(learner)
         metadata = {**identity(config), **describe(learner), "status": "running", "timesteps": 0}
         metadata["hyperparameters"] = config.hyperparameters()
-        sources = sources_of(config)
+        sources = sources_of(plan)
         metadata["sources"] = sources.hashes
         suffix = f"_{uuid.uuid4()}" if config.uuid else ""
         run, lock = create_run(
@@ -81,20 +79,20 @@ def start(
 
 def check(config: Config) -> None:
     """Build all that `start` would, and write nothing."""
-    config = _checked(config)
-    with_choices_made(config)
-    with build_learner(config.model_copy(update={"vec_env": REFERENCE})) as learner:
+    plan = with_choices_made(_checked(config))
+    with build_learner(plan.changed(vec_env=REFERENCE)) as learner:
         _prepare(learner)
 
 
-def _checked(config: Config) -> Config:
-    config = with_inherited_actions(config)
+def _checked(config: Config) -> Plan:
+    plan = Plan.of(with_inherited_actions(config))
+    sources_of(plan)  # This runs edited files again, before they are held.
     config.to_yaml()
-    check_network_memory(config)
-    check_task(find_spec(config.env, config.importer), config, config.importer)
-    feasibility.check_draws(config)
-    _announce_presets(config)
-    return config
+    check_network_memory(plan)
+    plan.source.check(plan.config)
+    feasibility.check_draws(plan)
+    _announce_presets(plan)
+    return plan
 
 
 def _prepare(learner: Learner) -> None:
@@ -103,8 +101,8 @@ def _prepare(learner: Learner) -> None:
     reserve_replay_capacity(learner, learner.config.log_folder)
     load_trained_agent(learner)
     load_demonstrations(learner)
-    declared_state_to_bytes(learner.model, learner.config)  # Fail now, and not at the first save.
-    algorithm = algorithm_of(learner.config)
+    algorithm = learner.plan.algorithm
+    declared_state_to_bytes(learner.model, algorithm)  # Fail now, and not at the first save.
     if not algorithm.cls.learn.__module__.startswith(("sb3_", "stable_baselines3.")):
         logger.warning(
             "%s.learn is not called: a run takes SB3's loop one iteration at a time, so that it "
@@ -145,21 +143,18 @@ def describe(learner: Learner) -> dict[str, object]:
     }
 
 
-def with_choices_made(config: Config) -> Config:
+def with_choices_made(plan: Plan) -> Plan:
     """Settle what the config leaves open, so that the run can record it."""
-    choices = {
-        "seed": secrets.randbits(31) if config.seed is None else config.seed,
-        "vec_env": choose_back_end(config.vec_env, find_spec(config.env, config.importer), config),
-        "num_threads": config.num_threads or default_threads(config),
-    }
-    return config.model_copy(update=choices)
+    seed = secrets.randbits(31) if plan.config.seed is None else plan.config.seed
+    threads = plan.config.num_threads or default_threads(plan)
+    return plan.changed(seed=seed, vec_env=plan.back_end, num_threads=threads)
 
 
-def _announce_presets(config: Config) -> None:
-    if config.preset:
-        others = [name for name in algorithm_of(config).row.preset_sets if name != config.preset]
+def _announce_presets(plan: Plan) -> None:
+    if preset := plan.config.preset:
+        others = [name for name in plan.algorithm.row.preset_sets if name != preset]
         hint = " or ".join(f"--preset {name}" for name in others)
-        logger.info("Using the `%s` presets. %s chooses the other set.", config.preset, hint)
+        logger.info("Using the `%s` presets. %s chooses the other set.", preset, hint)
 
 
 def _suggest_better_algorithm(config: Config) -> None:
@@ -176,7 +171,7 @@ def _suggest_better_algorithm(config: Config) -> None:
 
 
 def _announce(run: Run, learner: Learner, metadata: dict[str, object]) -> None:
-    config = learner.config
+    config, source = learner.config, learner.plan.source
     logger.info(
         "Training %s on %s for %s timesteps in %s\nseed %d, %d env(s) (%s), %s, %d thread(s), %s",
         short_name(config.algo),
@@ -189,8 +184,12 @@ def _announce(run: Run, learner: Learner, metadata: dict[str, object]) -> None:
     )
     if isinstance(space := learner.model.observation_space, PrivilegedBox):
         logger.info("The critic also sees %d privileged observations.", space.n_privileged)
-    elif family_of(spec := find_spec(config.env, config.importer)).has_privileged(spec):
+    elif source.family.has_privileged(source.spec):
         logger.info("observe_privileged is not used: the critic sees what the actor sees.")
+    if (task := task_of(learner.evaluation_env)) and task.top_level is not None:
+        logger.info(
+            "Evaluations score level %g. `eval_env_kwargs: {level: ...}` sets it.", task.level
+        )
     if (warm_up := getattr(learner.model, "learning_starts", 0)) >= config.n_timesteps:
         logger.warning(
             "learning_starts is %d, so this run ends before it learns anything.", warm_up

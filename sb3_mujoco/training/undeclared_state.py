@@ -1,30 +1,23 @@
 """What callbacks and a user's algorithm change as they train: found by comparing, and saved."""
 
 import logging
-import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from enum import Enum
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from gymnasium import Env
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.buffers import BaseBuffer
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.save_util import recursive_getattr
-from stable_baselines3.common.vec_env import VecEnv
 from torch import nn
 
-from sb3_mujoco.assembly.algorithms import algorithm_of
-from sb3_mujoco.assembly.declared_state import FOUND, declared_names
-from sb3_mujoco.assembly.learner import Learner
-from sb3_mujoco.config.user_modules import file_of, is_users
+from sb3_mujoco.attributes import from_plain, is_record, to_plain
+from sb3_mujoco.attributes.digests import Digests
+from sb3_mujoco.build.declared_state import FOUND, declared_names
+from sb3_mujoco.build.learner import Learner
 from sb3_mujoco.envs.protocols import is_snapshottable
-from sb3_mujoco.envs.snapshots.attributes import HasStateDict, from_plain, to_plain
 from sb3_mujoco.errors import SnapshotError
-from sb3_mujoco.training.digests import Digests
 from sb3_mujoco.training.learner_state import MODEL_ATTRIBUTES
 from sb3_mujoco.training.saved_schedules import SCHEDULES, schedule_from_plain, schedule_to_plain
 
@@ -49,13 +42,13 @@ class UndeclaredState:
 
     def __init__(self, learner: Learner, begin: Callable[[], None]) -> None:
         self._learner, self._model = learner, learner.model
-        algorithm = algorithm_of(learner.config)
+        algorithm = learner.plan.algorithm
         self._is_own_algorithm = not algorithm.is_built_in
         buffers = (vars(self._model).get(name) for name in _BUFFERS)
         has_own_buffer = any(x and not type(x).__module__.startswith(_LIBRARIES) for x in buffers)
         self._is_needed = self._is_own_algorithm or has_own_buffer or bool(learner.callbacks)
         self._with_torch = [x for names in self._model._get_torch_save_params() for x in names]
-        self._declared = [*MODEL_ATTRIBUTES, *declared_names(learner.config), *self._with_torch]
+        self._declared = [*MODEL_ATTRIBUTES, *declared_names(algorithm), *self._with_torch]
         ours = (x for x in type(self._model).__mro__ if x.__module__.startswith("sb3_mujoco."))
         nearest = next((x for x in ours if issubclass(x, BaseAlgorithm)), algorithm.known_class)
         caches = nearest._excluded_save_params(self._model)
@@ -69,19 +62,18 @@ class UndeclaredState:
 
     def save(self) -> dict[str, object]:
         if not self._is_needed:
-            return {}
+            return {"undeclared": None, "unsaved": []}
         values, at_start, schedules = (dict[str, object]() for _ in range(3))
         unsaved = []
         for path, digest in self._digests().items():
             has_changed = digest != self._as_begun.get(path)
             if has_changed or digest != self._as_built.get(path):
-                owner, name = self._place(path)
-                value = getattr(owner, name)
+                value = getattr(*self._place(path))
                 try:
                     if path in SCHEDULES and callable(value):
                         schedules |= {path: schedule_to_plain(value)} if has_changed else {}
                     else:
-                        (values if has_changed else at_start)[path] = to_plain(value, owner, name)
+                        (values if has_changed else at_start)[path] = to_plain(value)
                 except SnapshotError:
                     unsaved += [path] * has_changed
         self._warn_of(unsaved)
@@ -101,10 +93,10 @@ class UndeclaredState:
 
     def restore(self, state: Mapping[str, Any]) -> None:
         """Call this after the rest of the model is restored."""
-        model, self._unsaved = self._model, list(state.get("unsaved", ()))
-        for callback in self._learner.callbacks:  # All that is known of them before format 4.
+        model, self._unsaved = self._model, list(state["unsaved"])
+        for callback in self._learner.callbacks:  # It stays so where a callback's state is lost.
             callback.n_calls = model.num_timesteps // model.n_envs
-        if self._is_needed and (saved := state.get("undeclared")):
+        if self._is_needed and (saved := state["undeclared"]):
             taken = {k: x for k, x in saved["at_start"].items() if self._is_of_the_run(k, x)}
             for path, plain in (taken | saved["values"]).items():
                 if state["replay"] or not path.startswith("replay_buffer."):
@@ -178,7 +170,7 @@ class UndeclaredState:
             for path, value in self._attributes(prefix, owner):
                 if _is_callback_list(value):
                     waiting += [(f"{path}[{i}].", each) for i, each in enumerate(value)]
-                elif _has_parts(value):
+                elif isinstance(value, BaseCallback) or is_record(type(value)):
                     waiting.append((f"{path}.", value))
 
     def _is_owner(self, value: object) -> bool:
@@ -201,7 +193,7 @@ class UndeclaredState:
             path: digests.of(value)
             for prefix, owner in self._owners.items()
             for path, value in self._attributes(prefix, owner)
-            if not (digests.is_accounted_for(value) or self._is_owner(value))
+            if not (digests.is_fixed(value) or self._is_owner(value))
         }
 
 
@@ -226,18 +218,6 @@ def _has_tensors(plain: object) -> bool:
 
 def _is_callback_list(value: object) -> bool:
     return isinstance(value, list) and all(isinstance(each, BaseCallback) for each in value)
-
-
-def _has_parts(value: object) -> bool:
-    """Whether it is a callback, or an object of a small class of the user's."""
-    if isinstance(value, BaseCallback | SimpleNamespace):
-        return True
-    module = sys.modules.get(type(value).__module__)
-    is_own = module is not None and (
-        is_users(file) if (file := file_of(module)) else module.__name__ == "__main__"
-    )
-    is_whole = isinstance(value, HasStateDict | Enum | BaseAlgorithm | Env | VecEnv)
-    return is_own and hasattr(value, "__dict__") and not is_whole
 
 
 def _listed(names: list[str]) -> str:

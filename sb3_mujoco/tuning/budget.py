@@ -5,9 +5,10 @@ import time
 
 from stable_baselines3.common.logger import Logger
 
-from sb3_mujoco.assembly.learner import build_learner
+from sb3_mujoco.build.learner import build_learner
 from sb3_mujoco.compiler.torch_threads import torch_threads
 from sb3_mujoco.config.schema import Config
+from sb3_mujoco.resolve.plan import Plan
 from sb3_mujoco.training.iterations import Iterations
 from sb3_mujoco.training.start import with_choices_made
 from sb3_mujoco.tuning.options import StudyOptions
@@ -27,8 +28,8 @@ def _timesteps_in(config: Config, seconds: float) -> int:
 
     Stopping a trial by the clock would leave its schedules half run, and its score unrepeatable.
     """
-    config = with_choices_made(config)
-    with build_learner(config) as learner, torch_threads(config.num_threads or 1):
+    plan = with_choices_made(Plan.of(config))
+    with build_learner(plan) as learner, torch_threads(plan.config.num_threads or 1):
         model = learner.model
         model.set_logger(Logger(None, []))
         iterations = Iterations(model, 2**62, [], None)

@@ -13,14 +13,14 @@ from optuna.distributions import (
     IntDistribution,
 )
 
-from sb3_mujoco.assembly.algorithms import algorithm_of
-from sb3_mujoco.assembly.presets import default_search_space
 from sb3_mujoco.config.arguments import defaults, error_prefix
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.sections import Bool, Fact, Float, PositiveFloat, Section, locate
 from sb3_mujoco.config.values import Plain, Scalar, describe, to_plain
 from sb3_mujoco.errors import ConfigError
 from sb3_mujoco.loading.configs import changed_config
+from sb3_mujoco.resolve.algorithms import find_algorithm
+from sb3_mujoco.resolve.presets import default_search_space
 
 logger = logging.getLogger(__name__)
 
@@ -64,12 +64,12 @@ class SearchSpace:
     """The config's `search:` block or its algorithm's default, less the keys that `-params` fix."""
 
     def __init__(self, config: Config) -> None:
-        self._config = config
+        self._config, self._algorithm = config, find_algorithm(config.algo, config.importer)
         self.dimensions: dict[str, Dimension] = {}
         #: What is searched, as a `search:` block.
         self.block: dict[str, object] = {}
         with error_prefix(locate("search", config.origins)):
-            for key, spec in _flatten(config.search or default_search_space(algorithm_of(config))):
+            for key, spec in _flatten(config.search or default_search_space(self._algorithm)):
                 if any(_overlap(key, fixed) for fixed in config.overridden):
                     logger.info("%s is fixed by -params, and so is not searched.", key)
                     continue
@@ -99,7 +99,7 @@ class SearchSpace:
 
     def _own_value(self, config: Config, key: str) -> object:
         first, *fields = key.split(".")
-        value = config.hyperparameters().get(first, defaults(algorithm_of(config).cls).get(first))
+        value = config.hyperparameters().get(first, defaults(self._algorithm.cls).get(first))
         for name in fields:
             value = value.get(name) if isinstance(value, dict) else None
         return value

@@ -4,12 +4,11 @@ from collections.abc import Mapping
 
 import optuna
 
-from sb3_mujoco.assembly.resolution import config_from_layers
 from sb3_mujoco.config.layering import Layers
 from sb3_mujoco.config.paths import to_path
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.errors import ConfigError, RunError
-from sb3_mujoco.runs.migrations import conventions_of_study
+from sb3_mujoco.resolve.resolution import config_from_layers
 from sb3_mujoco.tuning.storage import Storage
 from sb3_mujoco.tuning.study import read_header
 from sb3_mujoco.tuning.trial import OPTIONS_THAT_REPEAT, can_repeat
@@ -41,7 +40,7 @@ def trial_config(
         raise ConfigError(f"The study '{storage.name}' is of {' on '.join(studied)}. Name those.")
     if number not in trials:
         raise RunError(f"The study '{storage.name}' has no trial {number}. It has {list(trials)}.")
-    stored = {"conventions": conventions_of_study(header), **trials[number]["options"]}
+    stored = {"conventions": header["conventions"], **trials[number]["options"]}
     own = {key: stored[key] for key in OPTIONS_THAT_REPEAT}
     layers = Layers(dict(trials[number]["hyperparameters"]))
     return config_from_layers(*identity, layers, overrides, {**own, **options}, trusted=trust)

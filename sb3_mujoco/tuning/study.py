@@ -14,13 +14,15 @@ from optuna.exceptions import StorageInternalError, UpdateFinishedTrialError
 from optuna.storages import BaseStorage
 from optuna.trial import FrozenTrial, TrialState
 
-from sb3_mujoco.assembly.presets import with_earlier_presets
-from sb3_mujoco.assembly.sources import task_files
 from sb3_mujoco.config.schema import Config, RunOptions
 from sb3_mujoco.config.values import Plain, to_plain
+from sb3_mujoco.envs.lookup import find_source
 from sb3_mujoco.errors import ConfigError, RunError
+from sb3_mujoco.resolve.presets import with_earlier_presets
+from sb3_mujoco.resolve.sources import task_files
 from sb3_mujoco.runs.files import write_file
-from sb3_mujoco.runs.migrations import STUDY_FORMAT, conventions_of_study
+from sb3_mujoco.runs.migrations import STUDY_FORMAT
+from sb3_mujoco.runs.migrations.documents import upgraded_study
 from sb3_mujoco.runs.sources import fingerprint
 from sb3_mujoco.tuning import liveness
 from sb3_mujoco.tuning.options import StudyOptions
@@ -43,17 +45,17 @@ class Header(TypedDict):
     seed: int
     definition: dict[str, Plain]
     conventions: dict[str, bool]
-    #: The fingerprint of the user's files that make up its task. Format 1 has neither.
-    task: str
+    #: The fingerprint of the user's files that make up its task.
+    task: str | None
 
 
 def task_fingerprint(config: Config) -> str:
-    return fingerprint(task_files(config.env, config, config.importer))
+    return fingerprint(task_files(find_source(config.env, config.importer), config))
 
 
 def as_begun(config: Config, header: Header) -> Config:
     """`config` with the defaults that the study began with."""
-    conventions = RunOptions.parse({"conventions": conventions_of_study(header)}).conventions
+    conventions = RunOptions.parse({"conventions": header["conventions"]}).conventions
     config = with_earlier_presets(header["definition"], config)
     return config.model_copy(update={"conventions": conventions})
 
@@ -90,7 +92,7 @@ def read_header(study: optuna.Study) -> Header:
         raise RunError(
             f"The study '{name}' has a newer format than {STUDY_FORMAT}. Upgrade sb3_mujoco."
         )
-    return header
+    return upgraded_study(header)
 
 
 def _claim(folders: list[Path], study_id: str | None) -> None:
@@ -144,7 +146,7 @@ class Study:
             #: The config that the trials vary.
             self.config = as_begun(config, header)
             self._refuse_changes(header["definition"], define(self.config, space, options))
-            self._task = header.get("task", task)
+            self._task = header["task"] or task
             self.refuse_an_edited_task()
             _claim(folders, header["id"])
         #: The seed that the study began with, and the one for the trials of this process.

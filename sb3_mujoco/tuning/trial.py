@@ -15,6 +15,7 @@ from sb3_mujoco.config.sections import Fact
 from sb3_mujoco.config.values import Plain, to_int, to_plain
 from sb3_mujoco.errors import DivergedError
 from sb3_mujoco.loading.configs import changed_config
+from sb3_mujoco.resolve.plan import Plan
 from sb3_mujoco.runs.folder import Run
 from sb3_mujoco.training.api import train
 from sb3_mujoco.training.session import Evaluation
@@ -70,7 +71,7 @@ def _settled(trial: optuna.Trial, config: Config, options: StudyOptions) -> Conf
     """`config` with its budget in timesteps. The study keeps that, for a retry and for others."""
     stored: dict[str, Plain] = trial.user_attrs.get("hyperparameters", {})
     timesteps = to_int(stored.get("n_timesteps") or timesteps_within(config, options))
-    config = with_choices_made(changed_config(config, {"n_timesteps": timesteps}))
+    config = with_choices_made(Plan.of(changed_config(config, {"n_timesteps": timesteps}))).config
     if not stored:
         trial.set_user_attr(
             "options", {key: to_plain(getattr(config, key)) for key in OPTIONS_THAT_REPEAT}

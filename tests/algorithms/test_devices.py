@@ -12,10 +12,11 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import sb3_mujoco as sm
 from sb3_mujoco.algorithms.replay.tables import Tables
-from sb3_mujoco.assembly.hardware import device_of
+from sb3_mujoco.build.hardware import device_of
 from sb3_mujoco.compiler import cuda_graph
 from sb3_mujoco.compiler.step import BACKENDS
 from sb3_mujoco.compiler.tracing import recorder
+from sb3_mujoco.resolve.plan import Plan
 from tests.algorithms.parity import assert_close_weights
 from tests.support import TINY, tiny
 
@@ -126,4 +127,4 @@ def test_garbage_is_collected_before_a_capture_and_not_during_it():
 def test_auto_keeps_small_networks_on_the_cpu(algo, changes, image, device, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     space = spaces.Box(0, 255, (3, 48, 48), np.uint8) if image else spaces.Box(-1, 1, (5,))
-    assert device_of(tiny(algo, device="auto", **changes), space).type == device
+    assert device_of(Plan.of(tiny(algo, device="auto", **changes)), space).type == device

@@ -8,10 +8,10 @@ import pytest
 import sb3_mujoco as sm
 from sb3_mujoco.algorithms.description import Kind
 from sb3_mujoco.algorithms.table import ALGORITHMS
-from sb3_mujoco.assembly.algorithms import load_algorithm_class
 from sb3_mujoco.config.arguments import parameters
 from sb3_mujoco.errors import ConfigError
 from sb3_mujoco.interop.foreign_config import open_foreign
+from sb3_mujoco.resolve.algorithms import load_algorithm_class
 from sb3_mujoco.tuning.space import SearchSpace
 from tests.support import EVERY_ALGORITHM, TINY, assert_same_run, tiny
 from tests.training.test_resume import interrupt

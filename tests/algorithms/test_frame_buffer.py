@@ -15,8 +15,9 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack
 import sb3_mujoco as sm
 from sb3_mujoco.algorithms.replay import capacity
 from sb3_mujoco.algorithms.replay.retention import stored_stretches
-from sb3_mujoco.assembly.learner import build_learner
+from sb3_mujoco.build.learner import build_learner
 from sb3_mujoco.errors import ConfigError
+from sb3_mujoco.resolve.plan import Plan
 from sb3_mujoco.runs.replay_segments import load_replay, save_replay
 from sb3_mujoco.runs.resume_points import newest_resume_point
 from tests.support import ROOT, assert_same_run, python, tiny, tiny_words
@@ -201,7 +202,7 @@ def test_a_run_of_format_1_takes_its_whole_stacks_into_the_frame_buffer():
     (segment,) = (np.load(file) for file in run.path.glob("resume/replay/*.npz"))
     sm.resume(run, n_timesteps=66)
     assert run.metadata["format"] == 4
-    with build_learner(sm.load_agent(run).config) as learner:
+    with build_learner(Plan.of(sm.load_agent(run).config)) as learner:
         buffer = learner.model.replay_buffer
     point = newest_resume_point(run)
     load_replay(buffer, run.path / "resume/replay", point.state["replay"])

@@ -14,7 +14,8 @@ import sb3_mujoco as sm
 from benchmarks.plain_drqv2 import PlainDrQv2, shifted
 from sb3_mujoco.algorithms.nn import pixel_networks
 from sb3_mujoco.algorithms.nn.images import dequantized, random_shift
-from sb3_mujoco.assembly.learner import build_learner
+from sb3_mujoco.build.learner import build_learner
+from sb3_mujoco.resolve.plan import Plan
 from tests.support import assert_equal, tiny, tiny_words
 from tests.training.test_resume import check_exact, interrupt
 from tests.user_code import FLICKER, HOOK, Flicker
@@ -199,7 +200,7 @@ def test_a_run_says_which_presets_it_uses_and_a_resume_tells_them_apart(cli, hoo
 @pytest.mark.filterwarnings("error")
 def test_the_buffer_has_the_models_returns_when_it_is_named_and_after_loading():
     named = {"replay_buffer_class": "sb3_mujoco.FrameReplayBuffer", "pixels": False, "gamma": 0.5}
-    with build_learner(tiny("drqv2", FLICKER, **named)) as learner:
+    with build_learner(Plan.of(tiny("drqv2", FLICKER, **named))) as learner:
         buffers = [learner.model.replay_buffer]
     filled(sm.DrQv2).save("model")
     buffers.append(sm.DrQv2.load("model", gamma=0.5).replay_buffer)

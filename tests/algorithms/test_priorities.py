@@ -3,6 +3,7 @@
 import runpy
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
 import torch
@@ -39,7 +40,7 @@ def test_the_loss_has_the_importance_weights_and_the_buffer_gets_the_errors(buff
         seed=0,
     ).learn(40)
     buffer = model.replay_buffer
-    leaves = buffer.tree.ravel()[2**buffer.depth :]
+    leaves = buffer.priorities.ravel()
     for _ in range(4):
         state = np.random.get_state()
         indices, _ = buffer.draw(8)
@@ -62,8 +63,18 @@ def test_the_loss_has_the_importance_weights_and_the_buffer_gets_the_errors(buff
         assert loss == pytest.approx(np.mean(weights * (errors**2).sum(0)), rel=1e-5)
         priorities = (abs(errors).mean(0) + 1e-6) ** buffer.alpha
         np.testing.assert_allclose(leaves[indices], priorities, rtol=1e-4)
-        assert buffer.tree.ravel()[1] == pytest.approx(leaves.sum())
+        assert buffer.roots.sum() == pytest.approx(leaves.sum())
     assert model.active_update == kind
+
+
+def test_it_draws_in_proportion_to_the_priorities(buffer_class):
+    space = gymnasium.spaces.Box(0, 1, (1,))
+    buffer, places = buffer_class(3000, space, space, alpha=1), np.array([0, 31, 32, 1024, 2999])
+    buffer.update_priorities(places, np.arange(1, 6))
+    np.random.seed(0)
+    drawn, counts = np.unique(buffer.draw(30_000)[0], return_counts=True)
+    assert drawn.tolist() == places.tolist()
+    np.testing.assert_allclose(counts, 2000 * np.arange(1, 6), rtol=0.06)
 
 
 def test_it_resumes_exactly_after_it_has_filled_up(buffer_class, hook, messages):

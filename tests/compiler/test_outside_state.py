@@ -1,6 +1,8 @@
 """State that no attribute of an object reports: of modules, functions, tensors and generators."""
 
+import cProfile
 import os
+import pstats
 import sys
 import types
 from concurrent.futures import ThreadPoolExecutor
@@ -124,3 +126,27 @@ def test_a_trace_that_draws_nothing_leaves_another_threads_draws_alone(monkeypat
     assert len(found) > 1
     assert found == [draws() for _ in found]
     assert (step.active_kind, messages()) == ("compiled", [])
+
+
+def test_the_finalizers_of_garbage_are_no_part_of_a_step(messages):
+    class Garbage:
+        def __del__(self):
+            print("A step may not print.")
+
+    def step():
+        return torch.ones(2) * len([[] for _ in range(60_000)])  # So many start a collection.
+
+    step, garbage = step_of(step), Garbage()
+    garbage.cycle = garbage
+    del garbage
+    assert (step().tolist(), step.active_kind, messages()) == ([60_000] * 2, "compiled", [])
+
+
+def test_a_profiler_goes_on_after_a_trace():
+    def afterwards():
+        pass
+
+    with cProfile.Profile() as profile:
+        step_of(partial(torch.neg, torch.ones(2)))()
+        afterwards()
+    assert "afterwards" in pstats.Stats(profile).get_stats_profile().func_profiles

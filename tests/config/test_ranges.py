@@ -11,10 +11,10 @@ import yaml
 
 import sb3_mujoco as sm
 from sb3_mujoco.algorithms.table import ALGORITHMS
-from sb3_mujoco.assembly.algorithms import load_algorithm_class
 from sb3_mujoco.config.arguments import parameters
 from sb3_mujoco.config.schema import RunOptions
 from sb3_mujoco.errors import ConfigError, DivergedError
+from sb3_mujoco.resolve.algorithms import load_algorithm_class
 from tests.support import EVERY_ALGORITHM, tiny, tiny_words
 
 EXTREMES = [-1e12, -1, 0, 1e-9, 0.5, 1, 2, 1e12, 1e30, math.inf, math.nan]

@@ -13,9 +13,9 @@ from tests.user_code import COUNTER, HOOK, AddReward, Explode
 
 
 def decoded(env, action):
-    while not hasattr(env, "action"):
-        env = env.env
-    return env.action(action).tolist()
+    env.reset()
+    env.step(action)
+    return env.scene.data.ctrl.tolist()
 
 
 def test_one_index_runs_through_the_product_with_the_first_dimension_slowest():

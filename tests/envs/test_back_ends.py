@@ -6,7 +6,6 @@ from contextlib import closing
 import numpy as np
 import pytest
 import stable_baselines3 as sb3
-from pydantic.fields import FieldInfo
 from stable_baselines3.common.monitor import Monitor
 
 import sb3_mujoco as sm
@@ -20,7 +19,7 @@ from sb3_mujoco.envs.back_ends import (
     evaluation_back_end,
     give_same_episodes,
 )
-from sb3_mujoco.envs.lookup import find_spec
+from sb3_mujoco.envs.lookup import find_source
 from sb3_mujoco.errors import ConfigError
 from tests.support import assert_equal, needs, python, random_actions, rollout, tiny, whole_steps
 from tests.user_code import COUNTER, Counter
@@ -67,7 +66,7 @@ def venv(name):
 
 
 def request_for(env_id, render_mode=None, **options):
-    return VecEnvRequest(find_spec(env_id, Importer()), VecEnvOptions.parse(options), render_mode)
+    return VecEnvRequest(find_source(env_id, Importer()), VecEnvOptions.parse(options), render_mode)
 
 
 def test_every_back_end_in_the_table_has_a_task():
@@ -83,28 +82,35 @@ def test_the_table_imports_nothing_heavy():
     assert python("-c", program)[0].splitlines() == [" ".join(BACK_ENDS), "[]"]
 
 
-def test_a_key_that_it_does_not_list_is_refused_by_name(name):
+def test_a_key_that_it_cannot_honour_is_refused_by_name(name):
     back_end = BACK_ENDS[name]
-    assert set(back_end.supported_keys()) <= VALUES.keys()
+    assert set(back_end.refused_keys) <= VALUES.keys()
     for key, value in VALUES.items():
-        is_for_own_tasks = (name, key) == ("batch", "env_kwargs")
-        is_honoured = key in back_end.supported_keys() and not is_for_own_tasks
-        expected = None if is_honoured else f"cannot honour {key}"
+        expected = f"cannot honour {key}" if key in back_end.refused_keys else None
         assert back_end.obstacle(request_for(TASKS[name], **{key: value})) == expected
     around_it = {"normalize": True, "frame_stack": 2, "reward_scale": 2}
     assert back_end.obstacle(request_for(TASKS[name], **around_it)) is None
 
 
-def test_a_new_key_is_refused_until_it_is_listed(name, monkeypatch):
-    class WithGravity(VecEnvOptions):
-        gravity: float | None = None
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["envpool", "playground"])
+def test_other_engines_have_the_options_that_need_no_model(name):
+    needs(EXTRAS[name])
 
-    monkeypatch.setitem(VecEnvOptions.model_fields, "gravity", FieldInfo(default=None))
-    spec = find_spec(TASKS[name], Importer())
-    assert choose_back_end(name, spec, WithGravity()) == name
-    for asked in (name, "auto"):
-        with pytest.raises(ConfigError, match="cannot honour gravity"):
-            choose_back_end(asked, spec, WithGravity(gravity=1.6))
+    def play(actions, **options):
+        with closing(sm.make_vec_env(TASKS[name], 2, vec_env=name, seed=0, **options)) as env:
+            env.reset()
+            steps = rollout(env, actions)
+            return np.array([step[0] for step in steps]), np.array([step[1] for step in steps])
+
+    observations, rewards = play(np.array([0, 1, -1, 1])[:, None, None] * np.ones((2, 1)))
+    options = {"discretize": 3, "delay_reward": 2, "randomize": {"action_delay": 1}}
+    changed, paid = play(np.array([2, 0, 2, 1])[:, None] * np.ones(2, int), **options)
+    assert_equal(changed, observations)
+    np.testing.assert_allclose(paid[1::2], rewards[::2] + rewards[1::2], rtol=1e-5)
+    assert not paid[::2].any()
+    with pytest.raises(ConfigError, match=r"cannot honour randomize\.body_mass"):
+        chosen(TASKS[name], name, randomize={"body_mass": {"scale": 2}})
 
 
 @pytest.mark.gl
@@ -214,30 +220,33 @@ def test_shared_memory_reaches_each_env_in_its_worker():
 
 
 def chosen(env_id, vec_env="auto", **options):
-    return choose_back_end(vec_env, find_spec(env_id, Importer()), VecEnvOptions.parse(options))
+    return choose_back_end(vec_env, request_for(env_id, **options))
 
 
 def test_auto_takes_batch_wherever_it_can_serve_and_so_do_evaluations(messages):
     for n_envs in (1, 64):
         assert chosen("dmc-dog-run", n_envs=n_envs, **SHORT_EPISODES) == "batch"
         assert chosen("Ant-v5", n_envs=n_envs, normalize=True, frame_stack=2) == "batch"
-    assert chosen("Ant-v4") == chosen("dmc-stacker-stack_2") == "dummy"
-    assert chosen("Ant-v5", env_kwargs={"ctrl_cost_weight": 0}) == "dummy"
+    assert chosen("Ant-v4") == chosen("dmc-stacker-stack_2") == "batch"
+    assert chosen("Ant-v5", env_wrapper=VALUES["env_wrapper"]) == "dummy"
     assert messages() == []
     for training in ("batch", "envpool", "shmem"):
         assert evaluation_back_end(training, request_for("Ant-v5", "rgb_array")) == "batch"
         assert evaluation_back_end(training, request_for("Ant-v5", "human")) == "dummy"
-        assert evaluation_back_end(training, request_for("Ant-v5", delay_reward=2)) == "dummy"
+        assert evaluation_back_end(training, request_for("Ant-v5", delay_reward=2)) == "batch"
 
 
 def test_auto_picks_by_rule_and_never_envpool(messages):
     needs("envpool")
-    workers = "shmem" if len(os.sched_getaffinity(0)) > 1 else "dummy"
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("One core gets no workers.")
+    workers = "shmem"
     assert chosen("dmc-humanoid_CMU-run", n_envs=7) == workers
-    assert chosen("dmc-humanoid-run", n_envs=8, delay_reward=2) == workers
+    assert chosen("dmc-humanoid-run", n_envs=8, delay_reward=2) == "batch"
+    assert chosen("dmc-humanoid-run", n_envs=8, env_wrapper=VALUES["env_wrapper"]) == workers
     assert chosen("dmc-cartpole-balance", n_envs=2, pixels=True) == workers
-    assert chosen("Reacher-v5", n_envs=7) == chosen("dmc-humanoid_CMU-run") == "dummy"
-    assert chosen(COUNTER, n_envs=64) == "dummy"
+    assert chosen("Reacher-v5", n_envs=7) == chosen("dmc-humanoid_CMU-run") == "batch"
+    assert chosen(COUNTER, n_envs=64) == "batch"
     assert chosen("Humanoid-v4", n_envs=8) == workers
     assert messages() == []
 
@@ -246,27 +255,28 @@ def test_auto_picks_by_rule_and_never_envpool(messages):
 def test_auto_steps_a_playground_task_in_one_call_unless_each_env_is_wrapped():
     needs("mujoco_playground")
     assert chosen(TASKS["playground"], n_envs=8) == "playground"
-    assert chosen(TASKS["playground"], n_envs=8, discretize=3) == "dummy"
+    assert chosen(TASKS["playground"], n_envs=8, discretize=3) == "playground"
+    assert chosen(TASKS["playground"], n_envs=8, env_wrapper=VALUES["env_wrapper"]) == "dummy"
 
 
 def test_one_usable_core_gets_no_workers():
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, [min(cores)])
     try:
-        assert chosen("dmc-humanoid_CMU-run", n_envs=7) == "dummy"
+        assert chosen("dmc-humanoid_CMU-run", n_envs=7) == "batch"
     finally:
         os.sched_setaffinity(0, cores)
 
 
 @pytest.mark.parametrize(
-    ("env_id", "options", "cause"),
+    ("back_end", "env_id", "options", "cause"),
     [
-        ("dmc-cheetah-run", {"pixels": True, "discretize": 3}, "cannot honour pixels, discretize"),
-        ("Ant-v5", {"env_kwargs": {"ctrl_cost_weight": 0}}, "cannot honour env_kwargs"),
-        ("Pendulum-v1", {}, "does not have the task"),
+        ("envpool", "dmc-cheetah-run", {"pixels": True, "discretize": 3}, "cannot honour pixels"),
+        ("envpool", "Ant-v5", {"env_kwargs": {"ctrl_cost_weight": 0}}, "cannot honour env_kwargs"),
+        ("envpool", "Pendulum-v1", {}, "does not have the task"),
+        ("batch", "Ant-v5", {"env_wrapper": VALUES["env_wrapper"]}, "cannot honour env_wrapper"),
     ],
 )
-@pytest.mark.parametrize("back_end", ["batch", "envpool"])
 def test_a_named_back_end_that_cannot_honour_the_config_says_why(back_end, env_id, options, cause):
     with pytest.raises(ConfigError, match=f"The {back_end} back end {cause}.* Use --vec-env auto"):
         chosen(env_id, back_end, **options)

@@ -10,7 +10,7 @@ from gymnasium.wrappers import TimeLimit
 from stable_baselines3.common.vec_env import VecNormalize
 
 import sb3_mujoco as sm
-from sb3_mujoco.envs.adapters import task_steps
+from sb3_mujoco.envs.batch import task_simulator
 from sb3_mujoco.errors import DivergedError, SnapshotError
 from tests.support import assert_close, assert_equal, random_actions, whole_steps
 
@@ -95,10 +95,10 @@ def test_the_state_of_another_task_or_number_of_envs_is_refused(make):
 @pytest.mark.parametrize("env_id", ["dmc-walker-walk", "Ant-v5"])
 def test_threads_change_nothing(env_id, make, monkeypatch):
     def with_cores(cores):
-        monkeypatch.setattr(task_steps, "usable_cores", lambda: cores)
+        monkeypatch.setattr(task_simulator, "usable_cores", lambda: cores)
         venv = make(env_id, n_envs=8)
-        assert venv.batch.sim.nthread == cores
-        assert make("dmc-cheetah-run", n_envs=8).batch.sim.nthread == 1
+        assert venv.episodes.simulator.sim.nthread == cores
+        assert make("dmc-cheetah-run", n_envs=8).episodes.simulator.sim.nthread == 1
         return venv.reset(), play(venv, 16)
 
     assert_equal(with_cores(3), with_cores(1))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import sb3_mujoco as sm
-from sb3_mujoco.envs.families.dm_control_suite import DMC_TASKS
+from sb3_mujoco.envs.sources.dm_control_suite import DMC_TASKS
 from sb3_mujoco.envs.tasks.table import BATCHED_TASKS
 from tests.support import assert_close, random_actions, whole_steps
 

@@ -3,7 +3,7 @@ import pytest
 from dm_control import suite
 
 import sb3_mujoco as sm
-from sb3_mujoco.envs.families.dm_control_suite import DMC_TASKS
+from sb3_mujoco.envs.sources.dm_control_suite import DMC_TASKS
 from sb3_mujoco.errors import ConfigError
 from tests.support import python
 from tests.user_code import Counter

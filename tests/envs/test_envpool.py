@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 import sb3_mujoco as sm
-from sb3_mujoco.envs.back_ends.envpool import envpool_id
-from sb3_mujoco.envs.families import listed_ids
+from sb3_mujoco.envs.sources import family_of, listed_ids
 from sb3_mujoco.runs.agent_file import read_agent_file
 from sb3_mujoco.runs.pretrained import pretrained_path
 from tests.evaluation.test_pretrained import TASKS
@@ -18,7 +17,8 @@ from tests.user_code import HOOK
 
 pytestmark = pytest.mark.slow
 #: Gymnasium refuses Pusher-v4 on any recent MuJoCo.
-SERVED = [e for e in listed_ids() if envpool_id(gymnasium.spec(e)) and e != "Pusher-v4"]
+SPECS = [gymnasium.spec(env_id) for env_id in listed_ids() if env_id != "Pusher-v4"]
+SERVED = [spec.id for spec in SPECS if family_of(spec).envpool_id(spec)]
 
 
 @pytest.fixture(autouse=True)

@@ -127,7 +127,7 @@ def test_env_kwargs_set_arguments_and_attributes():
 def test_a_divergence_ends_only_its_own_episode():
     venv = sm.make_vec_env(Busy, 2, seed=0, privileged=True)
     before = venv.reset()
-    venv.unwrapped.batch.sim.qvel[1] = 1e30
+    venv.unwrapped.episodes.simulator.sim.qvel[1] = 1e30
     after, _, dones, infos = venv.step(np.zeros((2, 2)))
     assert dones.tolist() == [False, True]
     assert_equal(infos[1]["terminal_observation"], before[1])
@@ -152,7 +152,6 @@ MISTAKES = {
     "def terminated(self, sim): return sim.qpos[:, 0] > 0": "already true at the start",
     "def terminated(self, sim): return sim.qpos[:, 0]": "must give True or False",
     "def success(self, sim): return sim.time < 1 or sim.time > 2": r"Mine.success\(\).*use &, \|",
-    "def reset(self, sim, index, rng): sim.site('goal').pos[index] = 1": r"sim.expand\(",
     "def reset(self, sim, index, rng): sim.qvel[index] = np.nan": r"NaN",
     "def act(self, sim, controls): sim.qfrc_applied[:] = 1e15": "the physics diverges",
     "control_timestep = 0.012": r"not a multiple .* 0.005. Set it to 0.01 or 0.015",

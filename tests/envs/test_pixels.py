@@ -11,8 +11,8 @@ import torch
 from dm_control import suite
 
 import sb3_mujoco as sm
-from sb3_mujoco.envs.families.dm_control_suite import DMC_TASKS
 from sb3_mujoco.envs.rendering.scene import Scene
+from sb3_mujoco.envs.sources.dm_control_suite import DMC_TASKS
 from sb3_mujoco.errors import ConfigError
 from tests.support import assert_equal, random_actions, rollout, tiny
 from tests.user_code import Encoder

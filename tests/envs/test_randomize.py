@@ -119,7 +119,7 @@ def test_the_batch_gives_the_episodes_of_single_envs_and_their_snapshots(env):
     }
     options = {"seed": 4, "randomize": randomize, "action_repeat": 2, "episode_length": 14}
     single, batch = (sm.make_vec_env(env, 2, vec_env=x, **options) for x in ("dummy", "auto"))
-    assert type(batch).__name__ == "TaskVecEnv"
+    assert type(batch).__name__ == "BatchVecEnv"
     assert_close(batch.reset(), single.reset())
     actions = random_actions(single, 10)
     assert_close(whole_steps(batch, actions), whole_steps(single, actions))
@@ -128,7 +128,7 @@ def test_the_batch_gives_the_episodes_of_single_envs_and_their_snapshots(env):
     whole_steps(batch, actions[:5])
     sm.set_state(batch, state)
     assert_close([step[:3] for step in whole_steps(batch, actions)], expected)
-    assert batch._singles is None
+    assert batch.episodes.simulator.is_a_stand_in
 
 
 def test_evaluation_has_its_own_settings_in_place_of_the_trainings():

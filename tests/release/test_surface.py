@@ -9,7 +9,7 @@ from tests.support import ROOT
 
 RELEASES = sorted((ROOT / "tests/data/surface").glob("*.json"))
 #: What the listing takes for public, although no release's manual showed it.
-NEVER_IN_THE_MANUAL = (" is a Generic is gone", "Transitions.of is gone")
+NEVER_IN_THE_MANUAL = (" is a Generic is gone", "Transitions.of is gone", "VecEnv.apply is gone")
 
 
 def breaks(released, present):

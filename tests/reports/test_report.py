@@ -389,12 +389,13 @@ def test_a_report_deletes_only_the_figures_that_an_earlier_one_left_as_they_are(
 
 
 @pytest.mark.slow
-def test_a_report_without_checksums_is_replaced(add, cli):
+def test_a_report_without_checksums_is_replaced_only_when_asked(add, cli):
     add(CHEETAH, 1, [1])
     cli("report --no-video")
     Path("report/.report-checksums").unlink()
     add(CHEETAH, 2, [1])
-    cli("report --no-video")
+    assert "--overwrite" in cli("report --no-video", status=2)[2]
+    cli("report --no-video --overwrite")
     assert len(rows("scores.csv")) == 2
 
 

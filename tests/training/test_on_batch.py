@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import sb3_mujoco as sm
-from sb3_mujoco.assembly.learner import build_learner
+from sb3_mujoco.build.learner import build_learner
+from sb3_mujoco.resolve.plan import Plan
 from tests.support import assert_equal, assert_same_run, table, tiny
 from tests.training.test_resume import interrupt
 from tests.user_code import HOOK
@@ -41,14 +42,14 @@ def test_it_can_move_between_batch_and_dummy_and_its_scores_replay(env_id, hook)
     ],
 )
 def test_evaluation_episodes_are_played_at_once_where_that_is_faster(env_id, changes, count):
-    with build_learner(tiny("sac", env_id, **{**SETTINGS, **changes})) as learner:
+    with build_learner(Plan.of(tiny("sac", env_id, **{**SETTINGS, **changes}))) as learner:
         assert learner.evaluation_env.num_envs == count
 
 
 def test_a_divergence_is_counted_and_training_goes_on(hook):
     def explode(model):
         if model.num_timesteps == 60:
-            model.env.unwrapped.batch.sim.qvel[1] = 1e30
+            model.env.unwrapped.episodes.simulator.sim.qvel[1] = 1e30
 
     hook(explode)
     run = sm.train(tiny("sac", "dmc-walker-walk", callback=HOOK, **SETTINGS))

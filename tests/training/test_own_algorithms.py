@@ -13,7 +13,14 @@ import sb3_mujoco as sm
 from sb3_mujoco.errors import ConfigError, UntrustedError
 from tests.support import TINY, assert_equal, assert_same_run, python, stored, tiny, tiny_words
 from tests.training.test_resume import interrupt
-from tests.user_algorithms import CountingBuffer, Curious, Forgetful, OnStockSAC, TinyDDPG
+from tests.user_algorithms import (
+    Accumulating,
+    CountingBuffer,
+    Curious,
+    Forgetful,
+    OnStockSAC,
+    TinyDDPG,
+)
 from tests.user_code import HOOK
 
 pytestmark = pytest.mark.usefixtures("own_modules")
@@ -39,7 +46,7 @@ def small(cls, **changes):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("cls", [Curious, TinyDDPG, OnStockSAC])
+@pytest.mark.parametrize("cls", [Curious, TinyDDPG, OnStockSAC, Accumulating])
 def test_a_resume_is_exact_and_a_replay_gives_the_logged_score(cls, hook, messages):
     run = sm.resume(interrupt(small(cls), hook, 70), trust=True)
     assert [text for text in messages() if "resume" in text] == []

@@ -152,7 +152,11 @@ def test_a_resume_with_the_flag_simulates_the_edited_model(cli, hook):
     cli("train", POGO, f"callback:{HOOK}")
     edit("pogo.xml", 'mass="4"', 'mass="9"')
     masses = set()
-    hook(lambda model: masses.add(model.env.unwrapped.batch.sim.body("torso").mass.item()))
+    hook(
+        lambda model: masses.add(
+            model.env.unwrapped.episodes.simulator.sim.body("torso").mass.item()
+        )
+    )
     sm.resume("logs/sac/Pogo_1", trust=True, n_timesteps=130, allow_changed_sources=True)
     assert masses == {9}
 

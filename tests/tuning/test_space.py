@@ -4,7 +4,8 @@ import pytest
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
 import sb3_mujoco as sm
-from sb3_mujoco.assembly.learner import build_learner
+from sb3_mujoco.build.learner import build_learner
+from sb3_mujoco.resolve.plan import Plan
 from sb3_mujoco.tuning.budget import timesteps_within
 from sb3_mujoco.tuning.options import StudyOptions
 from sb3_mujoco.tuning.sampling import new_params
@@ -20,7 +21,7 @@ def test_every_algorithm_has_a_default_space_whose_draws_can_be_built(algo):
     space = SearchSpace(sm.load_config(algo, "dmc-cartpole-swingup", vec_env="dummy", n_envs=1))
     assert len(space.preset_params()) >= 2
     params = new_params([], space.distributions, StudyOptions(), seed=0)
-    with build_learner(space.config_for(params)) as learner:
+    with build_learner(Plan.of(space.config_for(params))) as learner:
         assert learner.model.lr_schedule(1) == params["learning_rate"]
 
 
@@ -46,7 +47,7 @@ def test_a_block_gives_ranges_choices_nested_keys_and_env_keys():
     config = space.config_for(
         {"learning_rate": 0.005, "gamma": 0.9, "policy_kwargs.net_arch": "[8]"}
     )
-    with build_learner(config) as learner:
+    with build_learner(Plan.of(config)) as learner:
         assert learner.model.policy.net_arch == [8]
         assert (learner.model.lr_schedule(0.5), learner.model.tau) == (0.0025, 0.3)
         assert learner.model.get_vec_normalize_env().gamma == 0.9

@@ -14,7 +14,8 @@ pytestmark = pytest.mark.slow
 # It asks Zoo which envs exist, and compares every plain value with what Zoo's own reader gives.
 EVERY_ENTRY = """
 import json, pathlib, gymnasium, yaml, rl_zoo3, rl_zoo3.import_envs, sb3_mujoco as sm
-from sb3_mujoco.assembly.learner import build_learner
+from sb3_mujoco.build.learner import build_learner
+from sb3_mujoco.resolve.plan import Plan
 
 resolved, built = [], set()
 for file in sorted((pathlib.Path(rl_zoo3.__file__).parent / "hyperparams").glob("*.yml")):
@@ -30,7 +31,7 @@ for file in sorted((pathlib.Path(rl_zoo3.__file__).parent / "hyperparams").glob(
         resolved.append(f"{file.stem} {name}")
         is_light = name in ("atari", "CartPole-v1", "Pendulum-v1", "PendulumNoVel-v1", "Hopper-v4")
         if is_light and (name != "atari" or file.stem in ("a2c", "dqn")):
-            with build_learner(config.model_copy(update={"n_envs": 1})) as learner:
+            with build_learner(Plan.of(config.model_copy(update={"n_envs": 1}))) as learner:
                 built.add(type(getattr(learner.model.policy, "optimizer", None)).__name__)
 print(json.dumps([resolved, sorted(built)]))
 """

@@ -32,8 +32,8 @@ class CategoricalSAC(AutogradAlgorithm):
     :param policy_delay: gradient steps for each step of the actor and the temperature.
     :param target_entropy_per_action: the temperature moves until the actor has this entropy.
     :param hold_noise: the most timesteps for which an env keeps its exploration noise.
-    :param fit_returns: whether a model of release 0.4.0 scales rewards down to fit its atoms. Any
-        other always does.
+    :param fit_returns: whether a run without the convention `guarded_scale` scales rewards down to
+        fit its atoms. Any other always does.
     :param ent_coef_start: the temperature's first value.
     :param actor_average: deterministic actions come from the actor's weights averaged over so many
         gradient steps, or over the last twentieth of all so far. With 0 they come from the latest.

@@ -17,7 +17,7 @@ class ReturnScale:
 
     #: All that changes.
     attributes = ("sums", "statistics", "largest", "ages", "paces", "sizes", "largest_reward")
-    #: Whether time limits and outliers are allowed for. The pickles of 0.4.0 lack it.
+    #: Whether time limits and outliers are allowed for. A pickle may lack it.
     is_guarded = False
 
     def __init__(self) -> None:

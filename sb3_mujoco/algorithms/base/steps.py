@@ -177,7 +177,7 @@ class Steps:
         ):
             return None
         if isinstance(space, spaces.Dict):
-            if type(observation) is not dict or observation.keys() != space.keys():
+            if not isinstance(observation, dict) or observation.keys() != space.keys():
                 return None
             counts = {_count_rows(observation[key], part) for key, part in space.items()}
             return counts.pop() if len(counts) == 1 else None

@@ -45,7 +45,7 @@ class Read(NamedTuple):
         if self.at is None:
             return graph.whole(self.value.shape)
         spans = itertools.zip_longest(graph.reach(self.at, loops), self.spread, fillvalue=0)
-        return tuple((span[0], span[1] + more) for span, more in spans)  # type: ignore[index, operator]
+        return tuple((span[0], span[1] + more) for span, more in spans)  # type: ignore[index]
 
 
 @dataclass(eq=False)

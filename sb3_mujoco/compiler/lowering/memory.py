@@ -69,8 +69,8 @@ class Allocation:
 
     def _add(self, x: Node, uses: list[tuple[Task, Touch]]) -> None:
         if x.op in ("source", "result", "call"):
-            kind, key = ("outside", x.arg) if x.op == "source" else ("result", x)
-            self.memory[x] = Memory(kind, key, dense_strides(x.shape))
+            where, key = ("outside", x.arg) if x.op == "source" else ("result", x)
+            self.memory[x] = Memory(where, key, dense_strides(x.shape))
             return
         parts = _parts(x, uses)
         strides, size = self._strides(x, tuple(high - low for low, high in parts[0][0]))

@@ -1,7 +1,9 @@
 """Following the code that a step runs: its globals, its closures and its calls of C functions."""
 
+import cProfile
 import dis
 import functools
+import gc
 import operator
 import os
 import random
@@ -50,16 +52,21 @@ class Frames:
 
     @contextmanager
     def following(self) -> Iterator[None]:
-        """A debugger or a profiler is set aside for this time."""
+        """A debugger, a profiler and the finalizers of garbage are set aside for this time."""
         self._watch.see(_GLOBAL_HOOKS)
-        before = sys.gettrace(), sys.getprofile()
+        tracer, profiler, was_collecting = sys.gettrace(), sys.getprofile(), gc.isenabled()
+        gc.disable()
         sys.settrace(self._on_call)
         sys.setprofile(self._on_event)
         try:
             yield
         finally:
-            sys.settrace(before[0])
-            sys.setprofile(before[1] if callable(before[1]) else None)
+            sys.settrace(tracer)
+            sys.setprofile(profiler if callable(profiler) else None)
+            if isinstance(profiler, cProfile.Profile):
+                profiler.enable()
+            if was_collecting:
+                gc.enable()
             # If no line of the user's has run, any draws were another thread's.
             has_drawn = bool(self._line) and (
                 _numpy_draws() != self._numpy_draws or random.getstate() != self._randoms[0]

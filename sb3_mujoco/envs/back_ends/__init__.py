@@ -4,24 +4,13 @@ A rule and not a timing decides, so that a command repeats. `--help` lists the t
 modules import Gymnasium, SB3, NumPy and pydantic only inside functions.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from sb3_mujoco.config.extras import has_extra, require_extra
 from sb3_mujoco.envs.back_ends.back_end import BackEnd, PerEnvBackEnd, VecEnvRequest
-from sb3_mujoco.envs.back_ends.batch import Batch
-from sb3_mujoco.envs.back_ends.dummy import Dummy
 from sb3_mujoco.envs.back_ends.envpool import EnvPool
+from sb3_mujoco.envs.back_ends.in_process import Batch, Dummy
 from sb3_mujoco.envs.back_ends.playground import Playground
-from sb3_mujoco.envs.back_ends.shmem import Shmem
-from sb3_mujoco.envs.back_ends.subproc import Subproc
+from sb3_mujoco.envs.back_ends.workers import Shmem, Subproc
 from sb3_mujoco.errors import ConfigError, suggestion
-
-if TYPE_CHECKING:
-    from gymnasium.envs.registration import EnvSpec
-
-    from sb3_mujoco.config.env_options import VecEnvOptions
 
 __all__ = [
     "AUTO",
@@ -34,15 +23,14 @@ __all__ = [
     "choose_back_end",
     "evaluation_back_end",
     "give_same_episodes",
-    "preferred_back_end",
 ]
 
 #: In the order in which `auto` tries them.
 BACK_ENDS: dict[str, BackEnd] = {
     "playground": Playground(),
+    "shmem": Shmem(),
     "batch": Batch(),
     "envpool": EnvPool(),
-    "shmem": Shmem(),
     "dummy": Dummy(),
     "subproc": Subproc(),
 }
@@ -60,14 +48,11 @@ def check_back_end_name(name: object) -> None:
         )
 
 
-def choose_back_end(
-    name: str, spec: EnvSpec, options: VecEnvOptions, render_mode: str | None = None
-) -> str:
-    """The back end that `auto` stands for. One that is named must be able to honour `options`."""
+def choose_back_end(name: str, request: VecEnvRequest) -> str:
+    """The back end that `auto` stands for. One that is named must be able to serve `request`."""
     check_back_end_name(name)
-    request = VecEnvRequest(spec, options, render_mode)
     if name == AUTO:
-        return preferred_back_end(request)
+        return _preferred(request)
     back_end = BACK_ENDS[name]
     if obstacle := back_end.obstacle(request):
         raise ConfigError(f"The {name} back end {obstacle}. Use --vec-env auto.")
@@ -76,14 +61,14 @@ def choose_back_end(
     return name
 
 
-def preferred_back_end(request: VecEnvRequest) -> str:
+def _preferred(request: VecEnvRequest) -> str:
     """The first in the table that can serve `request`, suits it and is installed."""
     for name, back_end in BACK_ENDS.items():
         is_wanted = not back_end.obstacle(request) and back_end.suits(request)
         if is_wanted and (back_end.extra is None or has_extra(back_end.extra)):
             return name
     obstacle = BACK_ENDS[REFERENCE].obstacle(request)
-    raise ConfigError(f"No back end can run {request.spec.id}: {REFERENCE} {obstacle}.")
+    raise ConfigError(f"No back end can run {request.source.spec.id}: {REFERENCE} {obstacle}.")
 
 
 def evaluation_back_end(training: str, request: VecEnvRequest) -> str:

@@ -7,31 +7,19 @@ from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from sb3_mujoco.envs.families import family_of
 from sb3_mujoco.errors import ConfigError
 from sb3_mujoco.machine import available_bytes, release_unused_memory, resident_bytes
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Collection
+    from collections.abc import Callable
 
     import gymnasium
-    from gymnasium.envs.registration import EnvSpec
     from stable_baselines3.common.vec_env import VecEnv
 
     from sb3_mujoco.config.env_options import VecEnvOptions
-    from sb3_mujoco.config.imports import Importer
+    from sb3_mujoco.envs.batch.simulator import Simulator
+    from sb3_mujoco.envs.lookup import Source
 
-# Every back end takes `n_envs`, and `build_vec_env` applies the rest around what it builds.
-_KEYS_OF_EVERY_BACK_END = (
-    "conventions",
-    "n_envs",
-    "vec_env_wrapper",
-    "encoder",
-    "frame_stack",
-    "normalize",
-    "privileged",
-    "reward_scale",
-)
 # Other cores pay once a step of all envs takes several times as long as waking them.
 _MICROSECONDS_THAT_PAY = 600
 _ENVS_THAT_ALWAYS_FIT = 128
@@ -39,9 +27,39 @@ _CLEAR_GROWTH = 50_000_000  # bytes
 
 
 class VecEnvRequest(NamedTuple):
-    spec: EnvSpec
+    source: Source
     options: VecEnvOptions
     render_mode: str | None = None
+
+    def batch(self, indices: range) -> VecEnv:
+        from sb3_mujoco.envs.batch.vec_env import BatchVecEnv
+
+        return BatchVecEnv(self.source.episodes(self.options, self.render_mode, indices))
+
+    def batch_of(self, new_simulator: Callable[[int], Simulator]) -> VecEnv:
+        """All envs, in another engine."""
+        from sb3_mujoco.envs.batch.episodes import Episodes
+        from sb3_mujoco.envs.batch.vec_env import BatchVecEnv
+
+        indices = range(self.options.n_envs)
+        return BatchVecEnv(Episodes(lambda n, apart: new_simulator(n), self.options, indices))
+
+    def factories(self, indices: range) -> list[Callable[[], gymnasium.Env]]:
+        from sb3_mujoco.envs.single import build_env
+
+        return [partial(build_env, *self, index) for index in indices]
+
+    def single_envs(self, indices: range) -> VecEnv:
+        from sb3_mujoco.envs.vec.single_envs import SingleEnvs
+
+        return SingleEnvs(self.factories(indices))
+
+    def check_memory(self, *, one_by_one: bool = False) -> None:
+        """For many envs that each have a model, from what a few of them take."""
+        n_envs, options = self.options.n_envs, self.options
+        is_batched = self.source.batched_task(options) and not (one_by_one or options.env_wrapper)
+        if n_envs > _ENVS_THAT_ALWAYS_FIT and not is_batched:
+            _check_memory(self.factories(range(1))[0], n_envs)
 
 
 class BackEnd(ABC):
@@ -54,16 +72,14 @@ class BackEnd(ABC):
     has_workers = False
     #: The extra of pyproject.toml that it needs.
     extra: str | None = None
+    #: The env keys that it cannot honour.
+    refused_keys: tuple[str, ...] = ()
+
+    def has_task(self, source: Source) -> bool:
+        return True
 
     @abstractmethod
-    def supported_keys(self) -> Collection[str]:
-        """The env keys that `build` honours. A request that sets any other is refused."""
-
-    @abstractmethod
-    def has_task(self, spec: EnvSpec) -> bool: ...
-
-    @abstractmethod
-    def build(self, request: VecEnvRequest, importer: Importer) -> VecEnv:
+    def build(self, request: VecEnvRequest) -> VecEnv:
         """The innermost VecEnv, for a request that meets no `obstacle`."""
 
     def suits(self, request: VecEnvRequest) -> bool:
@@ -76,17 +92,9 @@ class BackEnd(ABC):
 
     def obstacle(self, request: VecEnvRequest) -> str | None:
         """Why it cannot serve `request`, as the end of a sentence that starts with its name."""
-        from sb3_mujoco.config.env_options import VecEnvOptions
-
-        if not self.has_task(request.spec):
-            return f"does not have the task {request.spec.id}"
-        supported = {*_KEYS_OF_EVERY_BACK_END, *self.supported_keys()}
-        refused = [
-            key
-            for key, field in VecEnvOptions.model_fields.items()
-            if key not in supported and getattr(request.options, key) != field.default
-        ]
-        if refused:
+        if not self.has_task(request.source):
+            return f"does not have the task {request.source.spec.id}"
+        if refused := [key for key in self.refused_keys if getattr(request.options, key)]:
             return f"cannot honour {', '.join(refused)}"
         if request.render_mode and not self.can_draw:
             return "cannot draw"
@@ -102,28 +110,22 @@ class PerEnvBackEnd(BackEnd):
     @abstractmethod
     def vectorize(self, factories: list[Callable[[], gymnasium.Env]]) -> VecEnv: ...
 
-    def supported_keys(self) -> Collection[str]:
-        from sb3_mujoco.config.env_options import EnvOptions
-        from sb3_mujoco.config.sections import Fact
+    def build(self, request: VecEnvRequest) -> VecEnv:
+        request.check_memory(one_by_one=True)
+        return self.vectorize(request.factories(range(request.options.n_envs)))
 
-        per_env = EnvOptions.keys_with(Fact.PER_ENV)
-        return ("action_repeat", "episode_length", "env_kwargs", *per_env)
 
-    def has_task(self, spec: EnvSpec) -> bool:
-        return True
+class OtherEngine(BackEnd):
+    """Its envs have no MjModel, so it draws nothing: no image, no model and no push."""
 
-    def build(self, request: VecEnvRequest, importer: Importer) -> VecEnv:
-        from sb3_mujoco.envs.single import build_env
-
-        factory = partial(build_env, request.spec, request.options, importer, request.render_mode)
-        _check_memory(partial(factory, 0), request.options.n_envs)
-        return self.vectorize([partial(factory, index) for index in range(request.options.n_envs)])
+    def obstacle(self, request: VecEnvRequest) -> str | None:
+        drawn = set(request.options.randomize or ()) - {"action_delay", "observation_noise"}
+        return super().obstacle(request) or (
+            f"cannot honour randomize.{min(drawn)}" if drawn else None
+        )
 
 
 def _check_memory(factory: Callable[[], gymnasium.Env], n_envs: int) -> None:
-    """For many envs, from what a few of them take."""
-    if n_envs <= _ENVS_THAT_ALWAYS_FIT:
-        return
     release_unused_memory()  # Envs that are built in it would seem to cost nothing.
     with ExitStack() as cleanup:
 
@@ -144,7 +146,7 @@ def _check_memory(factory: Callable[[], gymnasium.Env], n_envs: int) -> None:
         )
 
 
-def pays_for_other_cores(spec: EnvSpec, frames: int) -> bool:
+def pays_for_other_cores(source: Source, frames: int) -> bool:
     """Whether so many frames in one call take long enough to hand them to other cores."""
-    cost = family_of(spec).microseconds_per_frame(spec)
+    cost = source.family.microseconds_per_frame(source.spec)
     return cost is not None and frames * cost >= _MICROSECONDS_THAT_PAY

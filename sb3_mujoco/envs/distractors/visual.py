@@ -1,56 +1,59 @@
 """Colours and backgrounds that change with each episode."""
 
 import dataclasses
+from collections.abc import Sequence
 
-import gymnasium
 import numpy as np
-from gymnasium.core import ActType, ObsType
 
 from sb3_mujoco.config.env_options import Distractors
+from sb3_mujoco.envs.batch.simulator import Simulator, Start
 from sb3_mujoco.envs.distractors.clips import file_clip, find_media, procedural_clip
 from sb3_mujoco.envs.distractors.colors import STRENGTHS, floor_geoms, recolored
 from sb3_mujoco.envs.distractors.stream import own_stream
 from sb3_mujoco.envs.protocols import require_scene
 from sb3_mujoco.envs.rendering.scene import Look, resized
-from sb3_mujoco.envs.snapshots.attributes import Attributes, get_attributes, set_attributes
-from sb3_mujoco.envs.step_types import Info, SameSpacesWrapper, Step
 
 _HIDDEN_GROUP = 5  # MuJoCo draws the groups 0 to 2.
 
 
-class VisualDistractors(SameSpacesWrapper[ObsType, ActType]):
-    """Sets the look of the env's scene, so that observations, videos and the window all show it."""
+class Looks:
+    """The look of each env, which observations, videos and the window all show."""
 
-    snapshot_name = "visual_distractors"
+    saved = ("streams", "seeds")
 
     def __init__(
-        self, env: gymnasium.Env[ObsType, ActType], options: Distractors, size: tuple[int, int]
+        self, simulator: Simulator, options: Distractors, size: tuple[int, int], repeat: int
     ) -> None:
-        super().__init__(env)
-        self._options, self._size = options, size
-        self._scene = require_scene(env)
+        self._simulator, self._options, self._size, self._repeat = simulator, options, size, repeat
         self._files = find_media(options.folder) if options.folder else None
-        self._stream = own_stream(None, "look")
-        self._look_seed = self._timestep = 0
-        self._scene.look = self._draw_look()  # so that a folder that is of no use is found at once
+        self.streams = [own_stream(None, "look") for _ in range(simulator.count)]
+        self.seeds = [0] * simulator.count
+        if options.mode in STRENGTHS:  # One scene would upload a texture for every image.
+            simulator.draw_apart()
+        self.of(0)  # so that a folder that is of no use is found at once
 
-    def reset(
-        self, *, seed: int | None = None, options: Info | None = None
-    ) -> tuple[ObsType, Info]:
-        result = self.env.reset(seed=seed, options=options)
-        if seed is not None:
-            self._stream = own_stream(seed, "look")
-        self._look_seed, self._timestep = int(self._stream.integers(2**63)), 0
-        self._scene.look = self._draw_look()
-        return result
+    @property
+    def seeds(self) -> list[int]:
+        return self._seeds
 
-    def step(self, action: ActType) -> Step[ObsType]:
-        self._timestep += 1
-        return self.env.step(action)
+    @seeds.setter
+    def seeds(self, seeds: Sequence[int]) -> None:
+        self._seeds, self._looks = list(seeds), dict[int, Look]()
 
-    def _draw_look(self) -> Look:
-        mode, model = self._options.mode, self._scene.model
-        stream = np.random.default_rng(self._look_seed)
+    def start(self, start: Start) -> None:
+        if start.seed is not None:
+            self.streams[start.index] = own_stream(start.seed, "look")
+        self._seeds[start.index] = int(self.streams[start.index].integers(2**63))
+        self._looks.pop(start.index, None)
+
+    def of(self, index: int) -> Look:
+        if index not in self._looks:
+            self._looks[index] = self._drawn(index)
+        return self._looks[index]
+
+    def _drawn(self, index: int) -> Look:
+        mode, model = self._options.mode, require_scene(self._simulator.look_at(index)).model
+        stream, frames = np.random.default_rng(self._seeds[index]), self._simulator.frames
         look = recolored(model, STRENGTHS[mode], stream) if mode in STRENGTHS else Look()
         if self._options.background is not None:
             color = np.array(self._options.background, np.uint8)
@@ -64,12 +67,7 @@ class VisualDistractors(SameSpacesWrapper[ObsType, ActType]):
         hidden = np.where(floor_geoms(model), _HIDDEN_GROUP, model.geom_group)
         return Look(
             arrays={"geom_group": hidden} if mode == "video_hard" else {},
-            sky=lambda image: resized(clip(self._timestep), *image.shape[:2]),
+            sky=lambda image: resized(
+                clip(-(-int(frames[index]) // self._repeat)), *image.shape[:2]
+            ),
         )
-
-    def get_snapshot(self) -> Attributes:
-        return get_attributes(self, ("_stream", "_look_seed", "_timestep"))
-
-    def set_snapshot(self, snapshot: Attributes) -> None:
-        set_attributes(self, snapshot)
-        self._scene.look = self._draw_look()

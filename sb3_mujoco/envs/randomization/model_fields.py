@@ -173,7 +173,7 @@ class ModelFields:
         *,
         is_effective: bool,
     ) -> None:
-        self.model, self._scratch, self._draws = model, mujoco.MjData(model), {}
+        self.model, self._draws = model, {}
         for name, change in changes.items():
             with error_prefix(name):
                 self._draws[name] = _Draw(model, name, change, start, is_effective=is_effective)
@@ -185,12 +185,8 @@ class ModelFields:
                 field.restore()
 
     def draw(self, rng: np.random.Generator) -> None:
-        """Change the model, and compute the constants that follow from it again."""
+        """The constants that follow from the model must then be computed again."""
         self._change(rng)
-        try:
-            mujoco.mj_setConst(self.model, self._scratch)
-        except mujoco.FatalError as error:
-            raise ConfigError(f"randomize: MuJoCo refuses the drawn model: {error}") from None
         self._latest = {name: each.fields[0].values for name, each in self._draws.items()}
 
     def _change(self, rng: np.random.Generator) -> None:

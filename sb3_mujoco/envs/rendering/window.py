@@ -34,7 +34,6 @@ class LiveWindow(SameSpacesWrapper[ObsType, ActType]):
             raise RenderError("No window can be opened here. Record a video instead.")
         self.window_closed = False
         self._title = title
-        self._scene = require_scene(env)
         self._window: Any = None
         self._resources: mujoco.MjrContext | None = None
         self._revision = -1
@@ -70,18 +69,19 @@ class LiveWindow(SameSpacesWrapper[ObsType, ActType]):
             glfw.default_window_hints()
             self._window = glfw.create_window(*_SIZE, self._title, None, None)
             glfw.set_input_mode(self._window, glfw.STICKY_KEYS, True)
+        scene = require_scene(self.env)
         width, height = glfw.get_framebuffer_size(self._window)
         # Distractors are put together offscreen, at one size whatever the window's.
-        image = None if self._scene.look is PLAIN else self._scene.render(*_DISTRACTED_SIZE)
+        image = None if scene.look is PLAIN else scene.render(*_DISTRACTED_SIZE)
         glfw.make_context_current(self._window)
-        if self._resources is None or self._revision != self._scene.revision:
+        if self._resources is None or self._revision != scene.revision:
             self._free_resources()
             scale = mujoco.mjtFontScale.mjFONTSCALE_150
-            self._resources = mujoco.MjrContext(self._scene.model, scale)
-            self._revision = self._scene.revision
+            self._resources = mujoco.MjrContext(scene.model, scale)
+            self._revision = scene.revision
         viewport = mujoco.MjrRect(0, 0, width, height)
         if image is None:
-            self._scene.draw(viewport, self._scene.camera, self._resources)
+            scene.draw(viewport, scene.camera, self._resources)
         else:
             pixels = resized(image, height, width)[::-1].ravel()
             mujoco.mjr_drawPixels(pixels, None, viewport, self._resources)

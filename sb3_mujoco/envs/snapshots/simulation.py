@@ -3,6 +3,7 @@
 import copy
 import functools
 import operator
+from collections.abc import Sequence
 from typing import NotRequired, TypedDict
 
 import mujoco
@@ -60,15 +61,28 @@ class Simulation(TypedDict):
     sleep: NotRequired[dict[str, np.ndarray | int]]
 
 
-def get_simulation(model: mujoco.MjModel, data: mujoco.MjData) -> Simulation:
+def get_simulation(
+    model: mujoco.MjModel,
+    data: mujoco.MjData,
+    fields: Sequence[str] | None = None,
+    outputs: Sequence[str] = _DERIVED_FIELDS,
+) -> Simulation:
+    """:param fields: those of the model that can differ from the compiled one. By default, all.
+    :param outputs: what is read of all that a step computes.
+    """
     state: Simulation = {
         "time": data.time,
         "warnings": data.warning.number.copy(),
-        "model": _copy(model, MODEL_FIELDS),
-        "rest_of_model": get_rest_of_model(model),
-        "data": _copy(data, _INTEGRATION_FIELDS + _DERIVED_FIELDS),
+        "model": {
+            x: field_of(model, x).copy() for x in (MODEL_FIELDS if fields is None else fields)
+        },
+        "data": {
+            x: getattr(data, x).copy() for x in (*_INTEGRATION_FIELDS, *outputs) if hasattr(data, x)
+        },
         "flags": {name: getattr(model, name) for name in _FLAGS},
     }
+    if fields is None:
+        state["rest_of_model"] = _get_rest_of_model(model)
     if model.opt.enableflags & mujoco.mjtEnableBit.mjENBL_SLEEP.value:
         state["sleep"] = {name: copy.copy(getattr(data, name)) for name in _SLEEP_FIELDS}
     return state
@@ -79,7 +93,8 @@ def set_simulation(model: mujoco.MjModel, data: mujoco.MjData, state: Simulation
         raise SnapshotError("This snapshot is of another task's simulation.")
     if (rest := state.get("rest_of_model")) and rest["version"] == mujoco.__version__:
         _set_rest_of_model(model, rest)
-    _paste(model, state["model"])
+    for name, values in state["model"].items():
+        set_field(model, name, values)
     for name in _FLAGS:
         setattr(model, name, state.get("flags", {}).get(name, getattr(model, name)))
     if sleep := state.get("sleep"):
@@ -102,7 +117,7 @@ def _wake_all(model: mujoco.MjModel, data: mujoco.MjData) -> None:
     mujoco.mj_kinematics(model, data)
 
 
-def get_rest_of_model(model: mujoco.MjModel) -> RestOfModel:
+def _get_rest_of_model(model: mujoco.MjModel) -> RestOfModel:
     arrays = _other_arrays(model)
     return {
         "version": mujoco.__version__,
@@ -110,11 +125,6 @@ def get_rest_of_model(model: mujoco.MjModel) -> RestOfModel:
         "sizes": np.array([array.nbytes for array in arrays]),
         "settings": {name: np.array(get(model)) for name, get in _setting_getters().items()},
     }
-
-
-def is_same_rest(one: RestOfModel, other: RestOfModel) -> bool:
-    pairs = zip(one["settings"].values(), other["settings"].values(), strict=True)
-    return all(np.array_equal(*pair) for pair in [*pairs, (one["arrays"], other["arrays"])])
 
 
 def _set_rest_of_model(model: mujoco.MjModel, rest: RestOfModel) -> None:
@@ -162,8 +172,20 @@ def _fields_of(struct: object, *kinds: type) -> list[str]:
     ]
 
 
-def _copy(source: object, fields: list[str]) -> dict[str, np.ndarray]:
-    return {name: getattr(source, name).copy() for name in fields if hasattr(source, name)}
+def field_of(model: mujoco.MjModel, name: str) -> np.ndarray:
+    """As `mujoco.batch` names it. It is a view, but for options that are a single number."""
+    if name.startswith("opt."):
+        return np.asarray(getattr(model.opt, name[4:]))
+    if name == "bvh_aabb":  # The meshes' bounding volumes, which are many, follow the bodies'.
+        return model.bvh_aabb[: max(0, (model.body_bvhadr + model.body_bvhnum).max())]
+    return getattr(model, name)
+
+
+def set_field(model: mujoco.MjModel, name: str, values: np.ndarray) -> None:
+    if name.startswith("opt."):
+        setattr(model.opt, name[4:], values if values.ndim else values.item())
+    else:
+        getattr(model, name)[: len(values)] = values
 
 
 def _paste(target: object, arrays: dict[str, np.ndarray]) -> None:

@@ -1,21 +1,25 @@
 """The state of an env or a VecEnv, through all its wrappers."""
 
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
-from typing import Any, TypedDict, TypeVar
+from typing import Any, TypeVar
 
 import gymnasium
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 
-from sb3_mujoco.envs.families import FAMILIES
-from sb3_mujoco.envs.protocols import Result, Snapshottable, has_workers, is_snapshottable
-from sb3_mujoco.envs.snapshots.attributes import Attributes, get_attributes, set_attributes
+from sb3_mujoco.attributes import Attributes, get_attributes, set_attributes
+from sb3_mujoco.envs.parts import axes_of_shared, on_all_parts, on_parts, part_sizes, unsaveable
+from sb3_mujoco.envs.protocols import Snapshottable, is_snapshottable
+from sb3_mujoco.envs.regroup import regroup
+from sb3_mujoco.envs.sources import FAMILIES
 from sb3_mujoco.errors import SnapshotError
 
 EnvOrVecEnv = TypeVar("EnvOrVecEnv", bound=gymnasium.Env | VecEnv)
-#: One (name, plain data) pair for each wrapper from the outside in, and one for the task.
+#: One (name, plain data) pair for each wrapper from the outside in, and one for what they wrap.
 State = list[tuple[str, Any]]
+#: The name of a batch's layer. It saves all that lies inside it.
+EPISODES = "episodes"
 
 
 def get_state(env: gymnasium.Env | VecEnv) -> State:
@@ -24,12 +28,12 @@ def get_state(env: gymnasium.Env | VecEnv) -> State:
     It covers dm_control's tasks, and any `MujocoEnv` or wrapper whose attributes are plain data.
     Another class joins in by defining `get_snapshot()` and `set_snapshot(snapshot)`.
     """
-    return [(_name(layer), _snapshots_of(layer).get_snapshot()) for layer in layers_of(env)]
+    return [(_name(layer), _snapshots_of(layer).get_snapshot()) for layer in _saved_layers(env)]
 
 
 def set_state(env: gymnasium.Env | VecEnv, state: State) -> None:
     """Put back what `get_state` took from this env, or from one that was made in the same way."""
-    layers = layers_of(env)
+    layers = _saved_layers(env)
     stored = [name for name, _ in state]
     present = [_name(layer) for layer in layers]
     if stored[:-1] != present[:-1] or (stored != present and not isinstance(env, VecEnv)):
@@ -48,11 +52,6 @@ def freeze(env: EnvOrVecEnv) -> Iterator[EnvOrVecEnv]:
         set_state(env, state)
 
 
-def _name(layer: object) -> str:
-    """Runs store this, so our classes declare one that a renaming leaves alone."""
-    return vars(type(layer)).get("snapshot_name", type(layer).__name__)
-
-
 def layers_of(env: gymnasium.Env | VecEnv) -> list[gymnasium.Env | VecEnv]:
     layers = [env]
     while isinstance(env, gymnasium.Wrapper | VecEnvWrapper):
@@ -61,24 +60,31 @@ def layers_of(env: gymnasium.Env | VecEnv) -> list[gymnasium.Env | VecEnv]:
     return layers
 
 
+def _saved_layers(env: gymnasium.Env | VecEnv) -> list[gymnasium.Env | VecEnv]:
+    layers = layers_of(env)
+    outside = list(itertools.takewhile(lambda layer: _name(layer) != EPISODES, layers))
+    return layers[: len(outside) + 1]
+
+
+def _name(layer: object) -> str:
+    """Runs store this, so our classes declare one that a renaming leaves alone."""
+    return vars(type(layer)).get("snapshot_name", type(layer).__name__)
+
+
 def _snapshots_of(layer: gymnasium.Env | VecEnv) -> Snapshottable:
     if is_snapshottable(layer):
         return layer
     if isinstance(layer, gymnasium.Wrapper | VecEnvWrapper):
-        return _WrapperSnapshots(layer)
+        return _ByAttributes(layer)
     if isinstance(layer, VecEnv):
-        return VecEnvSnapshots(
-            layer, partial(_get_env_state, layer), partial(_set_env_state, layer)
-        )
+        return _ByParts(layer)
     for family in FAMILIES.values():
         if snapshots := family.snapshots_of(layer):
             return snapshots
-    raise _unknown(layer)
+    raise unsaveable(layer)
 
 
-class _WrapperSnapshots:
-    """Saves a wrapper by its attributes."""
-
+class _ByAttributes:
     def __init__(self, wrapper: object) -> None:
         self._wrapper = wrapper
 
@@ -89,70 +95,29 @@ class _WrapperSnapshots:
         set_attributes(self._wrapper, snapshot)
 
 
-class _VecEnvSnapshot(TypedDict):
-    envs: list[State]
-    pending: Attributes
+class _ByParts:
+    """The VecEnv that is restored may hold the same envs in other parts."""
 
+    def __init__(self, venv: VecEnv) -> None:
+        self._venv = venv
+        getattr(venv, "send_changes", lambda: None)()
 
-class VecEnvSnapshots:
-    """Saves a VecEnv by the states of its envs, which two functions get and set by index."""
-
-    def __init__(
-        self, venv: VecEnv, get: Callable[[int], State], put: Callable[[int, State], None]
-    ) -> None:
-        self._venv, self._get, self._put = venv, get, put
-
-    def get_snapshot(self) -> _VecEnvSnapshot:
+    def get_snapshot(self) -> dict[str, Any]:
         return {
-            "envs": [self._get(index) for index in range(self._venv.num_envs)],
+            "parts": on_all_parts(self._venv, get_state),
+            "sizes": part_sizes(self._venv),
             "pending": get_attributes(self._venv, ("_seeds", "_options")),
         }
 
-    def set_snapshot(self, snapshot: _VecEnvSnapshot) -> None:
-        states, n_envs = snapshot["envs"], self._venv.num_envs
-        if len(states) != n_envs:
-            raise SnapshotError(f"This state is of {len(states)} envs, not {n_envs}.")
-        for index, state in enumerate(states):
-            self._put(index, state)
-        set_attributes(self._venv, snapshot["pending"])
-
-
-def _get_env_state(venv: VecEnv, index: int) -> State:
-    return in_env(venv, index, get_state)
-
-
-def _set_env_state(venv: VecEnv, index: int, state: State) -> None:
-    in_env(venv, index, set_state, state)
-
-
-def has_single_envs(venv: VecEnv) -> bool:
-    return isinstance(venv, DummyVecEnv) or has_workers(venv)
-
-
-def in_env(venv: VecEnv, index: int, function: Callable[..., Result], *arguments: object) -> Result:
-    """`function(env, *arguments)` for env `index`, wherever the back end keeps it."""
-    if isinstance(venv, DummyVecEnv):
-        return function(venv.envs[index], *arguments)
-    if not has_workers(venv):
-        raise _unknown(venv)
-    result: Result | SnapshotError = venv.apply(index, _returning_errors, function, *arguments)
-    if isinstance(result, SnapshotError):
-        raise result
-    return result
-
-
-def _returning_errors(
-    env: gymnasium.Env, function: Callable[..., Result], *arguments: object
-) -> Result | SnapshotError:
-    """A worker that raises is stopped, and an env that cannot be saved can still be trained on."""
-    try:
-        return function(env, *arguments)
-    except SnapshotError as error:
-        return error
-
-
-def _unknown(layer: object) -> SnapshotError:
-    return SnapshotError(
-        f"The state of {type(layer).__name__} cannot be saved. "
-        "Give the class get_snapshot() and set_snapshot(snapshot) methods."
-    )
+    def set_snapshot(self, snapshot: dict[str, Any]) -> None:
+        venv, states, old = self._venv, snapshot["parts"], snapshot["sizes"]
+        if sum(old) != venv.num_envs:
+            raise SnapshotError(f"This state is of {sum(old)} envs, not {venv.num_envs}.")
+        if old != (new := part_sizes(venv)):
+            if [name for name, _ in states[0]] != [EPISODES]:
+                raise SnapshotError("This state is of single envs in wrappers, and not of a batch.")
+            axes = {"each": 0, "shared": on_parts(venv, axes_of_shared, [()])[0]}
+            batches = regroup([state[0][1] for state in states], axes, old, new)
+            states = [[(EPISODES, batch)] for batch in batches]
+        on_parts(venv, set_state, [(state,) for state in states])
+        set_attributes(venv, snapshot["pending"])

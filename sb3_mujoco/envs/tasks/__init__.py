@@ -1,4 +1,4 @@
-"""Tasks that are written over all their simulations at once. `table.py` lists the built-in ones."""
+"""The built-in tasks, written over all their simulations at once. `table.py` lists them."""
 
 from sb3_mujoco.envs.rendering.opengl import select_opengl
 

@@ -1,5 +1,8 @@
 """The ids that have a `Task`."""
 
+from gymnasium.envs.registration import EnvSpec
+
+from sb3_mujoco.envs.batch.task import Task, Tasks
 from sb3_mujoco.envs.tasks.gymnasium_v5 import planar, spatial
 from sb3_mujoco.envs.tasks.suite import (
     acrobot,
@@ -19,7 +22,6 @@ from sb3_mujoco.envs.tasks.suite import (
     swimmer,
     walker,
 )
-from sb3_mujoco.envs.tasks.task import Tasks
 
 _SUITE: dict[str, Tasks] = {
     "acrobot": acrobot.TASKS,
@@ -52,3 +54,8 @@ BATCHED_TASKS: Tasks = {
     "Humanoid-v5": spatial.Humanoid,
     "Walker2d-v5": planar.Walker2d,
 }
+
+
+def batched_class(spec: EnvSpec) -> type[Task] | None:
+    has_one = spec.id in BATCHED_TASKS and not spec.additional_wrappers
+    return type(BATCHED_TASKS[spec.id]()) if has_one else None

@@ -20,9 +20,9 @@ select_opengl()  # before the imports below, which read the choice
 import mujoco  # noqa: E402
 
 from sb3_mujoco.envs.actuators import control_ranges, has_only_servos  # noqa: E402
-from sb3_mujoco.envs.adapters.mujoco_warnings import muted_mujoco_warnings  # noqa: E402
-from sb3_mujoco.envs.tasks.building import NO_ACTUATORS, usual_substeps  # noqa: E402
-from sb3_mujoco.envs.tasks.poses import around_start, start_pose  # noqa: E402
+from sb3_mujoco.envs.batch.building import NO_ACTUATORS, usual_substeps  # noqa: E402
+from sb3_mujoco.envs.batch.poses import around_start, start_pose  # noqa: E402
+from sb3_mujoco.envs.mujoco_warnings import muted_mujoco_warnings  # noqa: E402
 from sb3_mujoco.envs.templates import robots, urdf  # noqa: E402
 
 _FOLDER = Path(__file__).parent

@@ -8,8 +8,8 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
+from sb3_mujoco.envs.batch.poses import start_pose
 from sb3_mujoco.envs.randomization.contacts import can_move, contact_partners
-from sb3_mujoco.envs.tasks.poses import start_pose
 
 _PLANE = mujoco.mjtGeom.mjGEOM_PLANE.value
 _TRIALS, _CONTROLS_IN_A_TRIAL, _SECONDS_FOR_A_CONTROL = 4, 12, 0.1

@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 import mujoco
 import numpy as np
 
-from sb3_mujoco.envs.tasks.poses import scalar_joints, start_pose
+from sb3_mujoco.envs.batch.poses import scalar_joints, start_pose
 from sb3_mujoco.envs.templates.meshes import converted, find_mesh
 from sb3_mujoco.envs.templates.robots import lowest_point, seen_from
 from sb3_mujoco.errors import ConfigError

@@ -3,11 +3,12 @@
 import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import cloudpickle
 import gymnasium
 
-Factory = Callable[[], gymnasium.Env]
+Factory = Callable[[], Any]
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class PickledFactory:
     #: The parent's registry, by id.
     specs: dict[str, bytes]
 
-    def __call__(self) -> gymnasium.Env:
+    def __call__(self) -> Any:
         try:
             return cloudpickle.loads(self.function)()
         except gymnasium.error.UnregisteredEnv:

@@ -27,9 +27,7 @@ class SharedArrays:
     ) -> None:
         keys, shapes, dtypes = obs_space_info(observation_space)
         if None in shapes.values():
-            raise ConfigError(
-                "Shared memory needs observations of a fixed shape. Use --vec-env subproc."
-            )
+            raise ConfigError("Workers need observations that are arrays of a fixed shape.")
         #: False for Dict and Tuple actions, and others that have no fixed shape.
         self.holds_actions = action_space.shape is not None
         action_shape = action_space.shape or ()
@@ -56,6 +54,6 @@ class SharedArrays:
     def actions(self, dtype: str) -> np.ndarray:
         return np.ndarray(self._action_shape, dtype, self._actions)
 
-    def write_observation(self, index: int, observation: Any) -> None:
+    def write_observations(self, rows: slice, observations: Any) -> None:
         for key, array in self.observations.items():
-            array[index] = observation if key is None else observation[key]
+            array[rows] = observations if key is None else observations[key]

@@ -7,27 +7,28 @@ import select
 import sys
 import time
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, islice, pairwise
 from multiprocessing.connection import Connection
-from typing import Any
+from operator import methodcaller
+from typing import Any, Self
 
-import gymnasium
 import numpy as np
-from stable_baselines3.common.env_util import is_wrapped
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
-from stable_baselines3.common.vec_env.patch_gym import _patch_env
 from stable_baselines3.common.vec_env.util import dict_to_obs
 
+from sb3_mujoco.envs.parts import on_parts, part_sizes
 from sb3_mujoco.envs.protocols import Result
 from sb3_mujoco.envs.step_types import Info
-from sb3_mujoco.envs.vec.pickled_factories import Factory, PickledFactory, pickle_factories
+from sb3_mujoco.envs.vec.pickled_factories import Factory, pickle_factories
 from sb3_mujoco.envs.vec.shared_arrays import SharedArrays
 from sb3_mujoco.envs.vec.shared_memory import receive_memory, share_memory
-from sb3_mujoco.errors import ConfigError
-from sb3_mujoco.machine import usable_cores
+from sb3_mujoco.envs.vec.shared_task import WithSharedTask
+from sb3_mujoco.envs.vec.single_envs import SingleEnvs
+from sb3_mujoco.errors import ConfigError, SnapshotError
+from sb3_mujoco.machine import CORES_VARIABLE, usable_cores
 from sb3_mujoco.workers import start_workers, stop_workers
 
 logger = logging.getLogger(__name__)
@@ -37,7 +38,7 @@ _SECONDS_AWAKE = 0.001
 _News = list[tuple[int, Info, Info | None]]
 
 
-class ShmemVecEnv(VecEnv):
+class ShmemVecEnv(WithSharedTask):
     """An SB3 VecEnv that gives, bit for bit, what DummyVecEnv gives, from several processes.
 
     A worker that raises or dies is named in a `WorkerError`. No process and no shared memory
@@ -65,27 +66,40 @@ class ShmemVecEnv(VecEnv):
         _check_start_method(start_method)
         if not env_fns:
             raise ConfigError("env_fns is empty. Give one function for each env.")
+        factories = pickle_factories(env_fns)
+        groups = _groups(len(env_fns), n_workers or usable_cores())
+        self._start([partial(SingleEnvs, [factories[i] for i in x]) for x in groups], groups)
+
+    @classmethod
+    def of_shares(cls, share: Callable[[range], VecEnv], n_envs: int, n_workers: int) -> Self:
+        """Each worker steps the VecEnv that `share` makes for the indices of its envs."""
+        venv, groups = cls.__new__(cls), _groups(n_envs, n_workers)
+        venv._start(pickle_factories([partial(share, group) for group in groups]), groups)
+        return venv
+
+    def _start(self, shares: Sequence[Callable[[], VecEnv]], groups: list[range]) -> None:
         self.waiting = self.closed = False
-        factories, n_envs = pickle_factories(env_fns), len(env_fns)
-        count = min(n_workers or usable_cores(), n_envs)
-        self._groups = [group.tolist() for group in np.array_split(np.arange(n_envs), count)]
+        self._groups, n_envs = groups, groups[-1].stop
         self._workers = start_workers(
-            [partial(_serve, {i: factories[i] for i in group}, n_envs) for group in self._groups]
+            [partial(_serve, *each, n_envs) for each in zip(shares, groups, strict=True)]
         )
         self.processes = [worker.process for worker in self._workers]
-        spaces, *_ = (worker.recv() for worker in self._workers)
+        (spaces, *_), sizes = zip(*(worker.recv() for worker in self._workers), strict=True)
+        self._n_parts, self.part_sizes = list(map(len, sizes)), list(chain(*sizes))
         self._shared = SharedArrays(partial(share_memory, workers=self._workers), n_envs, *spaces)
         super().__init__(n_envs, *spaces)
         self.metadata = self.get_attr("metadata", 0)[0]
 
     def reset(self) -> VecEnvObs:
+        self.send_changes()
         self._tell_all("reset", self._seeds, self._options)
-        self.reset_infos = list(chain(*(worker.recv() for worker in self._workers)))
+        self.reset_infos[:] = chain(*(worker.recv() for worker in self._workers))
         self._reset_seeds()
         self._reset_options()
         return self._observations()
 
     def step_async(self, actions: np.ndarray) -> None:
+        self.send_changes()
         if self._shared.holds_actions:
             actions = np.asarray(actions)
             shared = self._shared.actions(actions.dtype.str)
@@ -95,7 +109,7 @@ class ShmemVecEnv(VecEnv):
             if len(actions) != self.num_envs:
                 raise ValueError(f"Expected {self.num_envs} actions, one for each env: {actions}")
             for worker, group in zip(self._workers, self._groups, strict=True):
-                worker.send(("step", {index: actions[index] for index in group}))
+                worker.send(("step", [actions[index] for index in group]))
         self.waiting = True
 
     def step_wait(self) -> VecEnvStepReturn:
@@ -116,39 +130,50 @@ class ShmemVecEnv(VecEnv):
         copies = {key: array.copy() for key, array in self._shared.observations.items()}
         return dict_to_obs(self.observation_space, copies)
 
-    def apply(self, index: int, function: Callable[..., Result], *arguments: object) -> Result:
-        """`function(env, *arguments)`, called in the worker of env `index`."""
-        index = range(self.num_envs)[index]
-        worker = next(
-            w for w, group in zip(self._workers, self._groups, strict=True) if index in group
-        )
-        worker.send(("apply", index, function, arguments))
-        result, error = worker.recv()
+    def on_parts(
+        self, function: Callable[..., Result], arguments: Sequence[tuple[Any, ...] | None]
+    ) -> list[Result]:
+        waiting, results = iter(arguments), []
+        for place, count in enumerate(self._n_parts):
+            if own := list(islice(waiting, count)):
+                results += self._call(place, on_parts, function, own)
+        return results
+
+    def _call(self, place: int, function: Callable[..., Result], *arguments: object) -> Result:
+        """`function(venv, *arguments)`, with the VecEnv of one worker."""
+        self._workers[place].send(("call", function, arguments))
+        result, error = self._workers[place].recv()
         if error is not None:
             raise error
         return result
 
-    def _apply_to(
-        self, indices: VecEnvIndices, function: Callable[..., Result], *arguments: object
-    ) -> list[Result]:
-        return [self.apply(index, function, *arguments) for index in self._get_indices(indices)]
+    def _ask(
+        self, indices: VecEnvIndices, method: str, *args: object, **kwargs: object
+    ) -> list[Any]:
+        results: list[Any] = []
+        for index in (range(self.num_envs)[i] for i in self._get_indices(indices)):
+            place = next(n for n, group in enumerate(self._groups) if index in group)
+            own = {**kwargs, "indices": index - self._groups[place].start}
+            results += self._call(place, methodcaller(method, *args, **own)) or ()
+        return results
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return self._apply_to(indices, _get_attribute, attr_name)
+        return self.shared_tasks(attr_name, indices) or self._ask(indices, "get_attr", attr_name)
 
     def has_attr(self, attr_name: str) -> bool:
-        return all(self._apply_to(None, _call_method, "has_wrapper_attr", [attr_name], {}))
+        places = range(len(self._workers))
+        return all(self._call(place, methodcaller("has_attr", attr_name)) for place in places)
 
     def set_attr(self, attr_name: str, value: object, indices: VecEnvIndices = None) -> None:
-        self._apply_to(indices, setattr, attr_name, value)
+        self._ask(indices, "set_attr", attr_name, value)
 
     def env_method(
         self, method_name: str, *args: object, indices: VecEnvIndices = None, **kwargs: object
     ) -> list[Any]:
-        return self._apply_to(indices, _call_method, method_name, args, kwargs)
+        return self._ask(indices, "env_method", method_name, *args, **kwargs)
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
-        return self._apply_to(indices, is_wrapped, wrapper_class)
+        return self._ask(indices, "env_is_wrapped", wrapper_class)
 
     def get_images(self) -> Sequence[np.ndarray | None]:
         if self.render_mode != "rgb_array":
@@ -157,7 +182,8 @@ class ShmemVecEnv(VecEnv):
                 stacklevel=2,
             )
             return [None] * self.num_envs
-        return self.env_method("render")
+        places = range(len(self._workers))
+        return list(chain(*(self._call(place, methodcaller("get_images")) for place in places)))
 
     def close(self) -> None:
         stop_workers(self._workers, ("close",))
@@ -178,29 +204,23 @@ def _check_start_method(name: str | None) -> None:
         )
 
 
-def _get_attribute(env: gymnasium.Env, name: str) -> object:
-    return env.get_wrapper_attr(name)
+def _groups(n_envs: int, n_workers: int) -> list[range]:
+    count = min(n_workers, n_envs)
+    return [range(*ends) for ends in pairwise(-(-n * n_envs // count) for n in range(count + 1))]
 
 
-def _call_method(
-    env: gymnasium.Env, name: str, args: Sequence[object], kwargs: Mapping[str, object]
-) -> object:
-    return env.get_wrapper_attr(name)(*args, **kwargs)
-
-
-def _serve(factories: dict[int, PickledFactory], n_envs: int, pipe: Connection) -> None:
-    envs = {index: _patch_env(make()) for index, make in factories.items()}
-    first = next(iter(envs.values()))
-    pipe.send(spaces := (first.observation_space, first.action_space))
-    host = _Host(envs, SharedArrays(lambda _: receive_memory(pipe), n_envs, *spaces))
+def _serve(share: Callable[[], VecEnv], group: range, n_envs: int, pipe: Connection) -> None:
+    os.environ[CORES_VARIABLE] = "1"
+    venv = share()
+    pipe.send((spaces := (venv.observation_space, venv.action_space), part_sizes(venv)))
+    host = _Host(venv, group, SharedArrays(lambda _: receive_memory(pipe), n_envs, *spaces))
     while True:
         _wait_awake(pipe)
         command, *arguments = pipe.recv()
         if command == "close":
             break
         pipe.send(getattr(host, command)(*arguments))
-    for env in host.envs.values():
-        env.close()
+    venv.close()
 
 
 def _wait_awake(pipe: Connection) -> None:
@@ -215,44 +235,36 @@ def _wait_awake(pipe: Connection) -> None:
 
 
 class _Host:
-    """The worker's side: some of the envs, by their index in the whole VecEnv."""
+    """The worker's side: a VecEnv of some of the envs."""
 
-    def __init__(self, envs: dict[int, gymnasium.Env], shared: SharedArrays) -> None:
-        self.envs, self._shared = envs, shared
+    def __init__(self, venv: VecEnv, group: range, shared: SharedArrays) -> None:
+        self._venv, self._rows, self._shared = venv, slice(group.start, group.stop), shared
 
     def reset(self, seeds: list[int | None], options: list[Info]) -> list[Info]:
-        infos = []
-        for index, env in self.envs.items():
-            extra = {"options": options[index]} if options[index] else {}
-            observation, info = env.reset(seed=seeds[index], **extra)
-            self._shared.write_observation(index, observation)
-            infos.append(info)
-        return infos
+        venv = self._venv
+        venv._seeds, venv._options = seeds[self._rows], options[self._rows]
+        self._shared.write_observations(self._rows, venv.reset())
+        return venv.reset_infos
 
     def step_shared(self, dtype: str) -> _News:
-        return self.step(self._shared.actions(dtype).copy())  # An env may keep its action.
+        return self.step(self._shared.actions(dtype)[self._rows].copy())  # An env may keep them.
 
-    def step(self, actions: np.ndarray | Mapping[int, object]) -> _News:
-        shared = self._shared
-        news: _News = []
-        for index, env in self.envs.items():
-            observation, reward, terminated, truncated, info = env.step(actions[index])
-            shared.rewards[index], shared.dones[index] = reward, terminated or truncated
-            reset_info = None
-            if terminated or truncated:
-                info["TimeLimit.truncated"] = truncated and not terminated
-                info["terminal_observation"] = observation
-                observation, reset_info = env.reset()
-            shared.write_observation(index, observation)
-            if info:
-                news.append((index, info, reset_info))
-        return news
+    def step(self, actions: Any) -> _News:
+        shared, rows, venv = self._shared, self._rows, self._venv
+        observations, shared.rewards[rows], dones, infos = venv.step(actions)
+        shared.dones[rows] = dones
+        shared.write_observations(rows, observations)
+        return [
+            (rows.start + place, info, venv.reset_infos[place] if dones[place] else None)
+            for place, info in enumerate(infos)
+            if len(info) > 1
+        ]
 
-    def apply(
-        self, index: int, function: Callable[..., object], arguments: Sequence[object]
-    ) -> tuple[object, AttributeError | None]:
-        """A missing attribute is the caller's mistake, and no reason to stop the workers."""
+    def call(self, function: Callable[..., object], arguments: Sequence[object]) -> tuple[Any, Any]:
+        """These errors are no reason to stop the workers."""
         try:
-            return function(self.envs[index], *arguments), None
+            return function(self._venv, *arguments), None
         except AttributeError as error:
             return None, AttributeError(str(error))
+        except SnapshotError as error:
+            return None, error

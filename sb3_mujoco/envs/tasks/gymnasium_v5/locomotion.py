@@ -5,8 +5,8 @@ from abc import abstractmethod
 import mujoco
 import numpy as np
 
-from sb3_mujoco.envs.tasks.simulations import Simulations
-from sb3_mujoco.envs.tasks.task import Task
+from sb3_mujoco.envs.batch.simulations import Simulations
+from sb3_mujoco.envs.batch.task import Task
 
 
 class Locomotion(Task):
@@ -19,15 +19,13 @@ class Locomotion(Task):
         self._frame_seconds = sim.model.opt.timestep * self.substeps
         self._position = self.position(sim)
 
-    def position(self, data: Simulations | mujoco.MjData) -> np.ndarray:
-        """A new array with x, or x and y, on its last axis."""
-        return data.qpos[..., :1].copy()
-
-    def _adopt(self, index: int, data: mujoco.MjData) -> None:
-        self._position[index] = self.position(data)
+    def position(self, sim: Simulations) -> np.ndarray:
+        """A new array with x, or x and y."""
+        return sim.qpos[:, :1].copy()
 
     def act(self, sim: Simulations, controls: np.ndarray) -> None:
         super().act(sim, controls)
+        self._position = self.position(sim)
         # In the precision of the actions, as in Gymnasium.
         self.control_cost = self.control_weight * np.add.reduce(np.square(controls), axis=1)
 

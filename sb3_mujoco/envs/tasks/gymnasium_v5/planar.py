@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from sb3_mujoco.envs.batch.simulations import Simulations
 from sb3_mujoco.envs.tasks.features import join
 from sb3_mujoco.envs.tasks.gymnasium_v5.locomotion import Falling, Locomotion
-from sb3_mujoco.envs.tasks.simulations import Simulations
 
 _FASTEST_OBSERVED = 10.0
 

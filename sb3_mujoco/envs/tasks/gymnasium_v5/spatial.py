@@ -2,12 +2,11 @@
 
 from abc import abstractmethod
 
-import mujoco
 import numpy as np
 
+from sb3_mujoco.envs.batch.simulations import Simulations
 from sb3_mujoco.envs.tasks.features import flat, join, length
 from sb3_mujoco.envs.tasks.gymnasium_v5.locomotion import Falling
-from sb3_mujoco.envs.tasks.simulations import Simulations
 
 
 class _Spatial(Falling):
@@ -19,16 +18,11 @@ class _Spatial(Falling):
 
     def setup(self, sim: Simulations) -> None:
         super().setup(sim)
-        self._data = mujoco.MjData(sim.model)
         #: The wrench of the contacts on each body.
-        self.forces = np.zeros((sim.nsim, sim.model.nbody, 6))
+        self.forces = sim.cfrc_ext
 
     def after_step(self, sim: Simulations) -> None:
         super().after_step(sim)
-        # A step leaves `cfrc_ext` alone, and a Batch has no call that computes it afterwards.
-        for index in range(sim.nsim):
-            mujoco.mj_rnePostConstraint(sim.model, sim.get_data(index, self._data))
-            self.forces[index] = self._data.cfrc_ext
         self._progress = self.speed_weight * self.velocity[:, 0]
         self._contact_cost = self.contact_cost()
 
@@ -50,8 +44,8 @@ class Ant(_Spatial):
     speed_weight = 1.0
     control_weight = 0.5
 
-    def position(self, data: Simulations | mujoco.MjData) -> np.ndarray:
-        return data.body("torso").xpos[..., :2].copy()
+    def position(self, sim: Simulations) -> np.ndarray:
+        return sim.body("torso").xpos[:, :2].copy()
 
     def observe(self, sim: Simulations) -> np.ndarray:
         return join(sim.qpos[:, 2:], sim.qvel, flat(self.forces[:, 1:].clip(-1, 1)))
@@ -69,17 +63,10 @@ class Humanoid(_Spatial):
     control_weight = 0.1
     survival_reward = 5.0
 
-    def setup(self, sim: Simulations) -> None:
-        self._masses = np.tile(sim.model.body_mass, (sim.nsim, 1))
-        self._model = sim.model
-        super().setup(sim)
-
-    def _adopt(self, index: int, data: mujoco.MjData) -> None:
-        self._masses[index] = self._model.body_mass
-        self._position[index] = _centre_of_mass(self._masses[index], data.xipos)
-
-    def position(self, data: Simulations | mujoco.MjData) -> np.ndarray:
-        return _centre_of_mass(self._masses, data.xipos)
+    def position(self, sim: Simulations) -> np.ndarray:
+        """Of the centre of mass."""
+        masses = sim.expand("body_mass")
+        return np.einsum("nb,nbj->nj", masses, sim.xipos)[:, :2] / masses.sum(1, keepdims=True)
 
     def act(self, sim: Simulations, controls: np.ndarray) -> None:
         super().act(sim, controls.astype(float))  # This task takes the cost from `ctrl`.
@@ -104,9 +91,3 @@ class Humanoid(_Spatial):
     def info(self, sim: Simulations) -> dict[str, np.ndarray]:
         tendons = {"tendon_length": sim.ten_length, "tendon_velocity": sim.ten_velocity}
         return {**super().info(sim), **tendons}
-
-
-def _centre_of_mass(masses: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """Its x and y."""
-    moments = np.einsum("...b,...bj->...j", masses, positions)
-    return moments[..., :2] / masses.sum(axis=-1, keepdims=True)

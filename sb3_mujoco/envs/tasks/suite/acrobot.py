@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 
+from sb3_mujoco.envs.batch.simulations import Simulations
+from sb3_mujoco.envs.batch.task import Task
 from sb3_mujoco.envs.tasks.features import XZ, ZZ, join, length
 from sb3_mujoco.envs.tasks.shaping import above, bell, between
-from sb3_mujoco.envs.tasks.simulations import Simulations
-from sb3_mujoco.envs.tasks.task import Task
 
 
 class Swingup(Task):

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from sb3_mujoco.envs.batch.simulations import Simulations
+from sb3_mujoco.envs.batch.task import Task
 from sb3_mujoco.envs.tasks.features import XZ, ZZ, flat, join
 from sb3_mujoco.envs.tasks.shaping import bell, between, mean, thrift
-from sb3_mujoco.envs.tasks.simulations import Simulations
-from sb3_mujoco.envs.tasks.task import Task
 
 _FIRST_POLE = 2  # among the bodies, after the world and the cart
 _CENTER = 0.25

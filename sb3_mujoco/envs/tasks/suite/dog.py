@@ -5,6 +5,8 @@ from functools import partial
 
 import numpy as np
 
+from sb3_mujoco.envs.batch.simulations import Simulations
+from sb3_mujoco.envs.batch.task import Task, Tasks
 from sb3_mujoco.envs.tasks.features import (
     ZX,
     ZZ,
@@ -17,11 +19,8 @@ from sb3_mujoco.envs.tasks.features import (
     sensor_columns,
 )
 from sb3_mujoco.envs.tasks.shaping import above, bell, below, ramp, reciprocal
-from sb3_mujoco.envs.tasks.simulations import Simulations
-from sb3_mujoco.envs.tasks.task import Task, Tasks
 
 _UPRIGHT_COSINE = math.cos(math.radians(30))
-_SHARE_OF_FULL_HEIGHT = 0.9
 _SOLES = ("palm_L", "palm_R", "sole_L", "sole_R")
 _SENSES = ("accelerometer", "velocimeter", "gyro", "foot_L", "foot_R", "hand_L", "hand_R", *_SOLES)
 
@@ -32,8 +31,12 @@ class Stand(Task):
         self._angles, self._rates = joint_columns(model, hinges(model))
         self._senses, self._soles = sensor_columns(model, _SENSES), sensor_columns(model, _SOLES)
         self._spine = np.array([model.body(name).id for name in ("skull", "torso", "pelvis")])
-        self._standing_heights = self._heights(sim)[0] * _SHARE_OF_FULL_HEIGHT
-        self._weight = -model.opt.gravity[2] * model.body("torso").subtreemass[0]
+        self._standing_heights, self._weight = np.ones((sim.nsim, 2)), np.ones(sim.nsim)
+
+    def adopt(self, index: int, original: object) -> None:
+        """dm_control's task measures these in each episode's model."""
+        self._standing_heights[index] = getattr(original, "_stand_height", 1)
+        self._weight[index] = getattr(original, "_body_weight", 1)
 
     def observe(self, sim: Simulations) -> np.ndarray:
         return join(

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from sb3_mujoco.envs.batch.simulations import Simulations
+from sb3_mujoco.envs.batch.task import Task
 from sb3_mujoco.envs.tasks.features import ZZ, in_frame, join, length
 from sb3_mujoco.envs.tasks.shaping import above, bell
-from sb3_mujoco.envs.tasks.simulations import Simulations
-from sb3_mujoco.envs.tasks.task import Task
 
 _FIRST_HINGE = 7  # in `qpos`, after the free joint
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from sb3_mujoco.envs.batch.simulations import Simulations
+from sb3_mujoco.envs.batch.task import Task
 from sb3_mujoco.envs.tasks.features import join, sensor_columns
 from sb3_mujoco.envs.tasks.shaping import below, between, ramp, thrift
-from sb3_mujoco.envs.tasks.simulations import Simulations
-from sb3_mujoco.envs.tasks.task import Task
 
 _STANDING = (0.6, 2.0)  # the torso's height over the foot
 _FULL_SPEED = 2.0

@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 
+from sb3_mujoco.envs.batch.simulations import Simulations
+from sb3_mujoco.envs.batch.task import Task, Tasks
 from sb3_mujoco.envs.tasks.features import ZX, ZZ, in_frame, join, length
 from sb3_mujoco.envs.tasks.shaping import bell, below, mean, ramp, thrift
-from sb3_mujoco.envs.tasks.simulations import Simulations
-from sb3_mujoco.envs.tasks.task import Task, Tasks
 
 _HEAD_HEIGHT = 1.4
 _UPRIGHT_COSINE = 0.9

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from sb3_mujoco.envs.batch.simulations import Simulations
+from sb3_mujoco.envs.batch.task import Task
 from sb3_mujoco.envs.tasks.features import PLANE, flat, join, joint_columns, length, sensor_columns
 from sb3_mujoco.envs.tasks.shaping import above, bell
-from sb3_mujoco.envs.tasks.simulations import Simulations
-from sb3_mujoco.envs.tasks.task import Task
 
 _ARM = "arm_root arm_shoulder arm_elbow arm_wrist finger fingertip thumb thumbtip".split()
 _PADS = ("palm", "finger", "thumb", "fingertip", "thumbtip")

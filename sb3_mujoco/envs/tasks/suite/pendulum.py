@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from sb3_mujoco.envs.batch.simulations import Simulations
+from sb3_mujoco.envs.batch.task import Task
 from sb3_mujoco.envs.tasks.features import XZ, ZZ, join
 from sb3_mujoco.envs.tasks.shaping import between
-from sb3_mujoco.envs.tasks.simulations import Simulations
-from sb3_mujoco.envs.tasks.task import Task
 
 _UPRIGHT_COSINE = math.cos(math.radians(8))
 

@@ -6,6 +6,8 @@ from functools import partial
 import mujoco
 import numpy as np
 
+from sb3_mujoco.envs.batch.simulations import Simulations
+from sb3_mujoco.envs.batch.task import Task, Tasks
 from sb3_mujoco.envs.tasks.features import (
     ZZ,
     hinges,
@@ -16,8 +18,6 @@ from sb3_mujoco.envs.tasks.features import (
     sensor_columns,
 )
 from sb3_mujoco.envs.tasks.shaping import above, below, ramp
-from sb3_mujoco.envs.tasks.simulations import Simulations
-from sb3_mujoco.envs.tasks.task import Task, Tasks
 
 _Sensor = mujoco.mjtSensor
 _NO_HIT = -1.0  # of a rangefinder

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from sb3_mujoco.envs.batch.simulations import Simulations
+from sb3_mujoco.envs.batch.task import Task
 from sb3_mujoco.envs.tasks.features import flat, in_frame, join, length
 from sb3_mujoco.envs.tasks.shaping import above, long_tail
-from sb3_mujoco.envs.tasks.simulations import Simulations
-from sb3_mujoco.envs.tasks.task import Task
 
 _FIRST_HINGE = 3  # in `qpos`, after the head's place and heading
 _FIRST_LINK_SENSOR = 12  # From there, each link has a velocimeter and a gyro.

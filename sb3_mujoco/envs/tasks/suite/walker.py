@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 
+from sb3_mujoco.envs.batch.simulations import Simulations
+from sb3_mujoco.envs.batch.task import Task, Tasks
 from sb3_mujoco.envs.tasks.features import XX, XZ, ZZ, flat, join
 from sb3_mujoco.envs.tasks.shaping import bell, below, ramp
-from sb3_mujoco.envs.tasks.simulations import Simulations
-from sb3_mujoco.envs.tasks.task import Task, Tasks
 
 _TORSO_HEIGHT = 1.2
 

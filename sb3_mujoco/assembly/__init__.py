@@ -1,1 +1,0 @@
-"""From a config to its env stacks and its model: the one place where they are built."""

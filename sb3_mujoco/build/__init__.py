@@ -1,0 +1,1 @@
+"""From a `Plan` to its envs and its model: the one place where they are built."""

@@ -1,1 +1,0 @@
-"""The innermost env for each simulator."""

@@ -1,1 +1,0 @@
-"""Wrappers around one env."""

@@ -1,0 +1,105 @@
+"""An algorithm's presets and search space. A user's class inherits those of its known parent."""
+
+import logging
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from sb3_mujoco.config.arguments import parameters
+from sb3_mujoco.config.dotted import value_at
+from sb3_mujoco.config.layering import Layers
+from sb3_mujoco.config.schema import Config, Hyperparameters
+from sb3_mujoco.config.values import FrozenDict, as_text, to_mapping
+from sb3_mujoco.config.yaml_file import read_yaml
+from sb3_mujoco.errors import ConfigError
+from sb3_mujoco.resolve.algorithms import FoundAlgorithm
+from sb3_mujoco.resolve.entries import read_layers
+from sb3_mujoco.runs.migrations.documents import keys_as_begun
+
+logger = logging.getLogger(__name__)
+
+_PACKAGE = Path(__file__).parents[1]
+#: A wheel has the presets inside the package, and a checkout has them beside it.
+FOLDER = (_PACKAGE if (_PACKAGE / "hyperparams").is_dir() else _PACKAGE.parent) / "hyperparams"
+
+
+def resolve_preset(algorithm: FoundAlgorithm, name: str | None) -> str | None:
+    """The set of presets that `name` means. None for an algorithm that has only one."""
+    known = algorithm.row.preset_sets
+    if name is None:
+        return next(iter(known), None)
+    if name.lower() not in known:
+        fix = f"Choose {' or '.join(known)}." if known else "It has one set: leave out --preset."
+        raise ConfigError(f"{algorithm.row_name} has no presets named '{name}'. {fix}")
+    return name.lower()
+
+
+def read_presets(
+    algorithm: FoundAlgorithm, env: str, preset: str | None = None, shared_entry: str | None = None
+) -> Layers:
+    layers = read_layers(_file(algorithm, preset), env, shared_entry)
+    if algorithm.is_built_in:
+        return layers
+    keys = [*layers.values, *(f"policy_kwargs.{k}" for k in _policy_kwargs(layers))]
+    left_out = [key for key in keys if not _takes(algorithm, key)]
+    for key, _, field in (key.partition(".") for key in left_out):
+        if not field:
+            del layers.values[key]
+        elif key in layers.values:
+            layers.values[key] = {k: v for k, v in _policy_kwargs(layers).items() if k != field}
+    logger.info(
+        "%s starts from the presets of %s%s.",
+        algorithm.cls.__name__,
+        algorithm.row_name,
+        f", without {', '.join(left_out)}, which it does not take" if left_out else "",
+    )
+    return layers
+
+
+def with_scored_length(config: Config, presets: Layers) -> Config:
+    """Some presets train on short episodes. Scores stay those of whole ones, unless asked."""
+    whole: Any = value_at(presets.values, "eval_env_kwargs.episode_length")
+    own = dict(config.eval_env_kwargs)
+    if whole is None or config.episode_length is None:
+        return config
+    is_presets = own == presets.values["eval_env_kwargs"] and not any(
+        key.startswith("eval_env_kwargs") for key in config.overridden
+    )
+    if is_presets or not re.search("episode_length|episode_steps|time_limit", as_text(own)):
+        own["episode_length"] = max(whole, config.episode_length)
+    return config.model_copy(update={"eval_env_kwargs": FrozenDict(own)})
+
+
+def with_earlier_presets(stored: Mapping[str, Any], config: Config) -> Config:
+    """So that the command which began a run or a study, with these keys, still continues it."""
+    preset = {key for key, origin in config.origins.items() if str(origin).startswith(str(FOLDER))}
+    keys = keys_as_begun(stored, config.algo_kwargs, preset)
+    return config.model_copy(update={"algo_kwargs": FrozenDict(keys)})
+
+
+def default_search_space(algorithm: FoundAlgorithm) -> dict[str, object]:
+    block = to_mapping(to_mapping(read_yaml(_file(algorithm, None)))["_search"])
+    return {key: values for key, values in block.items() if _takes(algorithm, key)}
+
+
+def _file(algorithm: FoundAlgorithm, preset: str | None) -> Path:
+    is_default = preset in (None, *algorithm.row.preset_sets[:1])
+    return FOLDER / (
+        f"{algorithm.row_name}.yml" if is_default else f"{algorithm.row_name}_{preset}.yml"
+    )
+
+
+def _policy_kwargs(layers: Layers) -> Mapping[str, object]:
+    return to_mapping(layers.values.get("policy_kwargs") or {})
+
+
+def _takes(algorithm: FoundAlgorithm, dotted_key: str) -> bool:
+    key, _, field = dotted_key.partition(".")
+    accepted = parameters(algorithm.cls)[0]
+    if key in ("noise_type", "noise_std"):
+        return "action_noise" in accepted
+    if key == "policy_kwargs" and field and key in accepted:
+        policies = algorithm.cls.policy_aliases.values()
+        return all(field in parameters(policy)[0] for policy in policies)
+    return key in accepted or key in Hyperparameters.model_fields
