@@ -57,6 +57,10 @@ WRITES = {
     "expand": lambda sim, index, size: sim.expand("geom_size")[index, 1].__setitem__(..., size),
     "model": lambda sim, index, size: sim.model.geom("table").size.__setitem__(..., size),
     "named": lambda sim, index, size: sim.geom("table").size.__setitem__(index, size),
+    "beside another": lambda sim, index, size: (
+        WRITES["expand"](sim, index, size),
+        sim.model.geom("table").friction.fill(0.5),
+    ),
 }
 
 

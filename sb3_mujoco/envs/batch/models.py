@@ -102,7 +102,12 @@ class Models:
         return names
 
     def notice_writes(self, ids: Any = None) -> None:
-        """To the rows that are lent. It looks only at these simulations, if there are `ids`."""
+        """To the rows that are lent: in these simulations, and in all that `commit` will touch."""
+        self._notice_writes_in(ids)
+        if ids is not None and self._changed:
+            self._notice_writes_in(sorted(self._changed))
+
+    def _notice_writes_in(self, ids: Any) -> None:
         for name, seen in self._lent.items():
             rows = self.fields[name]
             now, before = (rows, seen) if ids is None else (rows[ids], seen[ids])
