@@ -92,6 +92,8 @@ def test_each_simulation_has_the_terrain_that_its_reset_wrote(play):
         def reset(self, sim, index, rng):
             sim.model.hfield_data[:] = share = rng.uniform(0.3, 1)
             self.height[index] = 0.5 * share
+            distance = sim.ray([0.5, 0.4, 2], [0, 0, -1], ids=[index])[0].item()
+            assert 2 - distance == pytest.approx(0.5 * share)
 
         def observe(self, sim):
             return {"ball": super().observe(sim), "land": self.height}

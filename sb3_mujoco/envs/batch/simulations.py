@@ -148,6 +148,14 @@ class Simulations(Batch):
         chosen = np.arange(self.nsim)[... if (ids := self.prepare(ids)) is None else ids]
         self.per_simulation.set_const(chosen.tolist())
 
+    def ray(self, *args: Any, **kwargs: Any) -> Any:
+        self.prepare(None)
+        return super().ray(*args, **kwargs)
+
+    def jac(self, *args: Any, **kwargs: Any) -> Any:
+        self.prepare(None)
+        return super().jac(*args, **kwargs)
+
     @contextmanager
     def alone(self, index: int) -> Iterator[None]:
         """In this block, `model` is that of one simulation, and calls without ids mean that one."""
