@@ -151,6 +151,17 @@ def test_forces_and_velocities_that_mujoco_leaves_out_are_computed_when_they_are
     np.testing.assert_allclose([force, speed, qvel], [[0] * 3, [-0.981] * 3, [-0.981] * 3], 1e-6)
 
 
+def test_a_force_that_a_task_keeps_stays_live_after_a_restore(play):
+    class Keeping(Ball):
+        def setup(self, sim):
+            self.force = sim.body("ball").cfrc_ext
+
+        def observe(self, sim):
+            return self.force[:, 5]
+
+    np.testing.assert_allclose(play(Keeping, 50, 1.0), 8.81, atol=1e-3)
+
+
 def test_a_motor_model_runs_before_each_step_of_the_physics():
     class Servo(Ball):
         def act(self, sim, controls):

@@ -116,14 +116,12 @@ class Simulations(Batch):
         return np.array([self.rngs[index].uniform(low, high, size) for index in indices])
 
     def bind(self, name: str) -> np.ndarray:
-        if name not in _ON_REQUEST or not self._computes_on_request:
-            return super().bind(name)
-        if name not in self._requested:
-            self._requested[name] = np.zeros((self.nsim, *getattr(self.scratch, name).shape))
+        rows = super().bind(name)
+        if name in _ON_REQUEST and self._computes_on_request and name not in self._requested:
+            self._requested[name] = rows.view()
+            self._requested[name].flags.writeable = True
             self._compute_requested(None, self._stage)
-        view = self._requested[name].view()
-        view.flags.writeable = False
-        return view
+        return rows
 
     def expand(self, name: str) -> np.ndarray:
         return self.per_simulation.lend(name)
@@ -214,8 +212,7 @@ class Simulations(Batch):
     @property
     def outputs(self) -> dict[str, np.ndarray]:
         """What the task reads of all that a step computes."""
-        bound = {name: rows for name, rows in self._bound.items() if rows.ndim > 1}
-        return bound | self._requested
+        return {name: rows for name, rows in self._bound.items() if rows.ndim > 1}
 
     def put_outputs(self, index: int, fields: Mapping[str, np.ndarray]) -> None:
         """Set what a step left behind, such as touch sensors, which the state does not tell."""
