@@ -174,7 +174,7 @@ class _OfAnEnv(Writer):
             "Views"
         ):
             return True
-        return any(value is vars(env).get(name) for name in ("model", "data"))
+        return any(value is getattr(env, name, None) for name in ("model", "data"))
 
 
 def to_plain(value: object) -> Plain:

@@ -4,6 +4,7 @@ import gc
 import weakref
 from contextlib import closing
 
+import gymnasium
 import mujoco
 import numpy as np
 import pytest
@@ -160,6 +161,25 @@ def test_a_force_that_a_task_keeps_stays_live_after_a_restore(play):
             return self.force[:, 5]
 
     np.testing.assert_allclose(play(Keeping, 50, 1.0), 8.81, atol=1e-3)
+
+
+def test_a_task_and_a_wrapper_may_keep_the_model(play):
+    class Keeping(Ball):
+        def setup(self, sim):
+            self.model = sim.model
+
+        def observe(self, sim):
+            return 0 * sim.qpos + self.model.body(name="ball").mass
+
+    class Wrapper(gymnasium.Wrapper):
+        def __init__(self, env):
+            super().__init__(env)
+            self.model, self.data = env.unwrapped.model, env.unwrapped.data
+
+    assert_equal(play(Keeping, 1), np.ones((1, 3), np.float32))
+    env = Wrapper(sm.make_env(Keeping, seed=0))
+    sm.set_state(env, sm.get_state(env))
+    assert env.data is env.unwrapped.data
 
 
 def test_a_motor_model_runs_before_each_step_of_the_physics():

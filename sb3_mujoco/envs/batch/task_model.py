@@ -24,6 +24,7 @@ _plain = mujoco.MjModel.__getattribute__
 class TaskModel(mujoco.MjModel):
     """It is a real MjModel, so MuJoCo's functions take it."""
 
+    is_saved_elsewhere = True
     #: While it is None, nothing is refused.
     rows_of: RowsOf | None = None
 
@@ -47,7 +48,8 @@ class TaskModel(mujoco.MjModel):
         if name == "opt":
             return _View(value, functools.partial(_of_the_options, rows_of))
         if name in _KINDS:
-            return lambda key: _View(value(key), functools.partial(_of_an_object, self, rows_of))
+            guarded = functools.partial(_of_an_object, self, rows_of)
+            return lambda *args, **kwargs: _View(value(*args, **kwargs), guarded)
         return value
 
 
