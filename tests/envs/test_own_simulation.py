@@ -11,6 +11,7 @@ import pytest
 
 import sb3_mujoco as sm
 from sb3_mujoco.errors import ConfigError
+from sb3_mujoco.runs.state_file import state_to_bytes
 from tests.support import assert_equal, random_actions
 
 BALL = '<body name="ball" pos="{}"><joint type="slide"/><geom size=".1" mass="1"/></body>'
@@ -180,6 +181,14 @@ def test_a_task_and_a_wrapper_may_keep_the_model(play):
     env = Wrapper(sm.make_env(Keeping, seed=0))
     sm.set_state(env, sm.get_state(env))
     assert env.data is env.unwrapped.data
+
+
+def test_without_a_curriculum_the_name_level_is_free():
+    class Upright(Ball):
+        def level(self, sim):
+            return sim.qpos[:, 0]
+
+    assert state_to_bytes(sm.get_state(sm.make_env(Upright, seed=0)))
 
 
 def test_a_motor_model_runs_before_each_step_of_the_physics():

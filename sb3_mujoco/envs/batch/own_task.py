@@ -98,8 +98,8 @@ class OwnTask(TaskSimulator):
             #: [actions, 2]
             self.control_ranges = building.control_ranges(task, sim.model)
             super().__init__(task, sim, substeps)
-            #: The level at which each episode began.
-            self._levels = [task.level] * count
+            #: The level at which each episode began, if there is a curriculum.
+            self._levels: list[float] = [0] * count
             self._start(list(range(count)))  # Observations may need what only a reset sets.
             self.n_observations, privileged = self.observe().shape[1], self.privileged()
         self.n_privileged = 0 if privileged is None else privileged.shape[1]
@@ -131,7 +131,7 @@ class OwnTask(TaskSimulator):
 
     def _start(self, indices: list[int]) -> None:
         sim = self.sim
-        for index in indices:
+        for index in indices if self.task.top_level is not None else ():
             self._levels[index] = self.task.level
         sim.reset(indices, min(0, self.model.nkey - 1), mujoco.mjtStage.mjSTAGE_VEL)
         self.task.reset_many(sim, np.array(indices))
