@@ -39,9 +39,8 @@ def on_all_parts(venv: VecEnv, function: Callable[..., Result], *arguments: obje
 
 
 def simulator_of(part: Any) -> Any:
-    return (
-        part.get_wrapper_attr("episodes") if isinstance(part, gymnasium.Env) else part
-    ).simulator
+    is_single = isinstance(part, gymnasium.Env)
+    return part.get_wrapper_attr("batch_simulator") if is_single else part.simulator
 
 
 def axes_of_shared(part: Any) -> Any:

@@ -1,5 +1,6 @@
 """A level reaches every env, is logged and resumed, and evaluation says which one it scores."""
 
+import gymnasium
 import numpy as np
 import pytest
 
@@ -65,3 +66,19 @@ def test_a_callback_reaches_all_envs_and_is_told_that_evaluation_does_not_follow
     run = sm.train(config(Paid, vec_env=back_end, callback=HOOK))
     assert column(run, "episodes", "reward_level") == [4] * 2 + [5] * 18
     assert sum("evaluations score it at 0" in text for text in messages()) == 1
+
+
+def levels(task, n_envs, timesteps, **options):
+    venv, seen = sm.make_vec_env(task, n_envs, seed=0, **options), []
+    venv.reset()
+    for _ in range(timesteps):
+        venv.step(np.zeros((n_envs, 2)))
+        seen.append(venv.get_attr("task", 0)[0].level)
+    return seen
+
+
+def test_a_wrapper_may_have_an_attribute_named_episodes():
+    class Counting(gymnasium.Wrapper):
+        episodes = 0
+
+    assert levels(Rising, 2, 2, episode_length=1, env_wrapper=Counting) == [0, 1]

@@ -11,6 +11,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepR
 from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.config.values import to_float
 from sb3_mujoco.envs.batch.task import Results
+from sb3_mujoco.envs.parts import simulator_of
 from sb3_mujoco.envs.step_types import LEVEL, SUCCESS, Info, Step
 
 
@@ -71,7 +72,7 @@ class Curriculum(_Curriculum, gymnasium.Wrapper):
         super().__init__(self._own_task)
 
     def _own_task(self) -> Any:
-        return self.env.get_wrapper_attr("task")
+        return simulator_of(self.env).task
 
     def step(self, action: Any) -> Step[Any]:
         result = self.env.step(action)

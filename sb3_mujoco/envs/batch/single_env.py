@@ -8,7 +8,7 @@ from stable_baselines3.common.monitor import Monitor
 
 from sb3_mujoco.envs.batch.episodes import Episodes
 from sb3_mujoco.envs.batch.rows import row
-from sb3_mujoco.envs.batch.simulator import Start
+from sb3_mujoco.envs.batch.simulator import Simulator, Start
 from sb3_mujoco.envs.step_types import Info, Step
 from sb3_mujoco.errors import InputError
 
@@ -52,6 +52,11 @@ class SingleEnv(Monitor):
 
     def close(self) -> None:
         self.episodes.simulator.close()
+
+    @property
+    def batch_simulator(self) -> Simulator:
+        """It is looked up through a user's wrappers, so it has a name that they will not have."""
+        return self.episodes.simulator
 
     @property
     def scene(self) -> Any:
