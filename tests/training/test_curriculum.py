@@ -82,3 +82,12 @@ def test_a_wrapper_may_have_an_attribute_named_episodes():
         episodes = 0
 
     assert levels(Rising, 2, 2, episode_length=1, env_wrapper=Counting) == [0, 1]
+
+
+@pytest.mark.parametrize("kind", [np.int64, np.float32, np.float64])
+def test_the_next_level_may_be_a_number_of_numpy(kind):
+    class Counted(Rising):
+        def next_level(self, results):
+            return kind(self.level + 1)
+
+    assert levels(Counted, 4, 3, episode_length=1) == [1, 1, 2]

@@ -35,8 +35,9 @@ class _Curriculum:
             Results(*map(np.array, zip(*self._ended.pop(level), strict=True))),
         )
         if level == task.level:
+            asked = task.next_level(results)
             with error_prefix("next_level()"):
-                to_float(asked := task.next_level(results))
+                to_float(asked := asked.item() if isinstance(asked, np.generic) else asked)
             task.level = min(max(asked, 0), task.top_level)
 
     def get_snapshot(self) -> object:
