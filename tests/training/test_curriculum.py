@@ -91,3 +91,21 @@ def test_the_next_level_may_be_a_number_of_numpy(kind):
             return kind(self.level + 1)
 
     assert levels(Counted, 4, 3, episode_length=1) == [1, 1, 2]
+
+
+def test_among_many_envs_the_early_failures_do_not_decide_the_level():
+    class Steady(Paid):
+        """One episode in 20 fails at once."""
+
+        top_level, episodes_per_level, episode_length, level = 5, 20, 10, 2
+
+        def reset_many(self, sim, indices):
+            sim.qpos[indices, 0] = sim.uniform(indices, 0, 1) < 0.05
+
+        def terminated(self, sim):
+            return sim.qpos[:, 0] > 0.5
+
+        def success(self, sim):
+            return ~self.terminated(sim)
+
+    assert levels(Steady, 512, 10) == [2] * 9 + [3]

@@ -12,7 +12,17 @@ from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.config.values import to_float
 from sb3_mujoco.envs.batch.task import Results
 from sb3_mujoco.envs.parts import simulator_of
-from sb3_mujoco.envs.step_types import LEVEL, SUCCESS, Info, Step
+from sb3_mujoco.envs.step_types import LEVEL, SUCCESS, Step
+
+#: The level at which an episode began, its return, its length and its success.
+_Outcome = tuple[float, float, int, bool]
+
+
+def _outcome(info: Any) -> _Outcome | None:
+    """An episode whose physics diverged has no level, and does not count."""
+    if LEVEL not in info or "episode" not in info:
+        return None
+    return info[LEVEL], info["episode"]["r"], info["episode"]["l"], bool(info.get(SUCCESS))
 
 
 class _Curriculum:
@@ -21,13 +31,11 @@ class _Curriculum:
         #: By the level at which they began: the return, the length and the success of episodes.
         self._ended: dict[float, list[tuple[float, int, bool]]] = {}
 
-    def _note(self, info: Any) -> None:
-        """An episode whose physics diverged has no level, and does not count."""
-        if LEVEL not in info or "episode" not in info:
+    def _note(self, outcome: _Outcome | None) -> None:
+        if outcome is None:
             return
-        level, summary = info[LEVEL], info["episode"]
-        ended = self._ended.setdefault(level, [])
-        ended.append((summary["r"], summary["l"], bool(info.get(SUCCESS))))
+        ended = self._ended.setdefault(level := outcome[0], [])
+        ended.append(outcome[1:])
         if len(ended) < self._needed:
             return
         task, results = (
@@ -48,21 +56,44 @@ class _Curriculum:
 
 
 class VecCurriculum(_Curriculum, VecEnvWrapper):
+    """Episodes count in the order of their starts. Of many, the first to end are the short ones."""
+
     snapshot_name = "curriculum"
 
     def __init__(self, venv: VecEnv, task: Any) -> None:
         VecEnvWrapper.__init__(self, venv)
         super().__init__(lambda: task)
         self.reset_infos = venv.reset_infos
+        self._number_anew()
+
+    def _number_anew(self) -> None:
+        #: The number of each env's episode, and that of the first which has not been counted.
+        self._numbers, self._next = list(range(self.num_envs)), 0
+        #: By their numbers, those that have ended before an earlier one.
+        self._waiting: dict[int, _Outcome | None] = {}
 
     def reset(self) -> VecEnvObs:
+        self._number_anew()
         return self.venv.reset()
 
     def step_wait(self) -> VecEnvStepReturn:
         result = _, _, dones, infos = self.venv.step_wait()
         for index in dones.nonzero()[0].tolist():
-            self._note(infos[index])
+            started = self._next + len(self._waiting) + self.num_envs
+            self._waiting[self._numbers[index]] = _outcome(infos[index])
+            self._numbers[index] = started
+        while self._next in self._waiting:
+            self._note(self._waiting.pop(self._next))
+            self._next += 1
         return result
+
+    def get_snapshot(self) -> object:
+        return super().get_snapshot(), list(self._numbers), self._next, list(self._waiting.items())
+
+    def set_snapshot(self, snapshot: Any) -> None:
+        ended, numbers, self._next, waiting = snapshot
+        super().set_snapshot(ended)
+        self._numbers, self._waiting = list(numbers), dict(waiting)
 
 
 class Curriculum(_Curriculum, gymnasium.Wrapper):
@@ -77,6 +108,5 @@ class Curriculum(_Curriculum, gymnasium.Wrapper):
 
     def step(self, action: Any) -> Step[Any]:
         result = self.env.step(action)
-        info: Info = result[4]
-        self._note(info)
+        self._note(_outcome(result[4]))
         return result
