@@ -4,6 +4,7 @@ from sb3_mujoco.attributes.reading import from_plain, set_attributes
 from sb3_mujoco.attributes.writing import (
     Attributes,
     Plain,
+    arrays_by_path,
     changing_names,
     get_attributes,
     is_record,
@@ -13,6 +14,7 @@ from sb3_mujoco.attributes.writing import (
 __all__ = [
     "Attributes",
     "Plain",
+    "arrays_by_path",
     "changing_names",
     "from_plain",
     "get_attributes",

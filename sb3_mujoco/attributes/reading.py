@@ -5,7 +5,7 @@ import functools
 import random
 import sys
 from collections import Counter, OrderedDict, defaultdict, deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from enum import Enum
 from types import SimpleNamespace
 from typing import Any
@@ -27,9 +27,13 @@ from sb3_mujoco.attributes.writing import (
 from sb3_mujoco.errors import SnapshotError
 
 
-def set_attributes(owner: object, values: Mapping[str, Plain], *, in_place: bool = False) -> None:
-    """:param in_place: write into the arrays that are there, of which `owner` may keep views."""
-    reader = _Reader(in_place=in_place)
+def set_attributes(
+    owner: object, values: Mapping[str, Plain], *, in_place: Container[str] | None = None
+) -> None:
+    """:param in_place: the paths of the arrays to write into, since `owner` may keep views of them.
+    By default, those are the arrays that MuJoCo or another library owns.
+    """
+    reader = _Reader(in_place)
     for name, plain in values.items():
         if not (isinstance(plain, dict) and plain.get("__kind__") == "fixed"):
             setattr(owner, name, reader.value(plain, getattr(owner, name, None), name))
@@ -37,11 +41,11 @@ def set_attributes(owner: object, values: Mapping[str, Plain], *, in_place: bool
 
 def from_plain(plain: Plain, current: object) -> Any:
     """Of what `to_plain` gave."""
-    return _Reader(in_place=False).value(plain, current, "")
+    return _Reader(None).value(plain, current, "")
 
 
 class _Reader:
-    def __init__(self, *, in_place: bool) -> None:
+    def __init__(self, in_place: Container[str] | None) -> None:
         self._in_place = in_place
         #: The arrays and records so far, by their paths.
         self._made: dict[str, object] = {}
@@ -50,7 +54,7 @@ class _Reader:
     def value(self, plain: Any, current: Any, path: str) -> Any:
         match plain:
             case np.ndarray():
-                return self._note(self._array(plain, current), path)
+                return self._note(self._array(plain, current, path), path)
             case list() | tuple():
                 items = self._items(plain, current, path)
                 is_named = isinstance(current, tuple) and hasattr(current, "_fields")
@@ -115,14 +119,16 @@ class _Reader:
             return defaultdict(factory, items)
         return type(olds)(items) if type(olds) in (Counter, OrderedDict) else items
 
-    def _array(self, plain: np.ndarray, current: object) -> np.ndarray:
+    def _array(self, plain: np.ndarray, current: object, path: str) -> np.ndarray:
         if not (isinstance(current, np.ndarray) and current.shape == plain.shape):
             return plain.copy()
         is_free = current.flags.writeable and id(current) not in self._taken
-        is_viewed = self._in_place and current.dtype == plain.dtype
+        if self._in_place is None:
+            is_viewed = is_borrowed(current)
+        else:
+            is_viewed = path in self._in_place and current.dtype == plain.dtype
         # A new one keeps the layout, as of transposed images: a network's rounding depends on it.
-        is_kept = is_free and (is_viewed or is_borrowed(current))
-        array = current if is_kept else np.empty_like(current, plain.dtype)
+        array = current if is_free and is_viewed else np.empty_like(current, plain.dtype)
         array[...] = plain
         return array
 

@@ -177,6 +177,21 @@ class _OfAnEnv(Writer):
         return any(value is getattr(env, name, None) for name in ("model", "data"))
 
 
+class _Unwritten(_OfAnEnv):
+    def array(self, array: np.ndarray) -> Plain:
+        return None
+
+    def unknown(self, value: object, path: str) -> Plain:
+        return None
+
+
+def arrays_by_path(owner: object) -> dict[str, np.ndarray]:
+    """The very arrays of which `get_attributes` gives copies."""
+    walk = _Unwritten(owner)
+    walk.attributes(vars(owner))
+    return {path: x for path, x in walk._paths.values() if isinstance(x, np.ndarray)}
+
+
 def to_plain(value: object) -> Plain:
     return Writer(value).plain(value, "")
 

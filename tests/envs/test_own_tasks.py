@@ -97,6 +97,34 @@ def test_a_snapshot_holds_all_that_a_task_keeps(source, target):
         assert_equal([step[:4] for step in ours], [step[:4] for step in theirs])
 
 
+@pytest.mark.parametrize("back_end", ["batch", "dummy"])
+def test_an_array_that_a_task_has_replaced_is_not_written_into(back_end):
+    table = np.array([[1.0, 2.0], [3.0, 4.0]])
+
+    class Choosing(Cart):
+        gains, row = np.ones(2), 0
+
+        def setup(self, sim):
+            self.before = sim.qpos
+
+        def reset(self, sim, index, rng):
+            self.range = table[self.row]
+
+        def after_step(self, sim):
+            self.moved, self.before = sim.qpos - self.before, sim.qpos.copy()
+
+        def reward(self, sim):
+            return self.moved[:, 0] + self.range @ self.gains
+
+    first, second = (sm.make_vec_env(Choosing, 3, seed=0, vec_env=back_end) for _ in range(2))
+    task, actions = first.get_attr("task")[0], random_actions(first, 3)
+    task.row, task.gains = 1, np.array([5.0, 6.0])
+    first.reset(), whole_steps(first, actions)
+    sm.set_state(second, sm.get_state(first))
+    assert (table.tolist(), Choosing.gains.tolist()) == ([[1, 2], [3, 4]], [1, 1])
+    assert_equal(whole_steps(second, actions), whole_steps(first, actions))
+
+
 def test_a_copy_goes_on_as_the_env_does_and_leaves_it_alone():
     env = sm.make_env(Busy, seed=0)
     actions = random_actions(env, 25)

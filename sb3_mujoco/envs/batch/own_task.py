@@ -10,6 +10,7 @@ import mujoco
 import numpy as np
 
 from sb3_mujoco.attributes import (
+    arrays_by_path,
     changing_names,
     from_plain,
     get_attributes,
@@ -102,6 +103,7 @@ class OwnTask(TaskSimulator):
             self._levels: list[float] = [0] * count
             self._start(list(range(count)))  # Observations may need what only a reset sets.
             self.n_observations, privileged = self.observe().shape[1], self.privileged()
+        self._first_arrays = arrays_by_path(task)
         self.n_privileged = 0 if privileged is None else privileged.shape[1]
         low, high = self.control_ranges.T
         self._center, self._radius = (high + low) / 2, (high - low) / 2
@@ -205,7 +207,17 @@ class OwnTask(TaskSimulator):
             each.append({"simulation": simulation, "rng": rng, "level": level})
         with sim.unguarded():
             written = {name: field_of(sim.model, name).copy() for name in sim.written}
-        return each, {"task": get_attributes(self.task), "model": written}
+        replaced = sorted(arrays_by_path(self.task).keys() - self._lasting_arrays())
+        return each, {"task": get_attributes(self.task), "model": written, "replaced": replaced}
+
+    def _lasting_arrays(self) -> set[str]:
+        """The paths where the task has the memory that it began with, and perhaps views of it.
+
+        Elsewhere it replaces its arrays, as by a row of a constant table, which must stay as it is.
+        """
+        first = {path: x.__array_interface__ for path, x in self._first_arrays.items()}
+        now = arrays_by_path(self.task).items()
+        return {path for path, x in now if x.__array_interface__ == first.get(path)}
 
     def set_snapshot(self, each: list[Any], shared: dict[str, Any]) -> None:
         """The physics comes last, since an attribute may be a view of it."""
@@ -219,7 +231,8 @@ class OwnTask(TaskSimulator):
 
         for name in set(changing_names(task)) - set(shared["task"]):
             delattr(task, name)
-        set_attributes(task, shared["task"], in_place=True)
+        lasting = self._lasting_arrays().difference(shared["replaced"])
+        set_attributes(task, shared["task"], in_place=lasting)
         with sim.unguarded():
             for name in sim.written.union(shared["model"]):
                 set_field(sim.model, name, shared["model"].get(name, field_of(self.model, name)))
@@ -241,4 +254,4 @@ class OwnTask(TaskSimulator):
                 trial.act(np.zeros((count, len(self.control_ranges))))
                 trial.advance(None)
             attributes.append(get_attributes(trial.task))
-        return {"task": axes_that_follow(attributes, (2, 3)), "model": None}
+        return {"task": axes_that_follow(attributes, (2, 3)), "model": None, "replaced": None}

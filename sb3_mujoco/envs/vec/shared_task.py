@@ -8,7 +8,7 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
-from sb3_mujoco.attributes import from_plain, set_attributes, to_plain
+from sb3_mujoco.attributes import arrays_by_path, from_plain, set_attributes, to_plain
 from sb3_mujoco.attributes.digests import Digests
 from sb3_mujoco.envs.parts import axes_of_shared, on_all_parts, on_parts, part_sizes, simulator_of
 from sb3_mujoco.envs.protocols import has_workers
@@ -53,15 +53,18 @@ class SharedTask:
         if isinstance(value, _ATOMS) or callable(value):
             on_all_parts(self._venv, _call, "__setattr__", (name, value), {})
         else:
-            sizes = [self._venv.num_envs], part_sizes(self._venv)
-            shares = self._regrouped(name, [to_plain(value)], *sizes)
-            on_parts(self._venv, _set, [(name, share) for share in shares])
+            self._send(name, value, in_place=False)
+
+    def _send(self, name: str, value: object, *, in_place: bool) -> None:
+        sizes = [self._venv.num_envs], part_sizes(self._venv)
+        shares = self._regrouped(name, [to_plain(value)], *sizes)
+        on_parts(self._venv, _set, [(name, share, in_place) for share in shares])
 
     def send_changes(self) -> None:
         """An array that is kept for longer would be out of date, so it becomes read-only."""
         for name, (value, digest) in list(self._lent.items()):
             if Digests().of(value) != digest:
-                setattr(self, name, value)
+                self._send(name, value, in_place=True)
             if isinstance(value, np.ndarray):
                 value.flags.writeable = False
         self._lent.clear()
@@ -121,8 +124,9 @@ def _get(part: Any, name: str) -> tuple[bool, Any]:
     return (True, None) if callable(getattr(task, name)) else (False, to_plain(getattr(task, name)))
 
 
-def _set(part: Any, name: str, plain: Any) -> None:
-    set_attributes(simulator_of(part).task, {name: plain}, in_place=True)
+def _set(part: Any, name: str, plain: Any, in_place: bool) -> None:
+    task = simulator_of(part).task
+    set_attributes(task, {name: plain}, in_place=arrays_by_path(task) if in_place else ())
 
 
 def _call(part: Any, name: str, args: tuple[object, ...], kwargs: dict[str, object]) -> object:

@@ -95,7 +95,7 @@ def _part(envs: Sequence[_Layers], keys: Mapping[str, Any]) -> _Layers:
             late |= wrappers.pop()[1]
     rows = [_env(env[place][1], env[place + 1 :], late, keys) for env in envs]
     tasks = [row.pop("task") for row in rows]
-    shared = tasks[0] and {"task": _of_a_task(tasks)["attributes"], "model": {}}
+    shared = tasks[0] and {"task": _of_a_task(tasks)["attributes"], "model": {}, "replaced": []}
     return [*wrappers, ("episodes", {"each": _columns(rows), "shared": shared})]
 
 
