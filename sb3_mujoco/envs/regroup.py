@@ -13,6 +13,8 @@ import numpy as np
 from sb3_mujoco.errors import SnapshotError
 
 _UNKNOWN = "unknown"
+#: For a dict whose keys are the indices of the envs.
+_BY_INDEX = "by index"
 
 
 def axes_that_follow(values: Sequence[Any], counts: Sequence[int]) -> Any:
@@ -24,6 +26,8 @@ def axes_that_follow(values: Sequence[Any], counts: Sequence[int]) -> Any:
         following = [axis for axis, each in enumerate(lengths) if len(set(each)) > 1]
         return following[0] if [lengths[a] for a in following] == [tuple(counts)] else _UNKNOWN
     if all(isinstance(x, dict) for x in values):
+        if _have_indices_as_keys(values, counts):
+            return _BY_INDEX
         keys = (key for key in values[0] if all(key in x for x in values))
         return {key: axes_that_follow([x[key] for x in values], counts) for key in keys}
     if all(isinstance(x, list | tuple) for x in values):
@@ -44,6 +48,11 @@ def regroup(values: Sequence[Any], axes: Any, old: Sequence[int], new: Sequence[
         if any(_lengths(values, axis) == list(old) for axis in range(first.ndim)):
             raise _unmovable()
         return [first] * len(new)
+    if axes == _BY_INDEX:
+        if not _have_indices_as_keys(values, old):
+            raise _unmovable()
+        lists = [[x[index] for index in range(len(x))] for x in values]
+        return [dict(enumerate(x)) for x in regroup(lists, 0, old, new)]
     if isinstance(first, dict):
         if any(not isinstance(x, dict) or x.keys() != first.keys() for x in values):
             raise _unmovable()
@@ -67,6 +76,11 @@ def _inside(axes: Any, key: Any) -> Any:
     if isinstance(axes, list):
         return axes[min(key, len(axes) - 1)] if axes and isinstance(key, int) else _UNKNOWN
     return axes
+
+
+def _have_indices_as_keys(values: Sequence[Any], counts: Sequence[int]) -> bool:
+    pairs = zip(values, counts, strict=True)
+    return all(isinstance(x, dict) and x.keys() == set(range(count)) for x, count in pairs)
 
 
 def _lengths(values: Sequence[Any], axis: int) -> list[int | None]:

@@ -125,6 +125,28 @@ def test_an_array_that_a_task_has_replaced_is_not_written_into(back_end):
     assert_equal(whole_steps(second, actions), whole_steps(first, actions))
 
 
+@pytest.mark.parametrize("back_ends", [("batch", "dummy"), ("dummy", "batch")])
+def test_a_dict_by_index_and_an_array_of_the_class_move_between_back_ends(back_ends):
+    class Aiming(Cart):
+        direction = np.array([1.0, 0.0, 0.0])  # as long as the batch
+
+        def setup(self, sim):
+            self.goals = {}
+
+        def reset(self, sim, index, rng):
+            self.goals[index] = rng.random()
+
+        def reward(self, sim):
+            return np.array([self.goals[i] for i in range(sim.nsim)]) + self.direction.sum()
+
+    first, second = (sm.make_vec_env(Aiming, 3, seed=0, vec_env=name) for name in back_ends)
+    first.get_attr("task")[0].direction = np.array([2.0, 3.0, 0.0])
+    first.reset()
+    sm.set_state(second, sm.get_state(first))
+    goals = [np.random.default_rng(seed).random() for seed in range(3)]
+    np.testing.assert_allclose(second.step(np.zeros((3, 2)))[1], np.add(goals, 5), 1e-6)
+
+
 def test_a_copy_goes_on_as_the_env_does_and_leaves_it_alone():
     env = sm.make_env(Busy, seed=0)
     actions = random_actions(env, 25)

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -39,6 +40,7 @@ from sb3_mujoco.errors import ConfigError
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 _TRIAL_FRAMES = 3
+_CONTAINERS = (np.ndarray, dict, list, tuple)
 
 
 class Recipe(NamedTuple):
@@ -254,4 +256,6 @@ class OwnTask(TaskSimulator):
                 trial.act(np.zeros((count, len(self.control_ranges))))
                 trial.advance(None)
             attributes.append(get_attributes(trial.task))
-        return {"task": axes_that_follow(attributes, (2, 3)), "model": None, "replaced": None}
+        of_the_class = inspect.getmembers(self.recipe.cls, lambda x: isinstance(x, _CONTAINERS))
+        axes = {name: None for name, _ in of_the_class} | axes_that_follow(attributes, (2, 3))
+        return {"task": axes, "model": None, "replaced": None}
