@@ -204,6 +204,11 @@ MISTAKES = {
     "def success(self, sim): return sim.time < 1 or sim.time > 2": r"Mine.success\(\).*use &, \|",
     "def reset(self, sim, index, rng): sim.qvel[index] = np.nan": r"NaN",
     "def act(self, sim, controls): sim.qfrc_applied[:] = 1e15": "the physics diverges",
+    "def reset_many(self, sim, indices): sim.model.dof_damping[0] = sim.rngs[0].random()": (
+        r"reset_many\(\) changes sim.model.*sim.expand"
+    ),
+    "def info(self, sim): sim.qvel": r"info\(\) must return a dict",
+    "def control_ranges(self, model): return [[0, 1]] * 3": r"gives 3 actions.*Override act\(\)",
     "control_timestep = 0.012": r"not a multiple .* 0.005. Set it to 0.01 or 0.015",
     "control_timestep = 0.001": "Set it to 0.005,",
     "episode_length = 0": "episode_length: expected at least 1",

@@ -186,4 +186,9 @@ def control_ranges(task: Task, model: mujoco.MjModel) -> np.ndarray:
             f"control_ranges() returned the shape {ranges.shape}, and must give a finite lowest "
             f"and highest control for each action: the shape ({model.nu}, 2)."
         )
+    if len(ranges) not in (1, model.nu) and not overrides(type(task), "act"):
+        raise ConfigError(
+            f"control_ranges() gives {len(ranges)} actions, and the model has {model.nu} controls. "
+            "Override act() to turn the one into the other."
+        )
     return ranges

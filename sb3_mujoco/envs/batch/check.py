@@ -96,8 +96,15 @@ class _Trial:
         return explaining_errors(type(self._task))
 
     def _check_reset_of_one(self) -> None:
-        before = self._sim.state[1:].copy()
+        before, watched = self._sim.state[1:].copy(), self._sim.watched
+        shared_model = watched and watched.marked
         self._simulator.reset([Start(0)])
+        if watched and watched.marked != shared_model:
+            raise ConfigError(
+                f"{type(self._task).__name__}: reset_many() changes sim.model, and so simulations "
+                "that are in mid-episode. Write only the rows that it is given, as in "
+                'sim.expand("geom_size")[indices].'
+            )
         if not np.array_equal(before, self._sim.state[1:]):
             method = "reset_many" if overrides(type(self._task), "reset_many") else "reset"
             raise ConfigError(

@@ -161,6 +161,8 @@ class OwnTask(TaskSimulator):
         return super().infos()
 
     def _note(self, entries: Mapping[str, np.ndarray]) -> None:
+        if not isinstance(entries, Mapping):
+            raise ConfigError("info() must return a dict of arrays.")
         for key, values in entries.items():
             if np.shape(values)[:1] != (self.count,):
                 raise ConfigError(f"the entry '{key}' of info() needs a row for each simulation.")
