@@ -86,8 +86,11 @@ class Writer:
     def unknown(self, value: object, path: str) -> Plain:
         raise SnapshotError(
             f"{type(self.owner).__name__} keeps a {type(value).__name__} in `{path}`, which "
-            "cannot be saved. Give the class get_snapshot() and set_snapshot(snapshot) methods."
+            f"cannot be saved. {self.advice()}"
         )
+
+    def advice(self) -> str:
+        return "Give the class get_snapshot() and set_snapshot(snapshot) methods."
 
     def attributes(self, values: Mapping[Any, object], path: str = "") -> dict[Any, Plain]:
         return {key: self.plain(x, inside(path, key)) for key, x in values.items()}
@@ -155,6 +158,12 @@ class Writer:
 
 class _OfAnEnv(Writer):
     """Code is no state, and a simulation is saved by itself."""
+
+    def advice(self) -> str:
+        """Nothing asks a task for a snapshot."""
+        if isinstance(self.owner, gymnasium.Env | VecEnv):
+            return super().advice()
+        return "Keep its state in arrays, or if it never changes, make it a class attribute."
 
     def is_fixed(self, value: object) -> bool:
         if isinstance(value, np.ndarray):

@@ -1,6 +1,7 @@
 """A user's Task. Raw MuJoCo is the truth for one env, and that env for the batch."""
 
 import copy
+import re
 from pathlib import Path
 
 import mujoco
@@ -9,7 +10,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import sb3_mujoco as sm
-from sb3_mujoco.errors import ConfigError
+from sb3_mujoco.errors import ConfigError, SnapshotError
 from tests.support import assert_equal, random_actions, rollout, tiny, whole_steps
 from tests.user_tasks import XML, Busy, Cart
 
@@ -145,6 +146,16 @@ def test_a_dict_by_index_and_an_array_of_the_class_move_between_back_ends(back_e
     sm.set_state(second, sm.get_state(first))
     goals = [np.random.default_rng(seed).random() for seed in range(3)]
     np.testing.assert_allclose(second.step(np.zeros((3, 2)))[1], np.add(goals, 5), 1e-6)
+
+
+def test_what_a_task_cannot_save_gets_advice_that_works():
+    class Keeping(Cart):
+        def setup(self, sim):
+            self.pattern = re.compile("foot")
+
+    with pytest.raises(SnapshotError, match=r"`pattern`.*make it a class attribute"):
+        sm.get_state(sm.make_env(Keeping, seed=0))
+    assert sm.get_state(sm.make_env(type("Fixed", (Cart,), {"pattern": re.compile("foot")})))
 
 
 def test_a_copy_goes_on_as_the_env_does_and_leaves_it_alone():
