@@ -40,7 +40,7 @@ def on_all_parts(venv: VecEnv, function: Callable[..., Result], *arguments: obje
 
 def simulator_of(part: Any) -> Any:
     is_single = isinstance(part, gymnasium.Env)
-    return part.get_wrapper_attr("batch_simulator") if is_single else part.simulator
+    return (part.get_wrapper_attr("own_batch") if is_single else part).simulator
 
 
 def axes_of_shared(part: Any) -> Any:

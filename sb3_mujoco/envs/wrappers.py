@@ -22,7 +22,7 @@ class ReportEarlyEnds(gymnasium.Wrapper):
 
     def step(self, action: Any) -> Step[Any]:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        episodes = self._inside.episodes
+        episodes = self._inside.own_batch
         if terminated or truncated:
             reward = float(reward) + episodes.accounts.settle(0)
         # Atari wrappers report a lost life as an end, while the game and its return go on.

@@ -118,7 +118,7 @@ class _Recorder(gymnasium.Wrapper[Observation, np.ndarray, Observation, np.ndarr
         self._size, self._row = request.n_timesteps, 0
         self._now: dict[str, np.ndarray] = {}
         self._is_start = True
-        episodes, self._camera = env.get_wrapper_attr("episodes"), None
+        episodes, self._camera = env.get_wrapper_attr("own_batch"), None
         self.own_camera = episodes.camera
         if request.frames:
             if find_scene(env) is None:

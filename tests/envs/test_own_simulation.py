@@ -279,3 +279,20 @@ def test_a_closed_batch_frees_its_simulations_and_its_model(task):
     del venv, sim
     gc.collect()
     assert [each() for each in alive] == [None, None]
+
+
+def test_a_write_of_the_first_value_to_a_field_that_differs_is_not_lost_in_silence(play):
+    class Restored(Ball):
+        def after_step(self, sim):
+            sim.model.body_mass[1] = 1
+
+    with pytest.raises(ConfigError, match=r"after_step.*sim.expand"):
+        play(Restored, randomize=MASSES)
+
+
+def test_an_attribute_named_episodes_is_the_users_own():
+    class Counting(gymnasium.Wrapper):
+        episodes = 7
+
+    with closing(sm.make_vec_env(lambda: Counting(gymnasium.make("Pendulum-v1")), 2)) as venv:
+        assert venv.get_attr("episodes") == [7, 7]

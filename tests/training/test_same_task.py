@@ -94,6 +94,7 @@ def test_two_lengths_in_one_layer_are_refused():
 def test_a_run_of_an_earlier_format_keeps_the_length_that_it_was_scored_on():
     run = sm.train(tiny(episode_length=None, env_kwargs={"episode_length": 5}, n_timesteps=8))
     metadata = {**run.metadata, "format": 2}
+    del metadata["conventions"]
     metadata["hyperparameters"] |= {"episode_length": 7, "eval_env_kwargs": {"episode_length": 9}}
     (run.path / "run.json").write_text(json.dumps(metadata))
     run.config_file.write_text(yaml.safe_dump({metadata["env"]: metadata["hyperparameters"]}))

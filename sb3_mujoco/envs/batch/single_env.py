@@ -8,7 +8,7 @@ from stable_baselines3.common.monitor import Monitor
 
 from sb3_mujoco.envs.batch.episodes import Episodes
 from sb3_mujoco.envs.batch.rows import row
-from sb3_mujoco.envs.batch.simulator import Simulator, Start
+from sb3_mujoco.envs.batch.simulator import Start
 from sb3_mujoco.envs.step_types import Info, Step
 from sb3_mujoco.errors import InputError
 
@@ -25,7 +25,8 @@ class SingleEnv(Monitor):
         self, episodes: Episodes, index: int = 0, env: gymnasium.Env | None = None
     ) -> None:
         gymnasium.Wrapper.__init__(self, env or episodes.simulator.env(index))
-        self.episodes, self._index, self.metadata = episodes, index, episodes.metadata
+        # A name that a user's env or wrapper will not have: it is looked up through those.
+        self.own_batch, self._index, self.metadata = episodes, index, episodes.metadata
         self.observation_space, self.action_space = (
             episodes.observation_space,
             episodes.actions.space,
@@ -34,11 +35,11 @@ class SingleEnv(Monitor):
     def reset(  # type: ignore[override]
         self, *, seed: int | None = None, options: Info | None = None
     ) -> tuple[Any, Info]:
-        observations, (info,) = self.episodes.reset([Start(self._index, seed, options)])
+        observations, (info,) = self.own_batch.reset([Start(self._index, seed, options)])
         return row(observations, 0), info
 
     def step(self, action: Any) -> Step[Any]:
-        episodes = self.episodes
+        episodes = self.own_batch
         if episodes.count > 1:
             raise InputError("The envs of a batch step together. Use vec_env `dummy` for this.")
         if episodes.is_over[0]:
@@ -48,41 +49,36 @@ class SingleEnv(Monitor):
         return row(observations, 0), rewards.item(), terminated, truncated, info
 
     def render(self) -> Any:
-        return self.episodes.look_at(self._index).render()
+        return self.own_batch.look_at(self._index).render()
 
     def close(self) -> None:
-        self.episodes.simulator.close()
-
-    @property
-    def batch_simulator(self) -> Simulator:
-        """It is looked up through a user's wrappers, so it has a name that they will not have."""
-        return self.episodes.simulator
+        self.own_batch.simulator.close()
 
     @property
     def scene(self) -> Any:
         """It draws this env as it is now. An env without MuJoCo has no such attribute."""
-        return self.episodes.look_at(self._index).get_wrapper_attr("scene")
+        return self.own_batch.look_at(self._index).get_wrapper_attr("scene")
 
     def get_snapshot(self) -> object:
-        return self.episodes.get_snapshot()
+        return self.own_batch.get_snapshot()
 
     def set_snapshot(self, snapshot: Any) -> None:
-        self.episodes.set_snapshot(snapshot)
+        self.own_batch.set_snapshot(snapshot)
 
     def get_episode_rewards(self) -> list[float]:
-        return self.episodes.accounts.finished_in(self._index)[:, 0].tolist()
+        return self.own_batch.accounts.finished_in(self._index)[:, 0].tolist()
 
     def get_episode_lengths(self) -> list[int]:
-        return self.episodes.accounts.finished_in(self._index)[:, 1].astype(int).tolist()
+        return self.own_batch.accounts.finished_in(self._index)[:, 1].astype(int).tolist()
 
     def get_episode_times(self) -> list[float]:
-        return self.episodes.accounts.finished_in(self._index)[:, 2].tolist()
+        return self.own_batch.accounts.finished_in(self._index)[:, 2].tolist()
 
     def get_total_steps(self) -> int:
-        is_over = self.episodes.is_over[self._index]
+        is_over = self.own_batch.is_over[self._index]
         return sum(self.get_episode_lengths()) + (
-            0 if is_over else self.episodes.length(self._index)
+            0 if is_over else self.own_batch.length(self._index)
         )
 
     def __deepcopy__(self, memo: dict[int, object]) -> "SingleEnv":
-        return SingleEnv(copy.deepcopy(self.episodes, memo), self._index)
+        return SingleEnv(copy.deepcopy(self.own_batch, memo), self._index)

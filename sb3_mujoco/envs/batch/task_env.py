@@ -113,7 +113,7 @@ class TaskEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         return self._without_options.reset(seed=seed, options=options)
 
     def step(self, action: np.ndarray) -> Step[np.ndarray]:
-        self._without_options.episodes.is_over[:] = False  # A wrapper may have reset it.
+        self._without_options.own_batch.is_over[:] = False  # A wrapper may have reset it.
         *results, info = self._without_options.step(action)
         info.pop("episode", None)
         return (*results, info)  # type: ignore[return-value]

@@ -84,7 +84,10 @@ class _Differing(np.lib.mixins.NDArrayOperatorsMixin):
         return _guarded(self._name, self._values[key], self._differs[key])
 
     def __setitem__(self, key: Any, values: Any) -> None:
+        before = self._values[key].copy()
         self._values[key] = values
+        if (self._differs[key] & (self._values[key] == before)).any():  # It would go unnoticed.
+            _refuse(self._name)
 
     def __array__(self, *_: object, **__: object) -> NoReturn:
         _refuse(self._name)
@@ -133,6 +136,6 @@ def _fields_ending_with(attribute: str) -> list[str]:
 
 def _refuse(name: str) -> NoReturn:
     raise ConfigError(
-        f"sim.model.{name} differs between the simulations, so it has no one value here. Read "
+        f"sim.model.{name} differs between the simulations, so it has no one value here. Use "
         f'sim.expand("{name}"), which has a row for each, or copy the first value in setup().'
     )
