@@ -4,6 +4,8 @@
 default: &default
   n_timesteps: 1e6
   learning_rate: cos_3e-4_1.5e-4
+  delay_schedule: true
+  precision: fp32
 
 # The MuJoCo tasks of Gymnasium, your own, and those of dm_control.
 "*-v[45]": *default

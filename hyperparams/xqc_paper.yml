@@ -5,8 +5,9 @@ default: &default
   n_timesteps: 1e6
   learning_rate: lin_3e-4_3e-5
   gamma: 0.995
-  # The authors move the actor's statistics by 0.01 at every gradient step. We do so at every third.
-  policy_kwargs: {net_arch: {pi: [256, 256, 256, 256], qf: [512, 512, 512, 512]}, actor_momentum: 0.03}
+  delay_schedule: true
+  precision: fp32
+  policy_kwargs: {net_arch: {pi: [256, 256, 256, 256], qf: [512, 512, 512, 512]}}
 
 # Gymnasium's MuJoCo tasks, and your own.
 "*-v[45]": *default

@@ -41,7 +41,7 @@ LIMIT = Range(0, math.inf, excludes_low=True)
 WIDTH, REPEATS = Range(1, 16_384), Range(1, 10_000)
 #: Of the keys that mean the same in every algorithm that has them.
 COMMON_RANGES = {
-    **dict.fromkeys(("gamma", "tau", "gae_lambda"), SHARE),
+    **dict.fromkeys(("gamma", "tau", "gae_lambda", "recent_share"), SHARE),
     **dict.fromkeys(("exploration_initial_eps", "exploration_final_eps"), SHARE),
     **dict.fromkeys(("ent_coef", "vf_coef", "clip_mean"), WEIGHT),
     **dict.fromkeys(("ent_coef_start", "exploration_fraction"), POSITIVE),
@@ -52,6 +52,7 @@ COMMON_RANGES = {
     **dict.fromkeys(("net_arch", "n_quantiles"), WIDTH),
     **dict.fromkeys(("batch_size", "n_steps", "train_freq"), Range(1, 10**7)),
     "kept_share": Range(0, 0.9),
+    "recent_span": Range(0, 1, excludes_low=True),
     "n_critics": Range(1, 1000),
     "n_epochs": REPEATS,
     "gradient_steps": Range(-1, 10**6),

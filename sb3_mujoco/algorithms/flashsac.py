@@ -8,13 +8,15 @@ import math
 from functools import partial
 from typing import Any, ClassVar
 
+import torch
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
-from torch import nn
+from torch import Tensor, nn
 
 from sb3_mujoco.algorithms.base.categorical import CategoricalSAC
 from sb3_mujoco.algorithms.nn.categorical_policy import CategoricalPolicy
-from sb3_mujoco.algorithms.nn.normalized_layers import BatchNorm, Residual
+from sb3_mujoco.algorithms.nn.normalized_layers import BatchNorm, Residual, with_batch_statistics
+from sb3_mujoco.algorithms.replay.transitions import Transitions
 
 _EXPANSION = 4
 #: That of a normal distribution with a standard deviation of 0.15.
@@ -79,3 +81,11 @@ class FlashSAC(CategoricalSAC):
             fit_returns=fit_returns,
             **kwargs,
         )
+
+    def gradient_step(self, batch: Transitions) -> dict[str, Tensor]:
+        batch, log = self.in_rows(batch), {}
+        if self._n_updates % self.policy_delay == 0:
+            both = torch.cat((batch.observations, batch.next_observations))
+            head = with_batch_statistics(self.policy.actor, both)[: len(batch.actions)]
+            log = self.step_actor(batch, head)
+        return log | self.step_critics(batch)

@@ -5,7 +5,7 @@ Haarnoja et al., "Soft Actor-Critic Algorithms and Applications", arXiv 1812.059
 
 import logging
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import stable_baselines3 as sb3
 import torch
@@ -20,9 +20,6 @@ from sb3_mujoco.errors import ConfigError
 
 logger = logging.getLogger(__name__)
 
-#: What SB3's own update does where ours has a key.
-AS_IN_SB3 = {"policy_delay": 1, "critic_reduction": "min"}
-
 
 class SAC(SoftActorCritic, sb3.SAC):
     """SB3's SAC, with all its arguments, `precision` and `fast`. Its models load in stock SB3.
@@ -32,6 +29,7 @@ class SAC(SoftActorCritic, sb3.SAC):
     """
 
     privileged_policies = SACPolicy, PrivilegedSACPolicy
+    as_in_sb3: ClassVar = {"policy_delay": 1, "critic_reduction": "min", "recent_share": 0.0}
 
     def __init__(
         self,

@@ -28,6 +28,7 @@ _CATEGORICAL_RANGES = {
     "batch_size": _BATCH_WITH_STATISTICS,
     "n_atoms": Range(2, 16_384),
     "hold_noise": REPEATS,
+    "entropy_drop": Range(0, 1000),
     "actor_average": COUNT_OR_NONE,
     "target_entropy_per_action": Range(-1000, 1000),
 }

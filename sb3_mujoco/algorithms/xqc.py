@@ -1,4 +1,4 @@
-"""XQC: the categorical core, on plain networks with a BatchNorm before each activation.
+"""XQC: the categorical core, on plain networks with a normalization before each activation.
 
 Palenicek, Vogt, Watson, Posner and Peters, "XQC: Well-conditioned Optimization Accelerates Deep
 Reinforcement Learning", arXiv 2509.25174.
@@ -6,27 +6,48 @@ Reinforcement Learning", arXiv 2509.25174.
 
 import itertools
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
-from torch import nn
+from torch import Tensor, nn
 
 from sb3_mujoco.algorithms.base.categorical import CategoricalSAC
 from sb3_mujoco.algorithms.nn.categorical_policy import CategoricalPolicy
-from sb3_mujoco.algorithms.nn.normalized_layers import BatchNorm
+from sb3_mujoco.algorithms.nn.normalized_layers import BatchNorm, RunningNorm, with_batch_statistics
+from sb3_mujoco.algorithms.replay.transitions import Transitions
+
+_EPS = 1e-3
 
 
 class XQCPolicy(CategoricalPolicy):
+    """:param norm: `batch` is the paper's. With `layer`, each row is normalized by itself, which
+    needs half the arithmetic and adds no noise to the values.
+    """
+
     default_net_arch: ClassVar = {"pi": [256] * 4, "qf": [512] * 4}
     squashes_log_std = False
 
+    def __init__(
+        self, *args: Any, norm: Literal["batch", "layer"] = "batch", **kwargs: Any
+    ) -> None:
+        if norm not in ("batch", "layer"):
+            raise ValueError(f"norm must be batch or layer, not {norm!r}.")
+        self.norm, self.has_batch_norm = norm, norm == "batch"
+        super().__init__(*args, **kwargs)
+
     def trunk(self, n_inputs: int, widths: list[int], momentum: float) -> list[nn.Module]:
-        norm = partial(BatchNorm, eps=1e-3, momentum=momentum, keeps_length=False)
+        norm = partial(BatchNorm, eps=_EPS, momentum=momentum, keeps_length=False)
         # The next BatchNorm would undo a shift, and Adam would follow its gradient's rounding.
-        layers: list[nn.Module] = [norm(n_inputs, shifts=False)]
+        layers: list[nn.Module] = [
+            norm(n_inputs, shifts=False) if self.has_batch_norm else RunningNorm(n_inputs, _EPS)
+        ]
         for before, width in itertools.pairwise([n_inputs, *widths]):
-            layers += [nn.Linear(before, width, bias=False), norm(width), self.activation_fn()]
+            layers += [
+                nn.Linear(before, width, bias=not self.has_batch_norm),
+                norm(width) if self.has_batch_norm else nn.LayerNorm(width),
+                self.activation_fn(),
+            ]
         return layers
 
 
@@ -71,3 +92,11 @@ class XQC(CategoricalSAC):
             fit_returns=fit_returns,
             **kwargs,
         )
+
+    def gradient_step(self, batch: Transitions) -> dict[str, Tensor]:
+        batch = self.in_rows(batch)
+        log = self.step_critics(batch)
+        is_due = self._n_updates % self.policy_delay == 0
+        if is_due or self.policy.has_batch_norm:  # Its running statistics move at every step.
+            head = with_batch_statistics(self.policy.actor, batch.observations)
+        return log | self.step_actor(batch, head) if is_due else log

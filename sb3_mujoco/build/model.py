@@ -20,7 +20,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from sb3_mujoco.algorithms.base.categorical import CategoricalSAC
 from sb3_mujoco.algorithms.replay.choice import frame_buffer_for
 from sb3_mujoco.algorithms.replay.n_step import NStepDictReplayBuffer
-from sb3_mujoco.algorithms.sac import AS_IN_SB3, SAC
+from sb3_mujoco.algorithms.sac import SAC
 from sb3_mujoco.algorithms.table import ALGORITHMS
 from sb3_mujoco.build.envs import build_training_env, with_one_env
 from sb3_mujoco.build.hardware import device_of
@@ -71,7 +71,7 @@ def build_model(plan: Plan, env: VecEnv) -> BaseAlgorithm:
     if isinstance(model, CategoricalSAC):
         model._returns.is_guarded = config.conventions.guarded_scale
     if isinstance(model, SAC) and not config.conventions.sac_keys_apply:
-        vars(model).update(AS_IN_SB3)
+        vars(model).update(SAC.as_in_sb3)
     return model
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from stable_baselines3.common.policies import BasePolicy
 
+from sb3_mujoco.algorithms.base.compiled import Compiled
 from sb3_mujoco.algorithms.description import Kind
-from sb3_mujoco.algorithms.sac import AS_IN_SB3, SAC
 from sb3_mujoco.config.arguments import Converter, defaults, error_prefix, parameters
 from sb3_mujoco.config.schema import Config, Hyperparameters
 from sb3_mujoco.config.sections import locate
@@ -63,10 +63,10 @@ def check_algorithm_keys(config: Config, algorithm: FoundAlgorithm, *, has_run: 
         )
     if (
         not kwargs.get("fast", True)
-        and issubclass(algorithm.cls, SAC)
+        and issubclass(algorithm.cls, Compiled)
         and algorithm.cls.can_run_sb3()
     ):
-        kwargs |= _as_in_sb3(kwargs)
+        kwargs |= _as_in_sb3(kwargs, algorithm.cls.as_in_sb3)
     _check_combinations(config, algorithm, kwargs)
     config = config.model_copy(update={"algo_kwargs": to_frozen(kwargs)})
     if not has_run:
@@ -74,9 +74,9 @@ def check_algorithm_keys(config: Config, algorithm: FoundAlgorithm, *, has_run: 
     return config
 
 
-def _as_in_sb3(kwargs: dict[str, Any]) -> dict[str, Any]:
+def _as_in_sb3(kwargs: dict[str, Any], sb3s: dict[str, object]) -> dict[str, Any]:
     """So that the run records the values that really apply."""
-    changes = {key: value for key, value in AS_IN_SB3.items() if kwargs.get(key, value) != value}
+    changes = {key: value for key, value in sb3s.items() if kwargs.get(key, value) != value}
     if changes:
         listed = " and ".join(f"{key} is {value}" for key, value in changes.items())
         logger.warning("With `fast: false`, SB3's own update runs, in which %s.", listed)

@@ -6,6 +6,7 @@ import math
 import numpy as np
 import pytest
 import torch
+from stable_baselines3.common.utils import LinearSchedule
 from torch import nn
 from torch.distributions import Normal, TanhTransform, TransformedDistribution
 
@@ -23,9 +24,10 @@ from tests.user_code import Goal
 both = pytest.mark.parametrize("cls", [sm.XQC, sm.FlashSAC])
 
 
-def build(cls, widths=(19, 11), n_critics=2, **changes):
+def build(cls, widths=(19, 11), n_critics=2, norm=None, **changes):
     settings = {"learning_starts": 40, "batch_size": 21, "n_steps": 2, "precision": "fp32"}
     shape = {"net_arch": list(widths), "n_critics": n_critics, "n_atoms": 31}
+    shape |= {"norm": norm} if norm else {}
     env = sm.make_vec_env("Hopper-v5", 2, episode_length=15)
     return cls("MlpPolicy", env, seed=0, device="cpu", policy_kwargs=shape, **settings | changes)
 
@@ -70,9 +72,11 @@ def test_each_compiled_step_is_autograds_with_the_running_statistics(cls, n_crit
         np.testing.assert_allclose(*actions, atol=1e-4)
 
 
-@both
-def test_a_whole_compiled_run_is_autograds(cls):
-    ours, theirs = (build(cls, fast=fast, gradient_steps=3).learn(56) for fast in (True, False))
+@pytest.mark.parametrize(("cls", "norm"), [(sm.XQC, None), (sm.XQC, "layer"), (sm.FlashSAC, None)])
+def test_a_whole_compiled_run_is_autograds(cls, norm):
+    ours, theirs = (
+        build(cls, norm=norm, fast=fast, gradient_steps=3).learn(56) for fast in (True, False)
+    )
     np.testing.assert_allclose(*(m.replay_buffer.actions[:28] for m in (ours, theirs)), atol=1e-3)
     torch.testing.assert_close(state_of(ours)[0], state_of(theirs)[0], atol=1e-3, rtol=1e-3)
 
@@ -112,6 +116,44 @@ def test_weights_keep_their_length_and_the_targets_do_not(cls, fast):
             is_kept = weights.square().sum().item() == pytest.approx(weights.shape[-1], rel=1e-5)
             assert is_kept == (cls is sm.FlashSAC)
     assert policy.target_critics[0][1].weight.norm(dim=1).max() < 0.9999
+
+
+def test_with_layer_norms_the_inputs_are_scaled_as_the_buffer_is_and_the_targets_alike():
+    model = build(sm.XQC, norm="layer", learning_starts=200).learn(200)
+    model.train(400, 21)
+    policy, stored = model.policy, model.replay_buffer.observations[:100].reshape(-1, 11)
+    for norm in (policy.actor[0], policy.critics[1][0], policy.target_critics[1][0]):
+        assert (abs(norm.running_mean[:11].numpy() - stored.mean(0)) < 0.1 * stored.std(0)).all()
+        np.testing.assert_allclose(norm.running_variance[:11], stored.var(0), rtol=0.2)
+    torch.testing.assert_close(
+        policy.target_critics[0][0].state_dict(), policy.critics[0][0].state_dict()
+    )
+
+
+def test_the_temperature_aims_at_an_entropy_that_falls():
+    def surplus(**keys):
+        model = build(sm.XQC, policy_delay=1, learning_rate=0, **keys).learn(50)
+        log = model.logger.name_to_value
+        return log["train/ent_coef_loss"] / log["train/ent_coef"]
+
+    assert surplus(entropy_drop=2) - surplus() == pytest.approx(2 * 3, rel=1e-4)
+
+
+def test_a_delayed_schedule_ends_where_that_of_xqcs_authors_does():
+    model = build(sm.XQC, learning_rate=LinearSchedule(3e-4, 3e-5, 1), delay_schedule=True)
+    rates = {k: x.param_groups[0]["lr"] for k, x in model.learn(50).policy.optimizers().items()}
+    ends = {"actor_optimizer": 2.1e-4, "critic_optimizer": 3e-5, "ent_coef_optimizer": 2.1e-4}
+    assert rates == pytest.approx(ends)
+
+
+@pytest.mark.parametrize("cls", [sm.XQC, sm.FlashSAC])
+def test_the_actors_statistics_move_as_in_the_authors_code(cls):
+    """XQC's at each step. FlashSAC's at each of the actor's, and with the next observations."""
+    model = build(cls, policy_delay=2, n_steps=1).learn(40)
+    model.replay_buffer.observations[:], model.replay_buffer.next_observations[:] = 1, 3
+    model.train(6, 21)
+    mean = 1 - 0.99**6 if cls is sm.XQC else 2 * (1 - 0.99**3)
+    np.testing.assert_allclose(model.policy.actor[0].mean, mean, rtol=1e-5)
 
 
 def test_returns_are_shared_between_their_two_atoms():

@@ -1,7 +1,7 @@
 """The core of XQC and FlashSAC: SAC, with critics that learn a distribution of returns.
 
 Four things keep it stable where SAC is not: a cross-entropy loss, rewards that are scaled to the
-critics' atoms, BatchNorm, and weights that keep their length.
+critics' atoms, normalized layers, and weights that keep their length.
 """
 
 import math
@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.noise import ActionNoise
+from stable_baselines3.common.utils import update_learning_rate
 from torch import Tensor
 
 from sb3_mujoco.algorithms.base.autograd import AutogradAlgorithm
@@ -18,7 +19,7 @@ from sb3_mujoco.algorithms.base.held_noise import HeldNoise
 from sb3_mujoco.algorithms.base.off_policy import OffPolicy
 from sb3_mujoco.algorithms.base.return_scale import ReturnScale
 from sb3_mujoco.algorithms.nn.categorical_policy import VALUE_LIMIT, CategoricalPolicy
-from sb3_mujoco.algorithms.nn.normalized_layers import project_weights, with_batch_statistics
+from sb3_mujoco.algorithms.nn.normalized_layers import project_weights
 from sb3_mujoco.algorithms.nn.training import minimize, move_target
 from sb3_mujoco.algorithms.replay.slots import Slot
 from sb3_mujoco.algorithms.replay.transitions import Transitions
@@ -37,6 +38,9 @@ class CategoricalSAC(AutogradAlgorithm):
     :param ent_coef_start: the temperature's first value.
     :param actor_average: deterministic actions come from the actor's weights averaged over so many
         gradient steps, or over the last twentieth of all so far. With 0 they come from the latest.
+    :param entropy_drop: `target_entropy_per_action` falls by so much in the course of the run.
+    :param delay_schedule: the actor and the temperature follow the learning rate's schedule by
+        their own steps, and so get only 1 / `policy_delay` of the way through it.
     """
 
     resume_attributes = (
@@ -58,6 +62,8 @@ class CategoricalSAC(AutogradAlgorithm):
         fit_returns: bool,
         ent_coef_start: float = 0.01,
         actor_average: int = 0,
+        entropy_drop: float = 0.0,
+        delay_schedule: bool = False,
         **kwargs: Any,
     ) -> None:
         if ent_coef_start <= 0:
@@ -66,33 +72,37 @@ class CategoricalSAC(AutogradAlgorithm):
         self.hold_noise, self.fit_returns = hold_noise, fit_returns
         self.ent_coef_start, self.actor_average = ent_coef_start, actor_average
         self._returns, self._exploration, self._averaged_at = ReturnScale(), HeldNoise(), 0
-        self._divisor = 1.0
+        self.entropy_drop, self.delay_schedule = entropy_drop, delay_schedule
+        self._divisor, self._target_entropy = 1.0, 0.0
         super().__init__(*args, **kwargs)
 
-    def gradient_step(self, batch: Transitions) -> dict[str, Tensor]:
-        policy = self.policy
-        batch = batch._replace(
-            observations=policy.as_rows(batch.observations),
+    def in_rows(self, batch: Transitions) -> Transitions:
+        """With flat observations, and rewards that are scaled to the atoms."""
+        return batch._replace(
+            observations=self.policy.as_rows(batch.observations),
             rewards=batch.rewards / self._divisor,
-            next_observations=policy.as_rows(batch.next_observations),
+            next_observations=self.policy.as_rows(batch.next_observations),
         )
-        log = {"critic_loss": self.critic_loss(batch)}
-        minimize((log["critic_loss"], policy.critic_optimizer))
-        project_weights(policy.critics)
-        move_target(policy.target_critics, policy.critics, self.tau, copied=None)
-        if self._n_updates % self.policy_delay == 0:
-            head = with_batch_statistics(policy.actor, batch.observations)
-            actions, log_prob = policy.sample(head, torch.randn_like(batch.actions))
-            log["actor_loss"] = self.actor_loss(batch, actions, log_prob)
-            minimize((log["actor_loss"], policy.actor_optimizer))
-            project_weights(policy.actor)
 
-            target_entropy = self.target_entropy_per_action * policy.n_actions
-            surplus = -log_prob.detach().mean() - target_entropy
-            log["ent_coef"] = policy.log_ent_coef.exp().sum()
-            log["ent_coef_loss"] = log["ent_coef"] * surplus
-            minimize((log["ent_coef_loss"], policy.ent_coef_optimizer))
-        return log
+    def step_critics(self, batch: Transitions) -> dict[str, Tensor]:
+        policy, loss = self.policy, self.critic_loss(batch)
+        minimize((loss, policy.critic_optimizer))
+        project_weights(policy.critics)
+        move_target(policy.target_critics, policy.critics, self.tau)
+        return {"critic_loss": loss}
+
+    def step_actor(self, batch: Transitions, head: Tensor) -> dict[str, Tensor]:
+        """And the temperature. `head` is the actor's output for the batch's observations."""
+        policy = self.policy
+        actions, log_prob = policy.sample(head, torch.randn_like(batch.actions))
+        loss = self.actor_loss(batch, actions, log_prob)
+        minimize((loss, policy.actor_optimizer))
+        project_weights(policy.actor)
+
+        surplus = -log_prob.detach().mean() - self._target_entropy
+        ent_coef = policy.log_ent_coef.exp().sum()
+        minimize((ent_coef_loss := ent_coef * surplus, policy.ent_coef_optimizer))
+        return {"actor_loss": loss, "ent_coef": ent_coef, "ent_coef_loss": ent_coef_loss}
 
     def critic_loss(self, batch: Transitions) -> Tensor:
         """Each critic's cross-entropy against r + bootstrap (Z' - alpha log_prob')."""
@@ -103,12 +113,12 @@ class CategoricalSAC(AutogradAlgorithm):
             # As one batch, so that BatchNorm treats the old actions and the actor's alike.
             now = torch.cat((batch.observations, batch.actions), 1)
             both = torch.cat((now, torch.cat((batch.next_observations, next_actions), 1)))
-            later = _logits(policy.target_critics, both, slice(size, None)).softmax(2)
+            later = policy.logits(policy.target_critics, both, slice(size, None)).softmax(2)
             worst = (later * policy.atoms).sum(2, keepdim=True).argmin(0, keepdim=True)
             lowest = later.take_along_dim(worst, 0)[0]
             soft_atoms = policy.atoms - policy.log_ent_coef.exp() * log_prob
             targets = onto_atoms(lowest, batch.rewards + batch.bootstrap * soft_atoms)
-        log_p = _logits(policy.critics, both, slice(size)).log_softmax(2)
+        log_p = policy.logits(policy.critics, both, slice(size)).log_softmax(2)
         return batch.weighted_mean(-(targets * log_p).sum((0, 2))[:, None])
 
     def actor_loss(self, batch: Transitions, actions: Tensor, log_prob: Tensor) -> Tensor:
@@ -119,8 +129,17 @@ class CategoricalSAC(AutogradAlgorithm):
 
     def train(self, gradient_steps: int, batch_size: int = 64) -> None:
         self._divisor = self._reward_divisor()
+        fallen = self.entropy_drop * (1 - max(self._current_progress_remaining, 0))
+        self._target_entropy = (self.target_entropy_per_action - fallen) * self.policy.n_actions
         super().train(gradient_steps, batch_size)
         self._average_the_actor()
+
+    def _update_learning_rate(self, optimizers: Any) -> None:
+        super()._update_learning_rate(optimizers)
+        if self.delay_schedule:
+            rate = self.lr_schedule(1 - (1 - self._current_progress_remaining) / self.policy_delay)
+            for optimizer in (self.policy.actor_optimizer, self.policy.ent_coef_optimizer):
+                update_learning_rate(optimizer, rate)
 
     def _reward_divisor(self) -> float:
         fits = self._returns.is_guarded or self.fit_returns
@@ -171,12 +190,7 @@ class CategoricalSAC(AutogradAlgorithm):
         super().dump_logs()
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_divisor", "_noise"]
-
-
-def _logits(critics: Any, x: Tensor, rows: slice) -> Tensor:
-    """For those `rows`. All of x counts for the statistics."""
-    return torch.stack([each[-1](with_batch_statistics(each[:-1], x)[rows]) for each in critics])
+        return [*super()._excluded_save_params(), "_divisor", "_target_entropy", "_noise"]
 
 
 def onto_atoms(probabilities: Tensor, returns: Tensor) -> Tensor:

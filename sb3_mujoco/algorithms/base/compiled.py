@@ -34,6 +34,8 @@ class Compiled(BaseAlgorithm):
     privileged_policies: ClassVar[tuple[type[BasePolicy], type[BasePolicy]] | None] = None
     #: False for an agent that SB3 has no update for.
     has_stock_update: ClassVar[bool] = True
+    #: What SB3's own update does where ours has a key.
+    as_in_sb3: ClassVar[dict[str, object]] = {}
 
     def __init__(
         self,

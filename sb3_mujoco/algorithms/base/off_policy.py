@@ -2,7 +2,7 @@
 
 import logging
 from contextlib import nullcontext
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -19,23 +19,40 @@ from sb3_mujoco.algorithms.base.finite import require_finite_step
 from sb3_mujoco.algorithms.replay.capacity import reserve_capacity
 from sb3_mujoco.algorithms.replay.choice import frame_buffer_for
 from sb3_mujoco.algorithms.replay.frame_buffer import FrameReplayBuffer
+from sb3_mujoco.algorithms.replay.recency import RecentDraws
 from sb3_mujoco.algorithms.replay.retention import block_starts, choose_next_place, why_not_kept
-from sb3_mujoco.algorithms.replay.sampler import Sampler
+from sb3_mujoco.algorithms.replay.sampler import Sampler, draws_by_itself
 
 logger = logging.getLogger(__name__)
 
 
 class OffPolicy(Compiled, OffPolicyAlgorithm):
-    """:param kept_share: the share of a full replay buffer that samples the whole run so far."""
+    """:param kept_share: the share of a full replay buffer that samples the whole run so far.
+    :param recent_share: the share of each batch that is drawn from the newest transitions.
+    :param recent_span: the mean age of those, as a share of all stored transitions.
+    """
 
+    as_in_sb3: ClassVar[dict[str, object]] = {"recent_share": 0.0}
     _batches: Sampler | None = None
     #: Of the gradient step under way, among those of one call of `train`.
     _index_in_train = 0
 
-    def __init__(self, *args: Any, kept_share: float = 0.0, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        *args: Any,
+        kept_share: float = 0.0,
+        recent_share: float = 0.0,
+        recent_span: float = 0.1,
+        **kwargs: Any,
+    ) -> None:
         if not 0 <= kept_share < 1:
             raise ValueError(f"kept_share must be at least 0 and below 1, got {kept_share}.")
-        self.kept_share = kept_share
+        if not (0 <= recent_share <= 1 and 0 < recent_span <= 1):
+            raise ValueError(
+                "recent_share and recent_span must be between 0 and 1, and the span above 0. "
+                f"Got {recent_share} and {recent_span}."
+            )
+        self.kept_share, self.recent_share, self.recent_span = kept_share, recent_share, recent_span
         super().__init__(*args, **kwargs)
 
     def scheduled_optimizers(self) -> list[torch.optim.Optimizer]:
@@ -50,8 +67,9 @@ class OffPolicy(Compiled, OffPolicyAlgorithm):
         self._update_learning_rate(self.scheduled_optimizers())
         if self._batches is None or not self._batches.serves(self.replay_buffer, batch_size):
             self._batches = Sampler(self.replay_buffer, batch_size, self.device)
-        batches = self._batches
-        batches.catch_up(self.num_timesteps, self.gamma, self._vec_normalize_env)
+        batches, share = self._batches, self.recent_share
+        recent = RecentDraws(self.replay_buffer, share, self.recent_span) if share else None
+        batches.catch_up(self.num_timesteps, self.gamma, self._vec_normalize_env, recent)
         for index in range(gradient_steps):
             self._n_updates += 1
             self._index_in_train = index
@@ -126,12 +144,16 @@ class OffPolicy(Compiled, OffPolicyAlgorithm):
     def _setup_model(self) -> None:
         with nullcontext() if self._runs_sb3() else frame_buffer_for(self):
             super()._setup_model()
-        if self.kept_share and self.replay_buffer is not None:
-            if obstacle := why_not_kept(self.replay_buffer):
-                logger.info("kept_share is not used: with %s, the oldest rows go.", obstacle)
-                self.kept_share = 0.0
-            else:
-                block_starts(self.replay_buffer)
+        buffer = self.replay_buffer
+        assert buffer is not None
+        if self.kept_share and (obstacle := why_not_kept(buffer)):
+            logger.info("kept_share is not used: with %s, the oldest rows go.", obstacle)
+            self.kept_share = 0.0
+        if self.kept_share:
+            block_starts(buffer)
+        if self.recent_share and (self._runs_sb3() or draws_by_itself(buffer)):
+            logger.info("recent_share is not used: %s draws the batches.", type(buffer).__name__)
+            self.recent_share = 0.0
 
     def _step_on_batch(self) -> Log:
         assert self._batches is not None

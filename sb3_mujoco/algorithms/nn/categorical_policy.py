@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sb3_mujoco.algorithms.nn.autograd_policy import AutogradPolicy
-from sb3_mujoco.algorithms.nn.normalized_layers import project_weights
+from sb3_mujoco.algorithms.nn.normalized_layers import project_weights, with_batch_statistics
 from sb3_mujoco.algorithms.nn.privileged_policies import ActorFeatures
 from sb3_mujoco.algorithms.nn.training import frozen_copy
 from sb3_mujoco.compiler.torch_threads import torch_threads
@@ -34,6 +34,7 @@ class CategoricalPolicy(AutogradPolicy):
     default_net_arch: ClassVar[dict[str, list[int]]]
     #: Whether a tanh keeps the log-stds within their bounds, or they are clipped.
     squashes_log_std: ClassVar[bool]
+    has_batch_norm = True
 
     def __init__(
         self,
@@ -91,6 +92,13 @@ class CategoricalPolicy(AutogradPolicy):
         if isinstance(observations, Tensor):
             return observations.reshape(observations.shape[0], -1).float()
         return torch.cat([self.as_rows(observations[key]) for key in sorted(observations)], 1)
+
+    def logits(self, critics: nn.ModuleList, x: Tensor, rows: slice) -> Tensor:
+        """[E, B, Z], for those `rows`. All of x counts for the statistics of BatchNorms."""
+        if not self.has_batch_norm:
+            x, rows = x[rows], slice(None)
+        networks: Any = critics
+        return torch.stack([net[-1](with_batch_statistics(net[:-1], x)[rows]) for net in networks])
 
     def act(self, observations: Tensor, deterministic: bool) -> Tensor:
         rows = self.as_rows(observations)

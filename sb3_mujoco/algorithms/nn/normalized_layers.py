@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+_BATCHES_FOR_STATISTICS = 10_000
+
 
 class BatchNorm(nn.Module):
     """In training mode it uses the batch's statistics, and moves the running ones towards them."""
@@ -25,6 +27,24 @@ class BatchNorm(nn.Module):
         return functional.batch_norm(
             x, self.mean, self.variance, gain, shift, self.training, self.momentum, self.eps
         )
+
+
+class RunningNorm(nn.Module):
+    """It always uses its running statistics. In training mode, it moves them first."""
+
+    def __init__(self, width: int, eps: float) -> None:
+        super().__init__()
+        self.eps, self.running_count = eps, nn.Buffer(torch.zeros(1))
+        self.running_mean = nn.Buffer(torch.zeros(width))
+        self.running_variance = nn.Buffer(torch.ones(width))
+
+    def forward(self, x: Tensor) -> Tensor:
+        mean, variance, rows = self.running_mean, self.running_variance, x.detach()
+        if self.training:
+            rate = self.running_count.add_(1).reciprocal().clamp(min=1 / _BATCHES_FOR_STATISTICS)
+            mean.lerp_(rows.mean(0), rate)
+            variance.lerp_((rows - mean).square().mean(0), rate)
+        return (x - mean) * (variance + self.eps).rsqrt()
 
 
 class Residual(nn.Sequential):

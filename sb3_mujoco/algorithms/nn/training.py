@@ -96,12 +96,10 @@ def polyak_update(target: nn.Module, source: nn.Module, tau: float) -> None:
 
 
 @torch.no_grad()
-def move_target(
-    target: nn.Module, source: nn.Module, tau: float, copied: str | None = "running_"
-) -> None:
+def move_target(target: nn.Module, source: nn.Module, tau: float, copied: str = "running_") -> None:
     """Only buffers with `copied` in their names are copied: by default those that SB3 copies."""
     weights: list[list[Tensor]] = [list(module.parameters()) for module in (target, source)]
     torch._foreach_lerp_(weights[0], weights[1], tau)
     for (name, old), new in zip(target.named_buffers(), source.buffers(), strict=True):
-        if copied is not None and copied in name:
+        if copied in name:
             old.copy_(new)

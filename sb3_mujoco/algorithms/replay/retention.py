@@ -99,6 +99,20 @@ def stored_stretches(buffer: ReplayBuffer, rows_at_most: int) -> list[Stretch]:
     return sorted(stretches)
 
 
+def newest_first(buffer: ReplayBuffer) -> tuple[np.ndarray, np.ndarray]:
+    """The stretches of stored rows: the place after each, and its length."""
+    capacity, pos = buffer.buffer_size, buffer.pos
+    if not (buffer.full and _STARTS in vars(buffer)):
+        return np.array([pos, capacity]), np.array([pos, buffer.size() - pos])
+    edges = _edges(capacity)
+    block = edges.searchsorted(pos, "right") - 1
+    # The block that is being overwritten counts as two.
+    lows, stops = np.append(edges[:-1], pos), np.append(edges[1:], edges[block + 1])
+    stops[block] = pos
+    order = block_starts(buffer).argsort()[::-1]
+    return stops[order], (stops - lows)[order]
+
+
 def were_added_in_a_row(buffer: ReplayBuffer, place: int, count: int) -> bool:
     """Whether the newest `count` rows lie one after another from `place` on."""
     if (place + count) % buffer.buffer_size != buffer.pos:

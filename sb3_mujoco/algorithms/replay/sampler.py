@@ -22,6 +22,7 @@ from sb3_mujoco.algorithms.replay.n_step import (
     look_ahead,
     samples_at,
 )
+from sb3_mujoco.algorithms.replay.recency import RecentDraws
 from sb3_mujoco.algorithms.replay.slots import Slot, copied_into
 from sb3_mujoco.algorithms.replay.tables import Tables
 from sb3_mujoco.algorithms.replay.transitions import Transitions, without_doubles
@@ -74,9 +75,15 @@ class Sampler:
         is_same = buffer is self._buffer and size == self._size
         return is_same and all(map(operator.is_, self._identify(), self._identity))
 
-    def catch_up(self, timesteps: int, gamma: float, normalizer: VecNormalize | None) -> None:
+    def catch_up(
+        self,
+        timesteps: int,
+        gamma: float,
+        normalizer: VecNormalize | None,
+        recent: RecentDraws | None = None,
+    ) -> None:
         """Call this before drawing, whenever the model has stepped."""
-        buffer, self._normalizer = self._buffer, normalizer
+        buffer, self._normalizer, self._recent = self._buffer, normalizer, recent
         # An n-step buffer has its own discount.
         self._n_steps, self._gamma = getattr(buffer, "n_steps", 1), getattr(buffer, "gamma", gamma)
         self._newest = (buffer.pos - 1) % buffer.buffer_size
@@ -91,11 +98,13 @@ class Sampler:
         if not self._has_places:
             self._samples = copied_into(self._samples, buffer.sample(self._size, self._normalizer))
             return
-        if self._draws is None:
-            self._drawn = draw_envs(buffer, np.random.randint(0, buffer.size(), size=self._size))
-        else:
+        if self._draws is not None:
             self._drawn, weights = self._draws(self._size)
             self._weights.write(np.reshape(weights, (-1, 1)))
+        elif self._recent is not None:
+            self._drawn = self._recent.places(self._size)
+        else:
+            self._drawn = draw_envs(buffer, np.random.randint(0, buffer.size(), size=self._size))
         self._places.write(self._drawn)
         if not self._gathers:
             samples = samples_at(buffer, self._drawn, self._n_steps, self._gamma, self._normalizer)
@@ -198,6 +207,10 @@ class _Scaling:
         if self._norm_reward:
             rewards = (rewards / self._reward_std).clamp(-self._clip_reward, self._clip_reward)
         return rewards * self._reward_scale
+
+
+def draws_by_itself(buffer: ReplayBuffer) -> bool:
+    return hasattr(buffer, "draw") or not _samples_as_sb3(buffer)
 
 
 def _samples_as_sb3(buffer: ReplayBuffer) -> bool:
