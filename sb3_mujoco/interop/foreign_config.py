@@ -28,6 +28,7 @@ from sb3_mujoco.resolve.entries import ConfFiles, read_files
 from sb3_mujoco.resolve.plan import Plan
 from sb3_mujoco.resolve.presets import read_presets
 from sb3_mujoco.resolve.resolution import config_from_layers
+from sb3_mujoco.resolve.rules import Subject
 from sb3_mujoco.runs.checkpoints import describe_spaces
 from sb3_mujoco.runs.folder import folder_name
 
@@ -100,14 +101,14 @@ def fine_tuning_config(
     saved = _saved_hyperparameters(agent)
     if without_module(env) != agent.arguments.get("env"):
         saved.pop("env_kwargs", None)
-    files = read_files(conf_file, env, Importer())
+    files = read_files(conf_file, subject := Subject(env, Importer(), {**saved, **overrides}))
     if not files.keep_presets:
         layers = Layers()
     elif "n_timesteps" in saved:
         logger.info("Training with the hyperparameters that RL Zoo saved with the agent.")
         layers = Layers(saved)
     else:
-        layers = read_presets(find_algorithm(algo, Importer()), env)
+        layers = read_presets(find_algorithm(algo, Importer()), subject)
         layers.values = {key: v for key, v in layers.values.items() if key not in _ENV_KEYS} | saved
     if agent.checkpoint.path.with_name("replay_buffer.pkl").exists():
         logger.warning("replay_buffer.pkl is not loaded: the new run fills a buffer of its own.")

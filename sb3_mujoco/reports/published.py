@@ -33,6 +33,11 @@ SOURCES = {
     "FlashSAC": Source(
         "FlashSAC", "Kim et al., arXiv 2604.04539, github.com/Holiday-Robot/FlashSAC (MIT licence)"
     ),
+    "DR.Q": Source(
+        "DR.Q",
+        "Lyu, Lin, Fujimoto, Yang, Chen, Yang, Lu and Ye, ICML 2026, "
+        "github.com/dmksjfl/DR.Q (MIT licence)",
+    ),
     "drqv2": Source(
         "DrQ-v2",
         "Yarats, Fergus, Lazaric and Pinto, github.com/facebookresearch/drqv2 (MIT licence)",

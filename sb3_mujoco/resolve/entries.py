@@ -21,6 +21,7 @@ from sb3_mujoco.envs.env_ids import without_module
 from sb3_mujoco.envs.lookup import find_source
 from sb3_mujoco.envs.sources import resolve_spelling
 from sb3_mujoco.errors import ConfigError, suggestion
+from sb3_mujoco.resolve.rules import Subject, split_name
 from sb3_mujoco.runs.names import short_name
 
 logger = logging.getLogger(__name__)
@@ -43,12 +44,12 @@ class Files(NamedTuple):
     keep_presets: bool
 
 
-def read_files(conf_file: ConfFiles, env_id: str, importer: Importer) -> Files:
+def read_files(conf_file: ConfFiles, subject: Subject) -> Files:
     given = [conf_file] if isinstance(conf_file, str | PathLike | None) else conf_file
     names = [name for name in given if name]
     layers, paths = Layers(), [to_path(name) for name in names]
     for path in paths:
-        layers |= read_layers(path, env_id, preset_entry(env_id, importer))
+        layers |= read_layers(path, subject)
     keys = layers.values.keys()
     keep = not paths or (bool(keys & _NO_RECIPE) and keys <= _NO_RECIPE | _BESIDE_THOSE)
     if KEEP in keys:
@@ -57,22 +58,26 @@ def read_files(conf_file: ConfFiles, env_id: str, importer: Importer) -> Files:
     return Files(paths, ", ".join(map(str, names)) or None, layers, keep)
 
 
-def preset_entry(env_id: str, importer: Importer) -> str | None:
+def _shared_entry(env_id: str, importer: Importer) -> str | None:
     """The entry that serves the env's whole family, such as `Task`."""
     is_own = ":" in env_id and without_module(env_id) not in gymnasium.registry
     return find_source(env_id, importer).family.preset_entry if is_own else None
 
 
-def read_layers(path: Path, env_id: str, shared_entry: str | None = None) -> Layers:
-    """The `shared_entry`, matching globs in file order, and then the exact id.
+def read_layers(path: Path, subject: Subject) -> Layers:
+    """The entry of the env's family, matching globs and rules in file order, and the exact id.
 
-    `default` serves only if nothing else matches.
+    `default` serves only if nothing but rules matches.
     """
+    env_id = subject.env_id
     entries = read_python_config(path) if is_python_config(path) else read_yaml(path)
     if not isinstance(entries, LinedDict):
         raise ConfigError(f"{path} has no entries. Write `{env_id}:` and indent its keys below.")
     layers = Layers()
-    for name in _matching_names(entries, env_id, path, shared_entry):
+    for name in _matching_names(entries, env_id, path, _shared_entry(env_id, subject.importer)):
+        conditions = split_name(name)[1]
+        if conditions and not subject.meets(conditions, layers, entries.where(path, name)):
+            continue
         entry = LinedDict() if entries[name] is None else entries[name]
         if not isinstance(entry, LinedDict):
             raise ConfigError(
@@ -100,11 +105,12 @@ def _matching_names(entries: LinedDict, env_id: str, path: Path, shared: str | N
     globs = [
         name
         for name in entries
-        if name not in exact and any(fnmatchcase(s, name.lower()) for s in spellings)
+        if name not in exact and any(fnmatchcase(s, split_name(name)[0].lower()) for s in spellings)
     ]
     if not exact and "atari" in entries and _is_atari(env_id):  # RL Zoo's name for all the games
         exact = ["atari"]
-    if names := [*(name for name in entries if name == shared), *globs, *exact]:
+    names = [*(name for name in entries if name == shared), *globs, *exact]
+    if not all(split_name(name)[1] for name in names):
         return names
     default = [name for name in entries if name.lower() == "default"]
     if not default:
@@ -112,7 +118,7 @@ def _matching_names(entries: LinedDict, env_id: str, path: Path, shared: str | N
             f"{path} has no entry for {env_id} and no `default`.{suggestion(env_id, entries)}"
         )
     logger.info("%s has no entry for %s: using `default`.", path.name, short_name(env_id))
-    return default
+    return default + names
 
 
 def _is_atari(env_id: str) -> bool:

@@ -9,13 +9,13 @@ from typing import Any
 from sb3_mujoco.config.arguments import parameters
 from sb3_mujoco.config.dotted import value_at
 from sb3_mujoco.config.layering import Layers
-from sb3_mujoco.config.schema import Config, Hyperparameters
-from sb3_mujoco.config.values import FrozenDict, as_text, to_mapping
+from sb3_mujoco.config.schema import Config, Hyperparameters, RunOptions
+from sb3_mujoco.config.values import FrozenDict, as_text, to_frozen, to_mapping
 from sb3_mujoco.config.yaml_file import read_yaml
 from sb3_mujoco.errors import ConfigError
 from sb3_mujoco.resolve.algorithms import FoundAlgorithm
 from sb3_mujoco.resolve.entries import read_layers
-from sb3_mujoco.runs.migrations.documents import keys_as_begun
+from sb3_mujoco.resolve.rules import Subject
 
 logger = logging.getLogger(__name__)
 
@@ -35,10 +35,8 @@ def resolve_preset(algorithm: FoundAlgorithm, name: str | None) -> str | None:
     return name.lower()
 
 
-def read_presets(
-    algorithm: FoundAlgorithm, env: str, preset: str | None = None, shared_entry: str | None = None
-) -> Layers:
-    layers = read_layers(_file(algorithm, preset), env, shared_entry)
+def read_presets(algorithm: FoundAlgorithm, subject: Subject, preset: str | None = None) -> Layers:
+    layers = read_layers(_file(algorithm, preset), subject)
     if algorithm.is_built_in:
         return layers
     keys = [*layers.values, *(f"policy_kwargs.{k}" for k in _policy_kwargs(layers))]
@@ -71,11 +69,23 @@ def with_scored_length(config: Config, presets: Layers) -> Config:
     return config.model_copy(update={"eval_env_kwargs": FrozenDict(own)})
 
 
-def with_earlier_presets(stored: Mapping[str, Any], config: Config) -> Config:
-    """So that the command which began a run or a study, with these keys, still continues it."""
-    preset = {key for key, origin in config.origins.items() if str(origin).startswith(str(FOLDER))}
-    keys = keys_as_begun(stored, config.algo_kwargs, preset)
-    return config.model_copy(update={"algo_kwargs": FrozenDict(keys)})
+def with_presets_as_begun(config: Config, stored: Mapping[str, Any]) -> Config:
+    """So that the command which began a run or a study under other presets still continues it.
+
+    :param stored: its hyperparameters. They take the place of the presets.
+    """
+    users = {key for key, origin in config.origins.items() if not origin.startswith(str(FOLDER))}
+    if users == config.origins.keys():
+        return config
+    layers, asked = Layers(dict(stored)), config.hyperparameters()
+    whole = users.difference(key.partition(".")[0] for key in config.overridden)
+    for key in (*whole, *config.overridden):
+        layers.set(key, value_at(asked, key), "")
+    own = {k: x for k, x in layers.values.items() if k in Hyperparameters.model_fields}
+    keys = {k: x for k, x in layers.values.items() if k not in own and x is not None}
+    parsed = Hyperparameters.parse({"n_timesteps": config.n_timesteps, **own})
+    fields = {k: x for k, x in parsed if k not in RunOptions.model_fields}
+    return config.model_copy(update={**fields, "algo_kwargs": to_frozen(keys)})
 
 
 def default_search_space(algorithm: FoundAlgorithm) -> dict[str, object]:

@@ -13,8 +13,9 @@ from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.errors import ConfigError
 from sb3_mujoco.resolve.algorithm_keys import check_algorithm_keys
 from sb3_mujoco.resolve.algorithms import find_algorithm, resolve_algorithm
-from sb3_mujoco.resolve.entries import KEEP, ConfFiles, preset_entry, read_files
+from sb3_mujoco.resolve.entries import KEEP, ConfFiles, read_files
 from sb3_mujoco.resolve.presets import read_presets, resolve_preset, with_scored_length
+from sb3_mujoco.resolve.rules import Subject
 from sb3_mujoco.runs.folder import is_part_of_a_run
 
 
@@ -36,10 +37,15 @@ def config_from_file(
     importer.import_packages()
     algorithm = find_algorithm(algo, importer)  # first, since its module may register the env
     env = resolve_env_id(env, importer)
-    preset, presets, files = None, Layers(), read_files(conf_file, env, importer)
+    preset, presets, files = (
+        None,
+        Layers(),
+        read_files(conf_file, Subject(env, importer, overrides)),
+    )
     if files.keep_presets:
         preset = resolve_preset(algorithm, options.preset)
-        presets = read_presets(algorithm, env, preset, preset_entry(env, importer))
+        subject = Subject(env, importer, {**files.layers.values, **overrides})
+        presets = read_presets(algorithm, subject, preset)
         layers = presets | files.layers
     elif options.preset:
         raise ConfigError(

@@ -10,13 +10,13 @@ from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.config.dotted import value_at
 from sb3_mujoco.config.schema import Config, Hyperparameters
 from sb3_mujoco.errors import ConfigError, RunError
-from sb3_mujoco.resolve.presets import with_earlier_presets
+from sb3_mujoco.resolve.presets import with_presets_as_begun
 from sb3_mujoco.runs.folder import Run, runs_of
 from sb3_mujoco.runs.migrations.moved_modules import with_present_class_paths
 from sb3_mujoco.runs.names import is_same_algorithm, is_same_env
 from sb3_mujoco.training.start import identity
 
-#: Runs with their ranks in age, by their `_key`. Those that cannot be read are under None.
+#: Runs with their ranks in age, by their `_key`. Those whose key cannot be told are under None.
 _Index = dict[str | None, list[tuple[int, Run]]]
 
 
@@ -41,7 +41,7 @@ class RunFinder:
         for _, run in sorted(alike + index[None], reverse=True):
             try:
                 is_by_hand = set(self._by_hand) <= set(run.metadata.get("set_by_hand", ()))
-                if is_by_hand and _was_asked_for_as(run, asked, config):
+                if is_by_hand and _was_asked_for_as(run, asked, config) and self._fits(run, config):
                     return run
             except (RunError, ConfigError) as error:
                 raise RunError(
@@ -49,12 +49,18 @@ class RunFinder:
                 ) from None
         return None
 
+    def _fits(self, run: Run, config: Config) -> bool:
+        asked = as_begun(run, config).hyperparameters()
+        return self._key(None, asked) == self._key(None, run.metadata["hyperparameters"])
+
     def _index(self, log_folder: Path, algo: str, env: str, has_seed: bool) -> _Index:
         index: _Index = defaultdict(list)
         for rank, run in enumerate(runs_of(log_folder, algo, env)):
             try:
                 stored = run.metadata
-                key = self._key(stored["seed"] if has_seed else None, stored["hyperparameters"])
+                seed = stored["seed"] if has_seed else None
+                is_open = stored.get("has_earlier_presets")
+                key = None if is_open else self._key(seed, stored["hyperparameters"])
             except RunError:
                 key = None
             index[key].append((rank, run))
@@ -74,15 +80,24 @@ def _was_asked_for_as(run: Run, asked: Mapping[str, Any], config: Config) -> boo
         return False
     if ":" in stored["env"] and ":" in config.env and not is_same_env(stored["env"], config.env):
         return False  # a class of the same name in another module
-    config = with_earlier_presets(stored["hyperparameters"], config)
-    changed = set(changed_hyperparameters(run, config))
+    changed = set(changed_hyperparameters(run, as_begun(run, config)))
     # The same words with an edited file are still this run's command, and the edit is refused.
     overrides = set(asked["overrides"]) - {"n_timesteps"}
-    same_words = (
-        all(stored.get(key) == asked[key] for key in ("conf_file", "preset"))
-        and set(stored.get("overrides", ())) - {"n_timesteps"} == overrides
-    )
-    return not changed or (same_words and not changed & overrides)
+    return not changed or (_has_same_words(stored, asked) and not changed & overrides)
+
+
+def _has_same_words(stored: Mapping[str, Any], asked: Mapping[str, Any]) -> bool:
+    overridden = set(stored.get("overrides", ())) ^ set(asked["overrides"])
+    same_files = all(stored.get(key) == asked[key] for key in ("conf_file", "preset"))
+    return same_files and overridden <= {"n_timesteps"}
+
+
+def as_begun(run: Run, config: Config) -> Config:
+    """`config` with the presets that `run` began with, if it is the command that began it."""
+    stored = run.metadata
+    if stored.get("has_earlier_presets") and _has_same_words(stored, identity(config)):
+        return with_presets_as_begun(config, stored_hyperparameters(run))
+    return config
 
 
 def stored_hyperparameters(run: Run) -> dict[str, Any]:

@@ -18,7 +18,6 @@ from sb3_mujoco.envs.back_ends import give_same_episodes
 from sb3_mujoco.errors import ConfigError
 from sb3_mujoco.loading.configs import stored_options
 from sb3_mujoco.resolve.plan import Plan
-from sb3_mujoco.resolve.presets import with_earlier_presets
 from sb3_mujoco.resolve.sources import sources_of, warn_of_changed_sources
 from sb3_mujoco.runs.files import write_file
 from sb3_mujoco.runs.folder import Run, update_metadata
@@ -34,7 +33,7 @@ from sb3_mujoco.runs.resume_points import (
 from sb3_mujoco.training.demonstrations import load_demonstrations
 from sb3_mujoco.training.edits import Edits
 from sb3_mujoco.training.fine_tuning import load_trained_agent
-from sb3_mujoco.training.matching import changed_hyperparameters, stored_hyperparameters
+from sb3_mujoco.training.matching import as_begun, changed_hyperparameters, stored_hyperparameters
 from sb3_mujoco.training.replay_capacity import reserve_replay_capacity
 from sb3_mujoco.training.session import Observer, run_session
 from sb3_mujoco.training.signals import stop_on_signals
@@ -70,6 +69,7 @@ def resume_as(run: Run, config: Config, observer: Observer | None = None) -> Run
                 load_demonstrations(learner)
             now = describe(learner)
             _warn_of_other_rounding(run.metadata, now, learner.model)
+            _warn_of_changed_steps(run.metadata.get("changed_steps", {}), learner.model)
             discard_after(run, timesteps)
             write_file(run.config_file, config.to_yaml().encode())
             update_metadata(
@@ -79,6 +79,7 @@ def resume_as(run: Run, config: Config, observer: Observer | None = None) -> Run
                 extended_from=_earlier_budgets(run, config) if point else [],
                 format=RUN_FORMAT,
                 corrections={},
+                changed_steps={},
                 lacks_sources=False,
                 algo=config.algo,  # Their files may have moved.
                 env=config.env,
@@ -115,6 +116,11 @@ def _warn_of_other_rounding(
         )
 
 
+def _warn_of_changed_steps(changes: Mapping[str, str], model: BaseAlgorithm) -> None:
+    for name in changes.keys() & {cls.__name__ for cls in type(model).__mro__}:
+        logger.warning("%s, as its authors do. The rest of this run does so too.", changes[name])
+
+
 def with_stored_options(run: Run, config: Config) -> Config:
     """`config`, with the run's own options in place of those that it does not set."""
     stored = stored_options(run)
@@ -128,7 +134,7 @@ def with_stored_options(run: Run, config: Config) -> Config:
     device = run.metadata.get("device")
     if config.device == "auto" and (device == "cpu" or (device == "cuda" and cuda.is_available())):
         kept["device"] = device
-    return with_earlier_presets(run.metadata["hyperparameters"], config).model_copy(update=kept)
+    return as_begun(run, config).model_copy(update=kept)
 
 
 def check_changes(run: Run, config: Config) -> bool:

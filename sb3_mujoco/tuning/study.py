@@ -6,7 +6,7 @@ import zlib
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import optuna
 from optuna.distributions import distribution_to_json
@@ -18,7 +18,7 @@ from sb3_mujoco.config.schema import Config, RunOptions
 from sb3_mujoco.config.values import Plain, to_plain
 from sb3_mujoco.envs.lookup import find_source
 from sb3_mujoco.errors import ConfigError, RunError
-from sb3_mujoco.resolve.presets import with_earlier_presets
+from sb3_mujoco.resolve.presets import with_presets_as_begun
 from sb3_mujoco.resolve.sources import task_files
 from sb3_mujoco.runs.files import write_file
 from sb3_mujoco.runs.migrations import STUDY_FORMAT
@@ -47,16 +47,28 @@ class Header(TypedDict):
     conventions: dict[str, bool]
     #: The fingerprint of the user's files that make up its task.
     task: str | None
+    has_earlier_presets: NotRequired[bool]
 
 
 def task_fingerprint(config: Config) -> str:
     return fingerprint(task_files(find_source(config.env, config.importer), config))
 
 
+#: What a study's definition has beside hyperparameters.
+_SPACE_FOR = "search space for "
+_OF_THE_STUDY = (
+    *("algo", "env", "trained_agent"),
+    *("n_frames", "n_seconds", "n_evaluations", "eval_episodes"),
+)
+
+
 def as_begun(config: Config, header: Header) -> Config:
     """`config` with the defaults that the study began with."""
     conventions = RunOptions.parse({"conventions": header["conventions"]}).conventions
-    config = with_earlier_presets(header["definition"], config)
+    if header.get("has_earlier_presets"):
+        keys = header["definition"].items()
+        stored = {k: x for k, x in keys if k not in _OF_THE_STUDY and not k.startswith(_SPACE_FOR)}
+        config = with_presets_as_begun(config, stored)
     return config.model_copy(update={"conventions": conventions})
 
 
@@ -69,7 +81,7 @@ def define(config: Config, space: SearchSpace, options: StudyOptions) -> dict[st
     return {
         "algo": config.algo,
         "env": config.env,
-        **{f"search space for {key}": _describe(each) for key, each in space.dimensions.items()},
+        **{_SPACE_FOR + key: _describe(each) for key, each in space.dimensions.items()},
         **hyperparameters,
         "n_frames": options.n_frames,
         "n_seconds": options.n_seconds,

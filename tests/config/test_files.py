@@ -137,6 +137,35 @@ def test_default_is_used_only_when_nothing_else_matches():
     assert load(LAYERS, "Hopper-v5").algo_kwargs == {"tau": 0.1}
 
 
+RULES = """
+default: {n_timesteps: 1}
+if actions > 6 and observations >= 27: {gamma: 0.1}
+if observations > 100: {tau: 0.2}
+dmc-* if period <= 0.01: {action_repeat: 2}
+"""
+
+
+@pytest.mark.parametrize(
+    ("env", "changes", "expected"),
+    [
+        ("dmc-cheetah-run", {}, (2, {})),
+        ("dmc-walker-walk", {}, (1, {})),
+        ("Hopper-v5", {}, (1, {})),
+        ("Ant-v5", {}, (1, {"gamma": 0.1, "tau": 0.2})),
+        ("Ant-v5", {"env_kwargs.include_cfrc_ext_in_observation": False}, (1, {"gamma": 0.1})),
+    ],
+)
+def test_a_rule_applies_by_the_sizes_and_the_period_of_the_task(env, changes, expected):
+    Path("rules.yml").write_text(RULES)
+    config = sm.load_config("sac", env, "rules.yml", **changes)
+    assert (config.action_repeat, config.algo_kwargs) == expected
+
+
+def test_a_rule_that_cannot_be_read_is_refused_with_its_line():
+    with pytest.raises(ConfigError, match=r"line 3: cannot read `if legs > 6 and.*actions, period"):
+        load(RULES.replace("actions", "legs"))
+
+
 def test_an_override_replaces_a_whole_value_and_a_dotted_one_a_field():
     whole = load(LAYERS, policy_kwargs={"net_arch": [4]})
     field = load(LAYERS, **{"policy_kwargs.net_arch": [4]})

@@ -69,15 +69,18 @@ def test_a_stored_run_replays_its_score_and_resumes_in_mid_episode(name, message
     assert [text for text in messages() if "not exact" in text or "Falling back" in text] == []
     if expected := LATER_EPISODES.get(name):  # Other CPUs round otherwise.
         later = [[row["timesteps"], row["return"]] for row in table(run, "episodes")[n_episodes:]]
-        np.testing.assert_allclose(np.array(later, float), expected, rtol=1e-2, atol=2e-6)
+        margin = 0.2 if "flashsac" in name else 2e-6  # Its step has changed since.
+        np.testing.assert_allclose(np.array(later, float), expected, rtol=1e-2, atol=margin)
 
 
 @pytest.mark.parametrize("algo", LATER_DIVISORS)
-def test_a_stored_run_keeps_its_scale_of_rewards(algo):
+def test_a_stored_run_keeps_its_scale_of_rewards_and_is_told_once_of_the_new_step(algo, messages):
     run = sm.resume(copied(f"format_3/{algo}"), n_timesteps=96)
     sm.resume(run, n_timesteps=128)
+    (notice,) = (text for text in messages() if "as its authors do" in text)
+    assert notice.lower().startswith(algo)
     assert run.metadata["conventions"]["guarded_scale"] is False
-    assert sm.load_agent(run).model._reward_divisor() == pytest.approx(LATER_DIVISORS[algo], 1e-2)
+    assert sm.load_agent(run).model._reward_divisor() == pytest.approx(LATER_DIVISORS[algo], 3e-2)
 
 
 def test_an_agent_that_was_trained_at_one_newton_metre_stays_there(cli):

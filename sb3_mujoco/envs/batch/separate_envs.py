@@ -30,6 +30,9 @@ class SeparateEnvs(Simulator):
         self._scratch: dict[int, tuple[mujoco.MjModel, mujoco.MjData]] = {}
 
     def reset(self, starts: Sequence[Start]) -> tuple[Rows, list[Info]]:
+        for index, seed, _ in starts:
+            if seed is not None:  # As `reset` should. Meta-World's leaves the seed unused.
+                gymnasium.Env.reset(self.envs[index].unwrapped, seed=seed)
         results = [self.envs[i].reset(seed=seed, options=options) for i, seed, options in starts]
         return stacked(self._space, [x for x, _ in results]), [info for _, info in results]
 

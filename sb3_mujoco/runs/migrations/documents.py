@@ -1,13 +1,16 @@
 """What runs, agent files, studies and datasets of earlier releases say about themselves."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from sb3_mujoco.config.dotted import value_at, without
 from sb3_mujoco.runs.migrations.moved_modules import with_present_class_paths
 
-#: What the presets have gained since release 0.4.0, and what they have lost.
-_NEW_PRESET_KEYS, _OLD_PRESET_KEYS = ("kept_share", "actor_average"), {"fit_returns": True}
+#: What a run of such a class, or of a subclass, is told when it is first resumed.
+_CHANGED_STEPS = {
+    "XQC": "XQC now moves its actor's running statistics at every gradient step",
+    "FlashSAC": "FlashSAC now steps its actor first, with statistics over both observations",
+}
 #: What SB3's own SAC does where ours has a key.
 _SB3S_SAC = {"policy_delay": 1, "critic_reduction": "min"}
 _PLAIN_NETWORKS = {
@@ -33,6 +36,8 @@ def upgraded_run(stored: dict[str, Any]) -> dict[str, Any]:
         **upgraded_agent(stored),
         "hyperparameters": with_present_class_paths(keys),
         "corrections": corrections,
+        "has_earlier_presets": True,
+        "changed_steps": _CHANGED_STEPS,
     }
 
 
@@ -54,7 +59,7 @@ def upgraded_study(header: Any) -> Any:
         return header
     definition = header["definition"]
     conventions = _conventions({**definition, **header, "hyperparameters": definition})
-    return header | {"conventions": conventions, "task": None}
+    return header | {"conventions": conventions, "task": None, "has_earlier_presets": True}
 
 
 def upgraded_dataset(about: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -62,15 +67,6 @@ def upgraded_dataset(about: Mapping[str, Any]) -> Mapping[str, Any]:
     is_old = "algo" in about and "task" not in about
     own = {"controls_from_limits": False} if is_old else value_at(about, "env_keys.conventions")
     return {**about, "conventions": own or {}}
-
-
-def keys_as_begun(
-    stored: Mapping[str, Any], keys: Mapping[str, Any], of_presets: Collection[str]
-) -> dict[str, Any]:
-    """An algorithm's `keys`, as the command that began a run with the `stored` ones gave them."""
-    gained = {key for key in _NEW_PRESET_KEYS if key in of_presets and key not in stored}
-    lost = {key: x for key, x in _OLD_PRESET_KEYS.items() if of_presets and stored.get(key) == x}
-    return lost | {key: x for key, x in keys.items() if key not in gained}
 
 
 def _conventions(stored: Mapping[str, Any]) -> dict[str, bool]:
