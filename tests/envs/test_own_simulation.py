@@ -296,3 +296,11 @@ def test_an_attribute_named_episodes_is_the_users_own():
 
     with closing(sm.make_vec_env(lambda: Counting(gymnasium.make("Pendulum-v1")), 2)) as venv:
         assert venv.get_attr("episodes") == [7, 7]
+
+
+def test_without_a_curriculum_a_constructor_gets_a_keyword_named_level():
+    class Staged(Ball):
+        def __init__(self, **kwargs):
+            self.mode = kwargs["level"]
+
+    assert sm.make_env(Staged, env_kwargs={"level": "hard"}).get_wrapper_attr("task").mode == "hard"

@@ -68,6 +68,8 @@ def new_task(cls: type[Task], arguments: Mapping[str, Any]) -> Task:
         raise ConfigError(f"it needs the method {missing}.")
     keywords, takes_others = parameters(cls) if cls.__init__ is not object.__init__ else ({}, False)
     settings = [name for name in dir(cls) if _is_setting(cls, name) and name not in keywords]
+    if takes_others and arguments.get("top_level", cls.top_level) is None:
+        settings = [name for name in settings if name != "level"]  # It is the task's own word.
     given = {key: value for key, value in arguments.items() if key not in settings}
     with error_prefix("env_kwargs"):
         if not takes_others and (unknown := [key for key in given if key not in keywords]):
