@@ -99,12 +99,12 @@ def test_deterministic_actions_come_from_the_averaged_actor():
         seed=0,
         policy_kwargs={"net_arch": [64, 64]},
     )
-    policy, rows = model.learn(200).policy, torch.randn(4, 3)
+    policy, rows = model.learn(200).policy, torch.randn(64, 3)
     policy.set_training_mode(False)
     averaged, latest = (net(rows)[:, :1].tanh() for net in (policy.average_actor, policy.actor))
     actions = model.predict(rows.numpy(), deterministic=True)[0]
     assert_equal(
-        actions, 2 * averaged, compare=lambda a, b, **_: np.testing.assert_allclose(a, b, atol=0.03)
+        actions, 2 * averaged, compare=lambda a, b, **_: np.testing.assert_allclose(a, b, atol=1e-4)
     )
     assert abs(averaged - latest).max() > 0.03
 

@@ -25,8 +25,8 @@ def test_steps_are_those_of_playgrounds_own_task(messages):
     env = sm.make_vec_env(TASK.lower(), 2, seed=0)
     env.reset()
     assert "Compiling playground-CartpoleSwingup" in messages()[0]
-    second = jax.tree.map(lambda leaf: leaf[1], env.own_batch.simulator.state)
-    expected = jax.jit(env.own_batch.simulator.task.step)(second, np.array([0.5], np.float32))
+    second = jax.tree.map(lambda leaf: leaf[1], env.episodes.simulator.state)
+    expected = jax.jit(env.episodes.simulator.task.step)(second, np.array([0.5], np.float32))
     observations, rewards, *_ = env.step(np.array([[-1], [0.5]]))
     np.testing.assert_allclose(
         [*observations[1], rewards[1]], [*expected.obs, expected.reward], atol=1e-6
