@@ -29,7 +29,7 @@ class SAC(SoftActorCritic, sb3.SAC):
     """
 
     privileged_policies = SACPolicy, PrivilegedSACPolicy
-    as_in_sb3: ClassVar = {"policy_delay": 1, "critic_reduction": "min", "recent_share": 0.0}
+    as_in_sb3: ClassVar = SoftActorCritic.as_in_sb3 | {"policy_delay": 1, "critic_reduction": "min"}
 
     def __init__(
         self,
