@@ -22,7 +22,7 @@ _EPS = 1e-3
 
 class XQCPolicy(CategoricalPolicy):
     """:param norm: `batch` is the paper's. With `layer`, each row is normalized by itself, which
-    needs half the arithmetic and adds no noise to the values.
+    needs less arithmetic and adds no noise to the values.
     """
 
     default_net_arch: ClassVar = {"pi": [256] * 4, "qf": [512] * 4}
