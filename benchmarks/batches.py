@@ -27,8 +27,7 @@ _STATE = mujoco.mjtState.mjSTATE_INTEGRATION
 
 def go1_options() -> dict[str, Any]:
     randomize = sm.load_config("xqc", GO1, EXAMPLES / "go1.yml").randomize
-    curriculum = {"env_kwargs": {"top_level": 5}}
-    return {"randomize": randomize, "frame_stack": 3, "normalize": True, **curriculum}
+    return {"randomize": randomize, "frame_stack": 3, "normalize": True}
 
 
 def seconds_of(work: Callable[[], object]) -> float:

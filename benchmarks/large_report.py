@@ -11,7 +11,7 @@ import numpy as np
 import sb3_mujoco as sm
 from sb3_mujoco.cli import main as run_command
 from sb3_mujoco.runs.migrations import RUN_FORMAT
-from scoreboard_tables import TASKS
+from scoreboard_tasks import BUNDLED
 
 GRID = list(itertools.product((0.9, 0.97, 0.99, 0.995), (1, 3, 5)))
 EVALUATIONS = 20
@@ -20,7 +20,7 @@ EVALUATIONS = 20
 def write_runs(folder: Path, n_tasks: int, n_methods: int, n_seeds: int) -> int:
     """Each has the two files that a report reads."""
     rng, count = np.random.default_rng(0), 0
-    for env, (gamma, n_steps) in itertools.product(TASKS[:n_tasks], GRID[:n_methods]):
+    for env, (gamma, n_steps) in itertools.product(BUNDLED[:n_tasks], GRID[:n_methods]):
         config = sm.load_config("sac", env, gamma=gamma, n_steps=n_steps)
         steps = np.linspace(0, config.n_timesteps, EVALUATIONS + 1)[1:].astype(int)
         for seed in range(n_seeds):

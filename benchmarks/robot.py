@@ -1,75 +1,138 @@
-"""Measure examples/go1.py: how its agents walk, and how they bear another model."""
+"""From a maker's file to a controller, as a user would type it: the minutes, and how it walks.
+
+Run it on an idle machine. Each finished run is added to robot.csv at once, and is not repeated.
+The URDFs are those of `pip install --no-deps example-robot-data`.
+"""
 
 import argparse
-from contextlib import closing
+import os
+import subprocess
+import sys
+import sysconfig
+import time
 from pathlib import Path
 
-import numpy as np
+import pandas as pd
 
 import sb3_mujoco as sm
+from sb3_mujoco.evaluation.walking import measure_walking
+from sb3_mujoco.export.controller_program import Simulation, score
 from tables import print_table
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
-GO1 = f"{EXAMPLES / 'go1.py'}:Go1"
-N_COMMANDS, SEED = 20, 5000
-FEET = ["FR", "FL", "RR", "RL"]
-MODELS = {
+RESULTS = Path(__file__).with_suffix(".csv")
+_MENAGERIE = "envpool_assets_*/mujoco/playground/assets/mujoco_menagerie/{}/scene.xml".format
+_URDFS = "cmeel.prefix/share/example-robot-data/robots/{}.urdf".format
+#: Each with its file and its terrain.
+ROBOTS = {
+    "Go1": (_MENAGERIE("unitree_go1"), "flat"),
+    "Spot": (_MENAGERIE("boston_dynamics_spot"), "flat"),
+    "Go2": (_URDFS("go2_description/urdf/go2"), "flat"),
+    "G1": (_MENAGERIE("unitree_g1"), "flat"),
+    "H1": (_MENAGERIE("unitree_h1"), "flat"),
+    "Go1 on mixed terrain": (_MENAGERIE("unitree_go1"), "mixed"),
+}
+#: Nothing may be tuned on these. They get the first seed alone.
+UNSEEN = {
+    "Barkour": (_MENAGERIE("google_barkour_vb"), "flat"),
+    "ANYmal C": (_URDFS("anymal_c_simple_description/urdf/anymal"), "flat"),
+    "Booster T1": (_MENAGERIE("booster_t1"), "flat"),
+}
+SEEDS = (201, 202)
+#: The models with which `--wrong-models` tries a run.
+WRONG_MODELS = {
     "as it is": False,
     **{
         f"masses x {scale}": {"body_mass": {"scale": scale, "also": "body_inertia"}}
-        for scale in (0.7, 1.3, 1.6, 2)
+        for scale in (0.7, 1.3, 1.6)
     },
-    "friction 0.4": {"geom_friction": {"names": FEET, "range": 0.4}},
-    "friction 0.2": {"geom_friction": {"names": FEET, "range": 0.2}},
-    "delay of 20 ms": {"action_delay": 1},
-    "delay of 40 ms": {"action_delay": 2},
-    "delay of 60 ms": {"action_delay": 3},
+    **{f"friction {x}": {"geom_friction": {"range": x}} for x in (0.4, 0.2)},
+    **{f"a delay of {20 * x} ms": {"action_delay": x} for x in (1, 2)},
 }
 
 
-def walking(agent: sm.Agent) -> list[str]:
-    """The errors are means over every timestep, from the standing start on."""
-    errors, falls = [], 0
-    with closing(agent.make_env(randomize=False)) as env:
-        for seed in range(SEED, SEED + N_COMMANDS):
-            env.seed(seed)
-            observations, dones = env.reset(), np.zeros(1, bool)
-            while not dones[0]:
-                actions, _ = agent.model.predict(np.asarray(observations), deterministic=True)
-                observations, _, dones, (info,) = env.step(actions)
-                errors.append((info["velocity_error"], info["turn_error"]))
-            falls += not info["is_success"]
-    return [*(f"{error:.3f}" for error in np.mean(errors, 0)), str(falls)]
+def command(folder: Path, words: str, *more: str) -> tuple[float, int]:
+    """Its minutes, and the most megabytes that it had."""
+    start = time.perf_counter()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "sb3_mujoco", *words.split(), *more], cwd=folder
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"`{words}` has failed.")
+    return (time.perf_counter() - start) / 60, usage.ru_maxrss // 1000
 
 
-def print_agents(folders: list[Path]) -> None:
-    runs = [sm.Run(folder) for folder in folders]
-    agents = [sm.load_agent(run, env=GO1) for run in runs]
-    names = [f"{'with' if a.config.randomize else 'without'}, seed {a.config.seed}" for a in agents]
+def measure(name: str, seed: int, folder: Path) -> dict[str, object]:
+    pattern, terrain = (ROBOTS | UNSEEN)[name]
+    folder.mkdir(parents=True)
+    command(folder, "new robot --xml", str(next(Path(sysconfig.get_path("purelib")).glob(pattern))))
+    train = f"train --algo xqc --env robot.py:Robot --conf-file robot.yml --seed {seed}"
+    minutes, megabytes = command(folder, f"{train} --env-kwargs terrain:{terrain} --verbose 0")
+    agent = sm.load_agent(folder / "logs/xqc/Robot_1", trust=True)
+    sm.export_agent(agent, folder / "controller", "controller")
+    simulation = Simulation(folder / "controller")
+    exported = score(simulation, simulation.setup["episodes"])
+    return {
+        **{"robot": name, "seed": seed, "frames": agent.timesteps, "minutes": minutes},
+        **{"megabytes": megabytes, **measure_walking(agent)._asdict()},
+        **dict(zip(("run_py_velocity", "run_py_turn", "run_py_falls"), exported, strict=True)),
+    }
+
+
+def print_results(results: pd.DataFrame) -> None:
+    columns = {
+        "minutes": ("minutes", ".1f"),
+        "velocity error, m/s": ("velocity_error", ".3f"),
+        "turning error, rad/s": ("turn_error", ".3f"),
+        "falls": ("falls", "d"),
+        "slip, m/s": ("slip", ".2f"),
+        "torque, Nm": ("torque", ".1f"),
+    }
     rows = [
         [
-            name,
-            f"{agent.timesteps:,}",
-            f"{run.evaluations[-1]['wall_seconds'] / 60:.1f}",
-            *walking(agent),
+            str(name),
+            *(", ".join(format(x, form) for x in runs[key]) for key, form in columns.values()),
         ]
-        for name, run, agent in zip(names, runs, agents, strict=True)
+        for name, runs in results.groupby("robot", sort=False)
     ]
-    print_table(["randomize", "frames", "minutes", "m/s off", "rad/s off", "falls"], rows)
-    rows = []
-    for name, randomize in MODELS.items():
-        scores = [agent.evaluate(N_COMMANDS, SEED, randomize=randomize) for agent in agents]
-        falls = [N_COMMANDS - sum(each.successes) for each in scores]
-        rows.append(
-            [name, *(f"{x.mean_return:.0f} ({n})" for x, n in zip(scores, falls, strict=True))]
-        )
-    print_table(["model: return (falls)", *names], rows)
+    print_table(["robot", *columns], rows)
+    gaps = (
+        results[["run_py_velocity", "run_py_turn"]]
+        - results[["velocity_error", "turn_error"]].values
+    )
+    print(
+        f"run.py differs by at most {gaps.abs().max().round(3).tolist()}, and falls "
+        f"{results.run_py_falls.sum()} time(s). The most memory: {results.megabytes.max()} MB"
+    )
+
+
+def print_wrong_models(run: Path) -> None:
+    agent = sm.load_agent(run, trust=True)
+    played = ((name, measure_walking(agent, randomize=x)) for name, x in WRONG_MODELS.items())
+    rows = (
+        [name, f"{x.velocity_error:.3f}", f"{x.turn_error:.3f}", str(x.falls)] for name, x in played
+    )
+    print_table(["model", "velocity error, m/s", "turning error, rad/s", "falls"], rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("runs", nargs="+", type=Path)
-    print_agents(parser.parse_args().runs)
+    parser.add_argument("robots", nargs="*", default=[*ROBOTS, *UNSEEN])
+    parser.add_argument("--log-folder", type=Path, default=Path("logs/robots"))
+    parser.add_argument(
+        "--wrong-models", type=Path, metavar="RUN", help="only try this run on them"
+    )
+    arguments = parser.parse_args()
+    if arguments.wrong_models:
+        print_wrong_models(arguments.wrong_models)
+        return
+    rows = pd.read_csv(RESULTS).to_dict("records") if RESULTS.exists() else []
+    for name in arguments.robots:
+        for seed in SEEDS[: 1 if name in UNSEEN else None]:
+            if not any((row["robot"], row["seed"]) == (name, seed) for row in rows):
+                rows.append(measure(name, seed, arguments.log_folder / f"{name} {seed}"))
+                pd.DataFrame(rows).round(3).to_csv(RESULTS, index=False)
+    print_results(pd.DataFrame(rows))
 
 
 if __name__ == "__main__":

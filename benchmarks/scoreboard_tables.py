@@ -1,4 +1,4 @@
-"""The scoreboard's tasks, and the manual's tables and figure from its curves."""
+"""The manual's tables and figure, from the scoreboard's curves."""
 
 from pathlib import Path
 
@@ -9,28 +9,13 @@ from matplotlib.ticker import EngFormatter
 
 from sb3_mujoco.reports.figures import STYLE
 from sb3_mujoco.reports.published import published_curves
+from scoreboard_tasks import BUNDLED, GROUPS, UNSEEN
 from tables import print_table
 
-CURVES = Path(__file__).with_name("scoreboard.csv")
+CURVES, MINUTES = (Path(__file__).with_name(f"scoreboard{x}.csv") for x in ("", "_minutes"))
 FIGURE = Path(__file__).parents[1] / "docs" / "images" / "scoreboard.png"
-PUBLISHED = ("SAC of TD-MPC2", "XQC", "FlashSAC", "SimbaV2")
+PUBLISHED = ("XQC", "FlashSAC", "SimbaV2", "DR.Q")
 PUBLISHED_FRAMES = 1_000_000
-
-_EASY = """
-    acrobot-swingup ball_in_cup-catch cartpole-balance cartpole-balance_sparse cartpole-swingup
-    cartpole-swingup_sparse cheetah-run finger-spin finger-turn_easy finger-turn_hard fish-swim
-    hopper-hop hopper-stand pendulum-swingup quadruped-run quadruped-walk reacher-easy reacher-hard
-    walker-run walker-stand walker-walk
-"""
-_HARD = "humanoid-stand humanoid-walk humanoid-run dog-stand dog-walk dog-trot dog-run"
-GROUPS = {
-    "easy": [f"dmc-{task}" for task in _EASY.split()],
-    "hard": [f"dmc-{task}" for task in _HARD.split()],
-    "Gymnasium": [
-        f"{task}-v5" for task in ("HalfCheetah", "Ant", "Hopper", "Walker2d", "Humanoid")
-    ],
-}
-TASKS = [env for envs in GROUPS.values() for env in envs]
 
 
 def _published(env: str) -> dict[str, pd.Series]:
@@ -43,54 +28,57 @@ def _published(env: str) -> dict[str, pd.Series]:
 
 
 def _summary(curves: pd.DataFrame) -> pd.DataFrame:
-    """A row for each task that has been run."""
+    """A row for each task that has been run. `at 1M` is the last evaluation up to those frames."""
     by_env = curves.groupby(["env", "seed"]).last().groupby("env")
-    ours = by_env[["score", "frames"]].mean()
-    ours.insert(1, "by seed", by_env.score.agg(lambda each: ", ".join(map(_number, each))))
-    ours["minutes"] = by_env.apply(_minutes)
-    theirs = {
-        env: {name: returns.get(PUBLISHED_FRAMES) for name, returns in _published(env).items()}
-        for env in ours.index
+    early = curves[curves.frames <= 1.001 * PUBLISHED_FRAMES].groupby(["env", "seed"]).last()
+    columns = {
+        "score": by_env.score.mean(),
+        "by seed": by_env.score.agg(lambda each: ", ".join(map(_number, each))),
+        "frames": by_env.frames.mean(),
+        "minutes": pd.read_csv(MINUTES, index_col="env").minutes,
+        "at 1M": early.groupby("env").score.mean(),
     }
-    return ours.join(pd.DataFrame(theirs, index=PUBLISHED, dtype=float).T)
-
-
-def _minutes(runs: pd.DataFrame) -> str:
-    """The mean on each processor, since a mean over several would describe none of them."""
-    names = runs.processor.str.partition(" (")[0].str.replace("znver", "Zen ")
-    means = runs.minutes.groupby(names).mean()
-    return ", ".join(f"{minutes:.1f} on {name}" for name, minutes in means.items())
+    return pd.DataFrame(columns).dropna(subset="score")
 
 
 def _number(value: float) -> str:
     return "" if pd.isna(value) else f"{value:,.0f}"
 
 
-def _cells(row: pd.Series) -> list[str]:
-    score, by_seed, frames, minutes, *published = row
-    ours = [f"**{_number(score)}**", by_seed, f"{frames / 1e6:.1f}M", minutes]
-    return [*ours, *map(_number, published)]
+def _print_group(name: str, ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
+    """A mean is given only over a whole group."""
+    rows = theirs.join(ours, how="inner")[[*ours, *theirs]]
+    if len(rows) == len(theirs):
+        means = rows.mean(numeric_only=True, skipna=False)
+        rows.loc[f"**mean of {len(rows)}**"] = {**means, "by seed": ""}
+    cells = (
+        [env, f"**{_number(score)}**", by_seed, f"{frames / 1e6:.1f}M", *map(_number, rest)]
+        for env, score, by_seed, frames, *rest in rows.itertuples()
+    )
+    print_table([f"{name} tasks", *rows.columns], cells)
 
 
 def print_tables(curves: pd.DataFrame) -> None:
-    """A mean is given only over a whole group."""
-    summary = _summary(curves)
+    ours = _summary(curves)
     for group, envs in GROUPS.items():
-        rows = summary.reindex(envs).dropna(subset="score")
-        if len(rows) == len(envs):
-            means = rows.mean(numeric_only=True, skipna=False)
-            rows.loc[f"**mean of {len(envs)}**"] = {**means, "by seed": "", "minutes": ""}
-        cells = ([str(env), *_cells(row)] for env, row in rows.iterrows())
-        print_table([f"{group} tasks", *summary.columns], cells)
+        theirs = {x: {k: y.get(PUBLISHED_FRAMES) for k, y in _published(x).items()} for x in envs}
+        _print_group(group, ours, pd.DataFrame(theirs, index=PUBLISHED, dtype=float).T)
+    for group, rates in UNSEEN.items():
+        _print_group(group, ours, pd.DataFrame(rates, index=["TD-MPC2", "its SAC"]).T)
+    runs = curves[curves.env.isin(BUNDLED)].groupby(["env", "seed"])
+    dips = runs.score.agg(lambda scores: 1 - scores.iloc[-1] / scores.nlargest(3).mean())
+    print("\nThe ends that lie furthest below the mean of a run's best three evaluations:")
+    print(dips.nlargest(5).map("{:.0%}".format).to_string(header=False))
+    print(f"The most memory: {curves.megabytes.max()} MB")
 
 
 @mpl.rc_context(STYLE)
 def draw(curves: pd.DataFrame) -> None:
     figure = Figure((13, 11), layout="constrained")
-    *panels, legend = figure.subplots(6, 6).flat[: len(TASKS) + 1]
-    for unused in figure.axes[len(TASKS) :]:
+    *panels, legend = figure.subplots(6, 6).flat[: len(BUNDLED) + 1]
+    for unused in figure.axes[len(BUNDLED) :]:
         unused.set_axis_off()
-    for env, axes in zip(TASKS, panels, strict=True):
+    for env, axes in zip(BUNDLED, panels, strict=True):
         for name, returns in _published(env).items():
             axes.plot(returns, ":", color=f"C{PUBLISHED.index(name)}", label=f"{name}, published")
         for _, run in curves[curves.env == env].groupby("seed"):

@@ -26,6 +26,8 @@ from .envs.single import make_env as make_env
 from .envs.snapshots.state import freeze as freeze
 from .envs.snapshots.state import get_state as get_state
 from .envs.snapshots.state import set_state as set_state
+from .envs.tasks import rewards as rewards
+from .envs.tasks.locomotion.task import Locomotion as Locomotion
 from .envs.vec.encode import VecEncode as VecEncode
 from .envs.vec.shmem import ShmemVecEnv as ShmemVecEnv
 from .envs.vec_env import make_vec_env as make_vec_env

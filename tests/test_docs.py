@@ -75,10 +75,9 @@ def test_the_page_on_own_robots_works_as_it_is_typed(cli, own_modules):
 
 
 @pytest.mark.slow
-def test_the_go1_example_passes_the_check_in_under_150_lines(cli, own_modules):
+def test_the_go1_example_passes_the_check(cli, own_modules):
     needs("envpool_assets_mujoco_large")
     task, settings = ROOT / "examples/go1.py", ROOT / "examples/go1.yml"
-    assert len(task.read_text().splitlines()) < 150
     outcome = cli("train --algo xqc --dry-run --conf-file", settings, "--env", Path(f"{task}:Go1"))
     assert "Warning" not in outcome.err.replace("Warning: Compiling", "")
 

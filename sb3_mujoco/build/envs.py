@@ -55,7 +55,7 @@ def build_evaluation_env(
 
     They are at a curriculum's top level, with the config's `eval_env_kwargs` and then `changes`.
     """
-    changed = _for_evaluation(plan, render_mode, changes, n_envs)
+    changed = for_evaluation(plan, render_mode, changes, n_envs)
     env = build_training_env(changed, render_mode, keeps_level=True)
     for kind in ("observation_space", "action_space"):
         if (ours := getattr(env, kind)) != (trained := getattr(training_env, kind)):
@@ -72,7 +72,7 @@ def build_evaluation_env(
 
 def default_evaluation_envs(plan: Plan) -> int:
     """How many episodes a run's evaluations play at once. The scores are the same for any count."""
-    config, alone = plan.config, _for_evaluation(plan, None, FrozenDict(), 1)
+    config, alone = plan.config, for_evaluation(plan, None, FrozenDict(), 1)
     # A video would draw every env, and a user's wrapper might mix them.
     needs_one = config.video_freq > 0 or config.vec_env_wrapper
     if needs_one or not BACK_ENDS[alone.back_end].favours_parallel_episodes(alone.request()):
@@ -80,11 +80,11 @@ def default_evaluation_envs(plan: Plan) -> int:
     return max(n for n in range(1, _MOST_EVALUATION_ENVS + 1) if config.eval_episodes % n == 0)
 
 
-def _for_evaluation(
+def for_evaluation(
     plan: Plan, render_mode: str | None, changes: Mapping[str, object], n_envs: int
 ) -> Plan:
-    config, top = plan.config, plan.source.top_level(plan.config)
-    for layer in ({} if top is None else {"level": top}, config.eval_env_kwargs, changes):
+    config = plan.config
+    for layer in (plan.source.when_evaluated(config), config.eval_env_kwargs, changes):
         config = with_one_length(config.with_env_changes(layer), config.env, layer)
     plan = replace(plan, config=config).changed(n_envs=n_envs, reward_scale=None)
     if noise := config.distractors:  # Each env is like the first.

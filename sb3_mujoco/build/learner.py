@@ -51,7 +51,7 @@ def build_learner(plan: Plan) -> Iterator[Learner]:
             "ARS plays its candidates one after another, on one env: n_envs is not used."
         )
         plan = plan.changed(n_envs=1)
-    config = plan.config
+    plan, config = plan.without_looks(), plan.config
     if config.seed is not None:
         set_random_seed(config.seed)  # for wrappers that draw as they are built
     with ExitStack() as cleanup:

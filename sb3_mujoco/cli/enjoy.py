@@ -1,4 +1,4 @@
-"""Replay a trained agent: in a window, as a video, or for its score."""
+"""Replay a trained agent: in a window or a browser, as a video, or for its score."""
 
 import argparse
 import itertools
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from sb3_mujoco.evaluation.episodes import Scores
 
 logger = logging.getLogger(__name__)
+
+_STEERED_FRAMES = 100_000  # A robot that is being steered starts anew only if it falls.
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -68,6 +70,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="N",
     )
     parser.add_argument("--no-render", action="store_true", help="open no window")
+    parser.add_argument(
+        "--web",
+        type=whole_number,
+        nargs="?",
+        const=0,
+        metavar="PORT",
+        help="show it in a browser until Ctrl-C, on 127.0.0.1 (default: the first free from 8080)",
+    )
     parser.add_argument("--video", type=path, metavar="FILE", help="record an .mp4 or a .gif")
     parser.add_argument("--json", action="store_true", help="print the scores as JSON; no window")
     parser.add_argument(
@@ -102,21 +112,29 @@ def execute(arguments: argparse.Namespace) -> None:
 def _play(agent: "Agent", arguments: argparse.Namespace) -> tuple["Scores", RenderError | None]:
     """The scores, and why the video that was asked for could not be made."""
     from sb3_mujoco.envs.rendering.opengl import can_open_window
+    from sb3_mujoco.evaluation.walking import is_steerable
 
-    window = not (arguments.no_render or arguments.video or arguments.json)
+    is_served = arguments.web is not None
+    window = not (arguments.no_render or arguments.video or arguments.json or is_served)
     if window and not can_open_window():
-        logger.info("No window can be opened here. To see the agent, add --video agent.mp4")
+        logger.info("No window can be opened here. To see the agent, add --web or --video a.mp4")
         window = False
     has_limit = arguments.n_episodes is not None or arguments.n_timesteps is not None
+    n_episodes, changes = arguments.n_episodes, env_changes(arguments)
+    if not has_limit and (arguments.video or is_served):
+        n_episodes = 1 if arguments.video else sys.maxsize
+    if is_served and not has_limit and is_steerable(agent):
+        changes = {"episode_length": _STEERED_FRAMES, **changes}
     play = partial(
         agent.evaluate,
-        1 if arguments.video and not has_limit else arguments.n_episodes,
+        n_episodes,
         arguments.seed,
         deterministic=not arguments.stochastic,
         max_timesteps=arguments.n_timesteps,
         n_envs=1 if arguments.n_envs is None else arguments.n_envs,
         num_threads=max(1, arguments.num_threads or 1),
-        **env_changes(arguments),
+        web=arguments.web,
+        **changes,
     )
     with _episode_callback(agent, arguments) as on_episode:
         try:

@@ -1,8 +1,9 @@
-"""Write an agent as ONNX, a torch program, one file to share, or a folder for stock SB3."""
+"""Write an agent as ONNX, a torch program, one file to share, a folder for SB3 or a controller."""
 
 import argparse
 import json
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sb3_mujoco.cli.agents import add_agent_selection, load_selected_agent
 from sb3_mujoco.cli.parsing import command_line, path
@@ -10,7 +11,10 @@ from sb3_mujoco.errors import InputError
 from sb3_mujoco.processes import as_command
 from sb3_mujoco.runs.names import algorithm_folder
 
-_SUFFIXES = {"onnx": ".onnx", "torch": ".pt2", "agent": ".agent", "sb3": ""}
+if TYPE_CHECKING:
+    from sb3_mujoco.evaluation.agent import Agent
+
+_SUFFIXES = {"onnx": ".onnx", "torch": ".pt2", "agent": ".agent", "sb3": "", "controller": ""}
 _FORMATS = {".onnx": "onnx", ".pt2": "torch", ".pt": "torch", ".agent": "agent"}
 
 
@@ -42,7 +46,7 @@ def execute(arguments: argparse.Namespace) -> None:
     kind = arguments.format or (_FORMATS.get(output.suffix) if output else "onnx")
     if kind is None:
         raise InputError(
-            f"'{output}' does not tell the format. Add --format onnx, torch, agent or sb3."
+            f"'{output}' does not tell the format. Add --format {', '.join(_SUFFIXES)}."
         )
     agent = load_selected_agent(arguments)
     config = agent.config
@@ -61,5 +65,24 @@ def execute(arguments: argparse.Namespace) -> None:
         print(f"It takes: {describe_inputs(agent)}")
         stated = json.loads(companion.read_bytes()).keys() - {"format", "algo", "env"}
         print(f"{companion} has its {', '.join(sorted(stated))}.")
+    elif kind == "controller":
+        _play_controller(agent, output)
     elif words := zoo_words(config, output):
         print(f"Replay it in RL Zoo with:\n  {as_command(words)}")
+
+
+def _play_controller(agent: "Agent", folder: Path) -> None:
+    from sb3_mujoco.evaluation.walking import measure_walking
+    from sb3_mujoco.export.controller_program import Simulation, score
+
+    simulation, own = Simulation(folder), measure_walking(agent)
+    episodes = simulation.setup["episodes"]
+    rows = {
+        "in the task": (own.velocity_error, own.turn_error, own.falls),
+        "run.py, on the maker's model": score(simulation, episodes),
+    }
+    print(f"{f'{len(episodes)} episodes':30}velocity error  turning error  falls")
+    for name, (velocity, turn, falls) in rows.items():
+        print(f"{name:30}{velocity:10.3f} m/s{turn:9.3f} rad/s{falls:7}")
+    print(f"In the task, feet slip at {own.slip:.3f} m/s, and joints give {own.torque:.1f} Nm.")
+    print(f"Play it with:\n  {as_command(['python', str(folder / 'run.py'), '--window'])}")

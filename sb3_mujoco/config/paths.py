@@ -8,6 +8,10 @@ from sb3_mujoco.errors import ConfigError
 
 _MAX_NAME_BYTES = 255
 
+_PACKAGE = Path(__file__).parents[1]
+#: A wheel has the presets inside the package, and a checkout has them beside it.
+PRESETS = (_PACKAGE if (_PACKAGE / "hyperparams").is_dir() else _PACKAGE.parent) / "hyperparams"
+
 
 def to_path(value: object) -> Path:
     """With `~` expanded. It need not exist, but one that the system cannot look up is refused."""

@@ -94,13 +94,18 @@ class FieldChange(Section):
 
 
 class Pushes(Section):
-    body: str
+    #: None stands for the robot's first body.
+    body: str | None = None
     #: In newtons, in a random horizontal direction.
-    force: _Sizes
+    force: _Sizes | None = None
+    #: Or the force that would give the whole robot this speed, in m/s.
+    speed: _Sizes | None = None
     every_seconds: _Seconds
     for_seconds: _Seconds = 0.1
 
     def check(self) -> None:
+        if (self.force is None) == (self.speed is None):
+            raise ConfigError("needs either a force in newtons, or a speed in m/s.")
         if self.for_seconds > self.every_seconds:
             raise ConfigError(f"for_seconds is {self.for_seconds}, so every_seconds is too short.")
 

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
+#: MJCF has no limit for a joint's speed. So it is a `<numeric>`, named as the joint and then this.
+SPEED_LIMIT = "/top_speed"
 _UNIT = (-1.0, 1.0)
 _ON_A_JOINT = (mujoco.mjtTrn.mjTRN_JOINT.value, mujoco.mjtTrn.mjTRN_JOINTINPARENT.value)
 _ON_A_TENDON = mujoco.mjtTrn.mjTRN_TENDON.value
@@ -50,6 +52,43 @@ def holding_controls(model: mujoco.MjModel, data: mujoco.MjData) -> np.ndarray:
 
 def has_only_servos(model: mujoco.MjModel) -> bool:
     return sum(control.is_servo for control in _linear_controls(model)) == model.nu
+
+
+class Law(NamedTuple):
+    """The joint's torque is `gain * control + offset - stiffness * angle - damping * speed`."""
+
+    gain: float
+    offset: float
+    stiffness: float
+    damping: float
+
+
+def linear_law(model: mujoco.MjModel, actuator: int) -> Law | None:
+    """None unless it is a motor or a servo on one hinge or slider."""
+    is_on_one = model.actuator_trntype[actuator] in _ON_A_JOINT and model.jnt_type[
+        model.actuator_trnid[actuator, 0]
+    ] in (_HINGE, _SLIDE)
+    is_plain = (
+        model.actuator_gaintype[actuator] == _FIXED_GAIN and not model.actuator_actnum[actuator]
+    )
+    gear, gain = _gear(model, actuator), model.actuator_gainprm[actuator, 0]
+    if not (is_on_one and is_plain and gear * gain):
+        return None
+    is_affine = model.actuator_biastype[actuator] == _AFFINE_BIAS
+    offset, by_length, by_speed = model.actuator_biasprm[actuator, :3] * is_affine
+    return Law(
+        *map(float, (gear * gain, gear * offset, -(gear**2) * by_length, -(gear**2) * by_speed))
+    )
+
+
+def torque_limit(model: mujoco.MjModel, actuator: int) -> float:
+    """At its joint, for one that has a `linear_law`. It may be infinite."""
+    law, forces = linear_law(model, actuator), _force_limits(model, actuator)
+    limit = np.inf if forces is None else abs(forces * _gear(model, actuator)).min()
+    control = model.actuator_ctrladr[actuator]
+    if law and not (law.stiffness or law.damping) and model.actuator_ctrllimited[control]:
+        limit = min(limit, abs(law.gain * model.actuator_ctrlrange[control]).min())
+    return float(limit)
 
 
 def _linear_controls(model: mujoco.MjModel) -> Iterator[_Control]:

@@ -39,6 +39,8 @@ class Source(NamedTuple):
     spec: EnvSpec
     family: TaskFamily
     importer: Importer
+    #: False if its envs are drawn only for a `render_mode` or `pixels`, and may else lack looks.
+    has_looks: bool = True
 
     def episodes(
         self,
@@ -77,6 +79,11 @@ class Source(NamedTuple):
     def top_level(self, options: EnvOptions) -> float | None:
         return self.family.top_level(self.spec, to_mutable(options.env_kwargs))
 
+    def when_evaluated(self, options: EnvOptions) -> dict[str, object]:
+        """What the task itself asks to have in `env_kwargs` then."""
+        task, top = self.batched_task(options), self.top_level(options)
+        return {**(task.when_evaluated if task else {}), **({} if top is None else {"level": top})}
+
     def check(self, options: EnvOptions) -> None:
         self.family.check(self.spec, self.settings(options, None))
 
@@ -86,9 +93,9 @@ class Source(NamedTuple):
         kwargs.pop("render_mode", None)
         changes = Randomization.parse(options.randomize or {}).fields
         drawn = frozenset(x for name, each in changes.items() for x in (name, *(each.also or ())))
-        return TaskSettings(
-            kwargs, options.episode_length, render_mode, self.importer, options.conventions, drawn
-        )
+        is_shown = bool(self.has_looks or render_mode or options.pixels)
+        rest = self.importer, options.conventions, drawn, is_shown
+        return TaskSettings(kwargs, options.episode_length, render_mode, *rest)
 
 
 def find_source(env: EnvName, importer: Importer) -> Source:

@@ -24,6 +24,7 @@ from sb3_mujoco.evaluation.observations import Observation, RecurrentState
 from sb3_mujoco.evaluation.video import recording
 from sb3_mujoco.privileged import padded
 from sb3_mujoco.resolve.plan import Plan
+from sb3_mujoco.runs.names import short_name
 
 logger = logging.getLogger(__name__)
 
@@ -111,6 +112,7 @@ class Agent:
         deterministic: bool = True,
         video: str | PathLike[str] | None = None,
         window: bool = False,
+        web: int | None = None,
         max_timesteps: int | None = None,
         n_envs: int = 1,
         num_threads: int = 1,
@@ -121,6 +123,7 @@ class Agent:
 
         :param video: an .mp4 or .gif file to record them in.
         :param window: show them live. Closing the window ends the play.
+        :param web: show them live in a browser, at this port of 127.0.0.1. 0 takes a free one.
         :param max_timesteps: stop after so many in each env. Without `n_episodes`, play until then.
         :param n_envs: play so many episodes at once, with the same scores.
         :param num_threads: torch's. More than one can change the rounding, and so the scores.
@@ -137,13 +140,18 @@ class Agent:
         ):
             if count is not None and count < 1:
                 raise InputError(f"The number of {name} must be at least 1, not {count}.")
-        render_mode = "rgb_array" if video else "human" if window else None
+        render_mode = "rgb_array" if video or web is not None else "human" if window else None
         if render_mode and n_envs > 1:
             logger.info("One env is played, since only one can be shown.")
             n_envs = 1
         with ExitStack() as cleanup:
             env = build_evaluation_env(self._plan, self._env, render_mode, env_changes, n_envs)
             cleanup.callback(env.close)
+            if web is not None:
+                from sb3_mujoco.evaluation.web import WebView  # MuJoCo's viewer is slow to import.
+
+                env = WebView(env, web, short_name(self.config.env))
+                cleanup.callback(env.stop_serving)
             checks: list[Callable[[], bool]] = []
             if max_timesteps is not None:
                 steps = itertools.count()

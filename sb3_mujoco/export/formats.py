@@ -8,6 +8,7 @@ from sb3_mujoco.config.extras import require_extra
 from sb3_mujoco.errors import InputError
 from sb3_mujoco.evaluation.agent import Agent
 from sb3_mujoco.evaluation.isolation import preserved_random_state
+from sb3_mujoco.export.controller import write_controller
 from sb3_mujoco.export.description import describe, outside_export
 from sb3_mujoco.export.programs import write_onnx, write_torch
 from sb3_mujoco.export.shareable import write_agent_file
@@ -17,7 +18,8 @@ from sb3_mujoco.runs.files import atomically, write_file
 logger = logging.getLogger(__name__)
 
 _PROGRAMS = {"onnx": write_onnx, "torch": write_torch}
-_FORMATS = (*_PROGRAMS, "agent", "sb3")
+_FORMATS = (*_PROGRAMS, "agent", "sb3", "controller")
+_FOLDERS = ("sb3", "controller")
 
 
 def export_agent(
@@ -32,12 +34,13 @@ def export_agent(
     :param format: `onnx` or `torch` for one file from raw observations to deterministic actions,
         with its description in `<path>.json`. `agent` for a file that `load_agent` opens, with its
         model card in `<path>.md`. `sb3` for a folder that stock SB3 and RL Zoo open.
+        `controller` for a folder with which a legged robot walks without this package.
     :param overwrite: replace a file at `path`. A folder that holds anything is never replaced.
     """
     path = Path(path)
     if format not in _FORMATS:
         raise InputError(f"Unknown format '{format}'. The choices are {', '.join(_FORMATS)}.")
-    if format == "onnx":
+    if format in ("onnx", "controller"):
         require_extra("onnx")
     if agent.model.device.type != "cpu":
         raise InputError("An export is made on the CPU. Load the agent with --device cpu.")
@@ -46,12 +49,12 @@ def export_agent(
             "Of an agent file, or an agent of SB3 or RL Zoo, only what acting needs is loaded. "
             "Use --format onnx, torch or agent."
         )
-    _refuse_existing(path, is_folder=format == "sb3", overwrite=overwrite)
+    _refuse_existing(path, is_folder=format in _FOLDERS, overwrite=overwrite)
     if companion := companion_of(path, format):
         _refuse_existing(companion, is_folder=False, overwrite=overwrite)
     with preserved_random_state(), atomically(path.absolute()) as draft:
         if companion is None:
-            return write_sb3_folder(agent, draft)
+            return (write_sb3_folder if format == "sb3" else write_controller)(agent, draft)
         if format == "agent":
             difference, text = write_agent_file(agent, draft, path.name)
         else:
@@ -64,7 +67,7 @@ def export_agent(
 
 def companion_of(path: Path, format: str) -> Path | None:  # noqa: A002
     """The text file that is written beside an export."""
-    if format == "sb3":
+    if format in _FOLDERS:
         return None
     return path.with_name(path.name + (".md" if format == "agent" else ".json"))
 

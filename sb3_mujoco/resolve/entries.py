@@ -58,10 +58,12 @@ def read_files(conf_file: ConfFiles, subject: Subject) -> Files:
     return Files(paths, ", ".join(map(str, names)) or None, layers, keep)
 
 
-def _shared_entry(env_id: str, importer: Importer) -> str | None:
-    """The entry that serves the env's whole family, such as `Task`."""
-    is_own = ":" in env_id and without_module(env_id) not in gymnasium.registry
-    return find_source(env_id, importer).family.preset_entry if is_own else None
+def shared_entries(env_id: str, importer: Importer) -> tuple[str, ...]:
+    """The entries that serve all envs of its kind, such as `Task`."""
+    if ":" not in env_id or without_module(env_id) in gymnasium.registry:
+        return ()
+    source = find_source(env_id, importer)
+    return source.family.preset_entries(source.spec)
 
 
 def read_layers(path: Path, subject: Subject) -> Layers:
@@ -74,7 +76,7 @@ def read_layers(path: Path, subject: Subject) -> Layers:
     if not isinstance(entries, LinedDict):
         raise ConfigError(f"{path} has no entries. Write `{env_id}:` and indent its keys below.")
     layers = Layers()
-    for name in _matching_names(entries, env_id, path, _shared_entry(env_id, subject.importer)):
+    for name in _matching_names(entries, env_id, path, shared_entries(env_id, subject.importer)):
         conditions = split_name(name)[1]
         if conditions and not subject.meets(conditions, layers, entries.where(path, name)):
             continue
@@ -88,7 +90,9 @@ def read_layers(path: Path, subject: Subject) -> Layers:
     return layers
 
 
-def _matching_names(entries: LinedDict, env_id: str, path: Path, shared: str | None) -> list[str]:
+def _matching_names(
+    entries: LinedDict, env_id: str, path: Path, shared: Sequence[str]
+) -> list[str]:
     _refuse_stray_keys(entries, path)
     spellings = {each.lower() for each in (env_id, short_name(env_id), without_module(env_id))}
     if ".py:" in env_id:
@@ -105,11 +109,15 @@ def _matching_names(entries: LinedDict, env_id: str, path: Path, shared: str | N
     globs = [
         name
         for name in entries
-        if name not in exact and any(fnmatchcase(s, split_name(name)[0].lower()) for s in spellings)
+        if name not in (*exact, *shared)
+        and (
+            split_name(name)[0] in shared
+            or any(fnmatchcase(s, split_name(name)[0].lower()) for s in spellings)
+        )
     ]
     if not exact and "atari" in entries and _is_atari(env_id):  # RL Zoo's name for all the games
         exact = ["atari"]
-    names = [*(name for name in entries if name == shared), *globs, *exact]
+    names = [*(name for name in shared if name in entries), *globs, *exact]
     if not all(split_name(name)[1] for name in names):
         return names
     default = [name for name in entries if name.lower() == "default"]

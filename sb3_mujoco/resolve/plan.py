@@ -24,6 +24,10 @@ class Plan:
         """With other settings, which are not checked, for the same algorithm and task."""
         return replace(self, config=self.config.model_copy(update=values))
 
+    def without_looks(self) -> "Plan":
+        """For training, which draws only what the config asks for."""
+        return replace(self, source=self.source._replace(has_looks=False))
+
     def request(self, render_mode: str | None = None) -> VecEnvRequest:
         return VecEnvRequest(self.source, self.config, render_mode)
 

@@ -9,19 +9,16 @@ from typing import Any
 from sb3_mujoco.config.arguments import parameters
 from sb3_mujoco.config.dotted import value_at
 from sb3_mujoco.config.layering import Layers
+from sb3_mujoco.config.paths import PRESETS
 from sb3_mujoco.config.schema import Config, Hyperparameters, RunOptions
 from sb3_mujoco.config.values import FrozenDict, as_text, to_frozen, to_mapping
 from sb3_mujoco.config.yaml_file import read_yaml
 from sb3_mujoco.errors import ConfigError
 from sb3_mujoco.resolve.algorithms import FoundAlgorithm
-from sb3_mujoco.resolve.entries import read_layers
+from sb3_mujoco.resolve.entries import read_layers, shared_entries
 from sb3_mujoco.resolve.rules import Subject
 
 logger = logging.getLogger(__name__)
-
-_PACKAGE = Path(__file__).parents[1]
-#: A wheel has the presets inside the package, and a checkout has them beside it.
-FOLDER = (_PACKAGE if (_PACKAGE / "hyperparams").is_dir() else _PACKAGE.parent) / "hyperparams"
 
 
 def resolve_preset(algorithm: FoundAlgorithm, name: str | None) -> str | None:
@@ -37,6 +34,8 @@ def resolve_preset(algorithm: FoundAlgorithm, name: str | None) -> str | None:
 
 def read_presets(algorithm: FoundAlgorithm, subject: Subject, preset: str | None = None) -> Layers:
     layers = read_layers(_file(algorithm, preset), subject)
+    if "Locomotion" in shared_entries(subject.env_id, subject.importer):
+        layers |= read_layers(PRESETS / "tasks.yml", subject)
     if algorithm.is_built_in:
         return layers
     keys = [*layers.values, *(f"policy_kwargs.{k}" for k in _policy_kwargs(layers))]
@@ -74,7 +73,7 @@ def with_presets_as_begun(config: Config, stored: Mapping[str, Any]) -> Config:
 
     :param stored: its hyperparameters. They take the place of the presets.
     """
-    users = {key for key, origin in config.origins.items() if not origin.startswith(str(FOLDER))}
+    users = {key for key, origin in config.origins.items() if not origin.startswith(str(PRESETS))}
     if users == config.origins.keys():
         return config
     layers, asked = Layers(dict(stored)), config.hyperparameters()
@@ -95,7 +94,7 @@ def default_search_space(algorithm: FoundAlgorithm) -> dict[str, object]:
 
 def _file(algorithm: FoundAlgorithm, preset: str | None) -> Path:
     is_default = preset in (None, *algorithm.row.preset_sets[:1])
-    return FOLDER / (
+    return PRESETS / (
         f"{algorithm.row_name}.yml" if is_default else f"{algorithm.row_name}_{preset}.yml"
     )
 
@@ -112,4 +111,4 @@ def _takes(algorithm: FoundAlgorithm, dotted_key: str) -> bool:
     if key == "policy_kwargs" and field and key in accepted:
         policies = algorithm.cls.policy_aliases.values()
         return all(field in parameters(policy)[0] for policy in policies)
-    return key in accepted or key in Hyperparameters.model_fields
+    return key in (*accepted, *Hyperparameters.model_fields, "eval_freq")

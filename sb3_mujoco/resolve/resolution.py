@@ -46,6 +46,12 @@ def config_from_file(
         preset = resolve_preset(algorithm, options.preset)
         subject = Subject(env, importer, {**files.layers.values, **overrides})
         presets = read_presets(algorithm, subject, preset)
+        if (
+            evaluations := presets.values.pop("eval_freq", None)
+        ) and "eval_freq" not in run_options:
+            run_options = {**run_options, "eval_freq": evaluations}
+        else:
+            presets.origins.pop("eval_freq", None)
         layers = presets | files.layers
     elif options.preset:
         raise ConfigError(

@@ -5,6 +5,7 @@ import operator
 import re
 from collections.abc import Hashable, Mapping
 from contextlib import closing
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gymnasium.spaces import flatdim
@@ -29,13 +30,16 @@ class Facts(NamedTuple):
     actions: int
     #: The seconds of one frame. It is NaN if the env does not say, and then meets no condition.
     period: float
+    #: Of a `Locomotion` task. Any other has 0.
+    legs: int
 
 
 _CONDITION = re.compile(rf"({'|'.join(Facts._fields)})\s*([<>]=?)\s*(\d*\.?\d+(?:e-?\d+)?)")
 _MEASURED: dict[Hashable, Facts] = {}
 
 
-class Subject(NamedTuple):
+@dataclass
+class Subject:
     """The env that entries are chosen for.
 
     :param later: settings that will be laid on those entries. Their `env_kwargs` count too.
@@ -44,6 +48,8 @@ class Subject(NamedTuple):
     env_id: str
     importer: Importer
     later: Mapping[str, object]
+    #: By `env_kwargs`. Looking for edits to the task's files takes too long for each rule.
+    _known: dict[str, Facts] = field(default_factory=dict)
 
     def meets(self, conditions: str, so_far: Layers, where: str) -> bool:
         """Comparisons of a fact with a number, with `and` between them."""
@@ -62,7 +68,12 @@ class Subject(NamedTuple):
             layers.set(key, value, OVERRIDE)
         keys = {"n_timesteps": 1, "env_kwargs": layers.values.get("env_kwargs") or {}}
         options = Hyperparameters.parse(keys, layers.origins)
-        source = find_source(self.env_id, self.importer)
+        if (key := as_text(options.env_kwargs)) not in self._known:
+            self._known[key] = self._measured(options)
+        return self._known[key]
+
+    def _measured(self, options: Hyperparameters) -> Facts:
+        source = find_source(self.env_id, self.importer)._replace(has_looks=False)
         code, files = source.family.own_code(source.spec), task_files(source, options)
         task = self.env_id, code, fingerprint(files), as_text(options.env_kwargs)
         if task not in _MEASURED:
@@ -70,7 +81,8 @@ class Subject(NamedTuple):
                 env = simulator.example
                 period = round(1 / (env.metadata.get("render_fps") or math.nan), 9)
                 sizes = flatdim(env.observation_space), flatdim(env.action_space)
-            _MEASURED[task] = Facts(*sizes, period)
+            robot = getattr(getattr(simulator, "task", None), "robot", None)
+            _MEASURED[task] = Facts(*sizes, period, len(getattr(robot, "legs", ())))
         return _MEASURED[task]
 
 

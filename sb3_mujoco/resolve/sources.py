@@ -33,7 +33,7 @@ def sources_of(plan: Plan) -> Sources:
 
 def task_files(source: Source, config: Hyperparameters) -> dict[Path, bytes]:
     """Those that decide what the agent observes and earns."""
-    (spec, family, importer), evaluated = source, config.with_env_changes(config.eval_env_kwargs)
+    (spec, family, importer, _), evaluated = source, config.with_env_changes(config.eval_env_kwargs)
     wrappers = [*config.env_wrapper, *evaluated.env_wrapper, *config.vec_env_wrapper]
     keywords = [{**spec.kwargs, **config.env_kwargs, **config.eval_env_kwargs}]
     inputs = list(_leaves([keywords, _named_by([config.encoder], importer)]))

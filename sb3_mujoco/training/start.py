@@ -85,7 +85,7 @@ def check(config: Config) -> None:
 
 
 def _checked(config: Config) -> Plan:
-    plan = Plan.of(with_inherited_actions(config))
+    plan = Plan.of(with_inherited_actions(config)).without_looks()
     sources_of(plan)  # This runs edited files again, before they are held.
     config.to_yaml()
     check_network_memory(plan)

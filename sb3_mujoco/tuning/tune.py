@@ -60,7 +60,7 @@ def storage_for(log_folder: Path, algo: str, env: str, options: StudyOptions) ->
 def check_study(config: Config) -> SearchSpace:
     """Refuse all that can be known before a folder is made."""
     space = SearchSpace(config)
-    if "eval_freq" in config.model_fields_set:
+    if "eval_freq" in config.model_fields_set - config.origins.keys():  # not from a preset
         logger.warning("--eval-freq is not used: --n-evaluations says how often a trial is scored.")
     check(config)
     return space

@@ -162,8 +162,8 @@ def test_a_rule_applies_by_the_sizes_and_the_period_of_the_task(env, changes, ex
 
 
 def test_a_rule_that_cannot_be_read_is_refused_with_its_line():
-    with pytest.raises(ConfigError, match=r"line 3: cannot read `if legs > 6 and.*actions, period"):
-        load(RULES.replace("actions", "legs"))
+    with pytest.raises(ConfigError, match=r"line 3: cannot read `if arms > 6 and.*actions, period"):
+        load(RULES.replace("actions", "arms"))
 
 
 def test_an_override_replaces_a_whole_value_and_a_dotted_one_a_field():

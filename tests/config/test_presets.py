@@ -8,7 +8,9 @@ from tests.user_tasks import Cart
 MUJOCO_IDS = [
     spec.id
     for spec in gymnasium.registry.values()
-    if "gymnasium.envs.mujoco." in str(spec.entry_point) and spec.version in (4, 5)
+    if "gymnasium.envs.mujoco." in str(spec.entry_point)
+    and spec.version in (4, 5)
+    and spec.id != "Pusher-v4"  # It needs MuJoCo 2.
 ]
 
 
@@ -21,7 +23,7 @@ MUJOCO_IDS = [
     ],
 )
 def test_every_mujoco_task_has_a_preset_and_others_a_default(algo, preset, messages):
-    assert len(MUJOCO_IDS) == 22
+    assert len(MUJOCO_IDS) == 21
     for env in [
         *MUJOCO_IDS,
         "dmc-cheetah-run",
@@ -45,6 +47,30 @@ def test_every_mujoco_task_has_a_preset_and_others_a_default(algo, preset, messa
         ({"episode_length": 2000}, 2000),
     ],
 )
-@pytest.mark.parametrize("env", ["Walker2d-v5", "dmc-reacher-hard"])
-def test_a_preset_with_short_episodes_is_scored_on_whole_ones(env, changes, frames):
-    assert sm.load_config("xqc", env, **changes).eval_env_kwargs["episode_length"] == frames
+def test_a_preset_with_short_episodes_is_scored_on_whole_ones(changes, frames):
+    config = sm.load_config("sac", "dmc-finger-turn_hard", **changes)
+    assert config.eval_env_kwargs["episode_length"] == frames
+
+
+@pytest.mark.parametrize(
+    ("env", "repeat", "gamma", "norm"),
+    [
+        ("dmc-cheetah-run", 2, 0.99, "layer"),  # 0.01 s
+        ("dmc-walker-run", 1, None, "layer"),  # 0.025 s
+        ("dmc-humanoid-run", 1, None, "batch"),  # 21 actions
+        ("Hopper-v5", 1, 0.995, "layer"),  # 0.008 s
+    ],
+)
+def test_xqcs_presets_follow_from_the_task(env, repeat, gamma, norm):
+    config = sm.load_config("xqc", env)
+    keys = config.algo_kwargs
+    assert (config.action_repeat, keys.get("gamma"), keys["policy_kwargs"]["norm"]) == (
+        repeat,
+        gamma,
+        norm,
+    )
+
+
+def test_a_users_task_gets_the_rules_and_no_repeat():
+    config = sm.load_config("xqc", Cart, env_kwargs={"control_timestep": 0.01})
+    assert (config.action_repeat, config.algo_kwargs["gamma"]) == (1, 0.995)

@@ -37,7 +37,7 @@ class EnvPool(OtherEngine):
         from sb3_mujoco.config.env_options import EnvOptions
         from sb3_mujoco.envs.sources.envpool_simulator import EnvPoolBatch
 
-        (spec, family, _), n_envs = request.source, request.options.n_envs
+        (spec, family, *_), n_envs = request.source, request.options.n_envs
         for difference in (x for starts, x in _DIFFERENCES.items() if spec.id.startswith(starts)):
             logger.warning(
                 "EnvPool's %s is not the task that agents are scored on: %s. Use --vec-env auto.",

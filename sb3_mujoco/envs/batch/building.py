@@ -146,7 +146,7 @@ def loaded_files(cls: type[Task], arguments: Mapping[str, Any]) -> list[Path]:
     """The XML files that `build` opens. MuJoCo keeps no record, so its loaders are watched."""
     with explaining_errors(cls):
         task = new_task(cls, arguments)
-        if not overrides(cls, "build"):
+        if cls.build.__module__.startswith("sb3_mujoco."):
             return list(filter(None, [model_file(task)]))
         loaders = ((mujoco.MjSpec, "from_file"), (mujoco.MjModel, "from_xml_path"))
         with ExitStack() as watching:

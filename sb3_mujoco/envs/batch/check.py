@@ -74,7 +74,7 @@ class _Trial:
         for frame in range(_FRAMES):
             if frame % _HELD_FRAMES == 0:
                 actions = rng.uniform(-1, 1, (_SIMULATIONS, len(simulator.control_ranges)))
-            simulator.act(actions)
+            simulator.act(simulator.before_delay(actions))
             is_finite = np.isfinite(self._sim.ctrl).all()
             rewards, terminated, _, diverged = simulator.advance(None)
             infos = simulator.infos() if diverged is None else []

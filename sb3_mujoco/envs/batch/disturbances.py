@@ -44,7 +44,13 @@ class Disturbances:
     def _plan_pushes(self, pushes: Pushes, repeat: int) -> None:
         env, is_effective = self._simulator.look_at(0), self._conventions.effective_draws
         model = require_physics(env).model
-        self.pushed_body = find_object(model, "body", pushes.body)
+        if pushes.body is None:
+            from sb3_mujoco.envs.bodies import robot_bodies  # It imports mujoco.
+
+            bodies = robot_bodies(model)
+            self.pushed_body = int(bodies[model.body_treeid[bodies] >= 0][0])
+        else:
+            self.pushed_body = find_object(model, "body", pushes.body)
         if is_effective and model.body_treeid[self.pushed_body] < 0:
             raise ConfigError(f"'{pushes.body}' is fixed to the world. Push a body that moves.")
         is_known = type(env.unwrapped).__module__.startswith(("sb3_mujoco.", "gymnasium."))
@@ -56,6 +62,10 @@ class Disturbances:
             raise ConfigError("they are timed in seconds, and this env's steps vary.")
         times = pushes.every_seconds, pushes.for_seconds
         self._period, self._duration = (max(1, round(each * rate / repeat)) for each in times)
+        mass = model.body_subtreemass[model.body_rootid[self.pushed_body]]
+        self._forces = pushes.force or np.multiply(
+            pushes.speed or (), mass * rate / repeat / self._duration
+        )
 
     @property
     def waiting(self) -> list[np.ndarray]:
@@ -80,19 +90,19 @@ class Disturbances:
     def before_step(self, actions: Any) -> Any:
         """Push, and give the actions that are due."""
         if self._pushes:
-            self._push(self._pushes)
+            self._push()
         if not self._delay_range[1]:
             return actions
         self._queues[:, 1:] = self._queues[:, :-1]
         self._queues[:, 0] = actions
         return self._queues[self._envs, self._delays].astype(actions.dtype)
 
-    def _push(self, pushes: Pushes) -> None:
+    def _push(self) -> None:
         for index in (self.until_push * self.until_rest == 0).nonzero()[0].tolist():
             wrench, rng = self._simulator.wrenches(index)[self.pushed_body], self.rngs[index]
             wrench[:2] = 0
             if self.until_push[index] == 0:
-                force, angle = rng.uniform(*pushes.force), rng.uniform(0, math.tau)
+                force, angle = rng.uniform(*self._forces), rng.uniform(0, math.tau)
                 wrench[:2] = force * math.cos(angle), force * math.sin(angle)
                 self.until_push[index], self.until_rest[index] = self._period, self._duration
         self.until_push -= 1

@@ -128,7 +128,7 @@ class Episodes:
         return self._sensed(observations, indices), infos
 
     def step(self, actions: Any) -> Timestep:
-        actions = self.actions.for_the_task(actions, self.count)
+        actions = self.simulator.before_delay(self.actions.for_the_task(actions, self.count))
         if self.disturbances:
             actions = self.disturbances.before_step(actions)
         self.simulator.act(actions)

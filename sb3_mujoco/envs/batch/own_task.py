@@ -53,6 +53,7 @@ class Recipe(NamedTuple):
     drawn: Collection[str] = ()
     view: View = View()
     spec_id: str = "custom/Task"
+    is_shown: bool = True
 
     def build(self, count: int) -> "OwnTask":
         """A task that writes to its terrain as it starts gets one for each simulation."""
@@ -87,7 +88,7 @@ class OwnTask(TaskSimulator):
         self._envs: dict[int, TaskEnv] = {}
         with building.explaining_errors(recipe.cls):
             task = building.new_task(recipe.cls, recipe.arguments)
-            task._conventions = recipe.conventions
+            task._conventions, task._is_shown = recipe.conventions, recipe.is_shown
             self.model = model = building.compile_model(task, recipe.drawn)
             substeps = building.count_substeps(task, model)
             sim = Simulations(
@@ -140,6 +141,11 @@ class OwnTask(TaskSimulator):
         sim.reset(indices, min(0, self.model.nkey - 1), mujoco.mjtStage.mjSTAGE_VEL)
         self.task.reset_many(sim, np.array(indices))
         sim.forward(indices)
+
+    @_explained
+    def before_delay(self, actions: np.ndarray) -> np.ndarray:
+        self._take_followed()
+        return self.task.before_delay(self.sim, actions)
 
     @_explained
     def act(self, actions: np.ndarray) -> None:

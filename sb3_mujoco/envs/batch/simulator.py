@@ -50,6 +50,10 @@ class Simulator(ABC):
     def reset(self, starts: Sequence[Start]) -> tuple[Rows, list[Info]]:
         """The first observation and the `info` of each. The indices rise."""
 
+    def before_delay(self, actions: Any) -> Any:
+        """What is sent for the agent's actions. `act` may get it some timesteps later."""
+        return actions
+
     @abstractmethod
     def act(self, actions: Any) -> None:
         """Set the actions for the frames of one timestep."""

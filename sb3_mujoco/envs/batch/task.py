@@ -14,7 +14,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import ClassVar, NamedTuple, TypeAlias
 
 import mujoco
 import numpy as np
@@ -69,6 +69,8 @@ class Task(ABC):
     top_level: float | None = None
     level: float = 0
     episodes_per_level = 50
+    #: The values that some of its attributes have in evaluations and in `enjoy`.
+    when_evaluated: ClassVar[Mapping[str, object]] = {}
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -78,6 +80,8 @@ class Task(ABC):
 
     _folder: Path
     _conventions = Conventions()
+    #: False if no image of it will be made.
+    _is_shown = True
 
     def build(self) -> mujoco.MjSpec:
         """The model, before it is compiled."""
@@ -124,6 +128,10 @@ class Task(ABC):
             places = model.jnt_qposadr[poses.scalar_joints(model)]
             qpos[places] += rng.uniform(-noise, noise, len(places))
             qvel += rng.uniform(-noise, noise, model.nv)
+
+    def before_delay(self, sim: Simulations, actions: np.ndarray) -> np.ndarray:
+        """What the robot's computer makes of the agent's actions, before they are sent."""
+        return actions
 
     def act(self, sim: Simulations, controls: np.ndarray) -> None:
         sim.ctrl[:] = controls

@@ -60,6 +60,10 @@ class Scene:
         """False if `model` and `data` only serve to draw another simulator's state."""
         return self._refresh is None
 
+    def refresh(self) -> None:
+        if self._refresh is not None:
+            self._refresh()
+
     def replace_model(self, model: mujoco.MjModel, data: mujoco.MjData) -> None:
         self.model, self.data, self._geoms = model, data, None
         self.reload_assets()
@@ -105,8 +109,7 @@ class Scene:
         """Draw into the OpenGL context that is current."""
         if self._geoms is None:
             self._geoms = mujoco.MjvScene(self.model, _MAX_GEOMS)
-        if self._refresh is not None:
-            self._refresh()
+        self.refresh()
         everything = mujoco.mjtCatBit.mjCAT_ALL
         with temporarily(self.model, self.look.arrays):
             mujoco.mjv_updateScene(
@@ -140,8 +143,12 @@ def find_camera(model: mujoco.MjModel, camera: int | str) -> mujoco.MjvCamera:
 
 def following_camera(model: mujoco.MjModel) -> mujoco.MjvCamera:
     """The model's first camera. Without one, a view that follows the first body that moves."""
-    camera = find_camera(model, 0 if model.ncam else -1)
-    if not model.ncam and model.njnt:
+    return find_camera(model, 0) if model.ncam else tracking_camera(model)
+
+
+def tracking_camera(model: mujoco.MjModel) -> mujoco.MjvCamera:
+    camera = find_camera(model, -1)
+    if model.njnt:
         camera.type, camera.trackbodyid = mujoco.mjtCamera.mjCAMERA_TRACKING, model.jnt_bodyid[0]
     return camera
 

@@ -34,6 +34,8 @@ class TaskSettings(NamedTuple):
     conventions: Conventions
     #: The keys of `randomize`, with the fields under `also`.
     drawn: frozenset[str]
+    #: False if no image of it will be made.
+    is_shown: bool
 
 
 class TaskFamily(ABC):
@@ -49,8 +51,6 @@ class TaskFamily(ABC):
     extra: str | None = None
     #: The package that RL Zoo must import before `gymnasium.make` knows the ids.
     gym_package: str | None = None
-    #: The entry of a hyperparameter file that serves, before `default`, for all its tasks.
-    preset_entry: str | None = None
     #: The keyword of `gymnasium.make` that sets the length of an episode.
     episode_length_keyword = "max_episode_steps"
     #: All the keys of a config that set it.
@@ -74,6 +74,10 @@ class TaskFamily(ABC):
     def batched_task(self, spec: EnvSpec, kwargs: Mapping[str, object]) -> type[Task] | None:
         """The `Task` that `simulator` steps with these `env_kwargs`, if it has one."""
         return None
+
+    def preset_entries(self, spec: EnvSpec) -> tuple[str, ...]:
+        """The entries of a hyperparameter file that serve its kind, the most general first."""
+        return ()
 
     def top_level(self, spec: EnvSpec, kwargs: Mapping[str, object]) -> float | None:
         """That of its curriculum."""

@@ -25,7 +25,6 @@ _VIEW_KEYS = ("render_width", "render_height", "render_camera")
 class OwnTasks(TaskFamily):
     """They have no list. `find_source` makes the spec of the class that an id names."""
 
-    preset_entry = "Task"
     episode_length_keyword = "episode_length"
     length_keys = ("episode_length", "env_kwargs.episode_length")
 
@@ -37,6 +36,10 @@ class OwnTasks(TaskFamily):
 
     def task_class(self, spec: EnvSpec) -> type[Task]:
         return spec.kwargs["task"]
+
+    def preset_entries(self, spec: EnvSpec) -> tuple[str, ...]:
+        ours = (x for x in self.task_class(spec).__mro__ if x.__module__.startswith("sb3_mujoco."))
+        return tuple(cls.__name__ for cls in ours)[::-1]
 
     def build(self, spec: EnvSpec, settings: TaskSettings) -> gymnasium.Env:
         return self._recipe(spec, settings).new_env()
@@ -57,7 +60,9 @@ class OwnTasks(TaskFamily):
         with error_prefix("env_kwargs"):
             view = View(**Converter(settings.importer).arguments(View, given))
         own = self.task_class(spec), _own(settings.kwargs), settings.conventions
-        return Recipe(*own, settings.episode_length, settings.drawn, view, spec.id)
+        return Recipe(
+            *own, settings.episode_length, settings.drawn, view, spec.id, settings.is_shown
+        )
 
     def batched_task(self, spec: EnvSpec, kwargs: Mapping[str, object]) -> type[Task]:
         return self.task_class(spec)

@@ -22,8 +22,10 @@ import mujoco  # noqa: E402
 from sb3_mujoco.envs.actuators import control_ranges, has_only_servos  # noqa: E402
 from sb3_mujoco.envs.batch.building import NO_ACTUATORS, usual_substeps  # noqa: E402
 from sb3_mujoco.envs.batch.poses import around_start, start_pose  # noqa: E402
+from sb3_mujoco.envs.bodies import falls_for_ever, is_free, lowest_point, robot_bodies  # noqa: E402
 from sb3_mujoco.envs.mujoco_warnings import muted_mujoco_warnings  # noqa: E402
 from sb3_mujoco.envs.templates import robots, urdf  # noqa: E402
+from sb3_mujoco.envs.templates.legged import legged_task  # noqa: E402
 
 _FOLDER = Path(__file__).parent
 
@@ -62,13 +64,14 @@ def new_task(name: Path, model_file: Path | None, base: str | None = None) -> Ne
         with _loading(model_file):
             if robot is None:
                 values["xml"] = _literal(robots.seen_from(code.parent, model_file))
-                model = mujoco.MjSpec.from_file(str(model_file)).compile()
+                spec = mujoco.MjSpec.from_file(str(model_file))
             else:
-                model, text, files, choices = urdf.convert(robot, model_file, xml, base)
+                spec, text, files, choices = urdf.convert(robot, model_file, xml, base)
                 files[xml] = text.encode()
-            values |= _task_for(model, choices)
+            values |= _task_for(spec, choices)
     files[code] = _filled(f"{values['kind']}.py", name=cls, **values)
-    files[settings] = _filled("settings.yml", entry=_literal(cls), **values)
+    own = "legged.yml" if values["kind"] == "legged" else "settings.yml"
+    files[settings] = _filled(own, entry=_literal(cls), **values)
     return NewTask(f"{code}:{cls}", settings, files, choices)
 
 
@@ -83,15 +86,19 @@ def _loading(file: Path) -> Iterator[None]:
             raise ConfigError(f"MuJoCo cannot load it. {' '.join(str(error).split())}") from None
 
 
-def _task_for(model: mujoco.MjModel, choices: list[str]) -> dict[str, str]:
-    """A robot that floats freely walks, and one that is fixed to the world reaches."""
-    if not model.nu:
+def _task_for(spec: mujoco.MjSpec, choices: list[str]) -> dict[str, str]:
+    """Legs follow commands, any other free robot moves along x, and a fixed one reaches."""
+    if not (model := spec.compile()).nu:
         raise ConfigError(NO_ACTUATORS)
     if not model.njnt:
         raise ConfigError("the model has no joints, so nothing in it can move.")
-    bodies = robots.robot_bodies(model)
+    bodies = robot_bodies(model)
     values = {"seconds": f"{usual_substeps(model) * model.opt.timestep:.10g}"}
-    if robots.is_free(model, bodies[0]):
+    if is_free(model, bodies[0]):
+        try:
+            return values | legged_task(spec, choices)
+        except ConfigError as error:
+            choices.append(f"It does not get sm.Locomotion, which says: {error}")
         values |= {"kind": "walk", "body": _body(model, bodies[0])}
         choices.append(f"The task is to move the body {values['body']} along x, upright.")
         if has_only_servos(model):
@@ -102,7 +109,7 @@ def _task_for(model: mujoco.MjModel, choices: list[str]) -> dict[str, str]:
         values |= {"kind": "reach", "body": _body(model, robots.last_body(model, bodies))}
         values["tolerance"] = f"{0.03 * model.stat.extent:.1g}"
         choices.append(f"The task is to bring the body {values['body']} to a goal.")
-    if (falling := robots.falls_for_ever(model)).any():
+    if (falling := falls_for_ever(model)).any():
         values |= _floor_for(model, falling)
         choices.append(f"The model has no floor, so the task adds one at z = {values['floor']}.")
     return values | _physics_for(model, choices)
@@ -132,7 +139,7 @@ def _floor_for(model: mujoco.MjModel, falling: np.ndarray) -> dict[str, str]:
         simple = falling & (model.geom_type != mujoco.mjtGeom.mjGEOM_MESH.value)
         groups = np.unique(model.geom_group[simple if simple.any() else falling])
         solid, values["groups"] = falling & np.isin(model.geom_group, groups), str(groups.tolist())
-    lowest = robots.lowest_point(model, start_pose(model), solid)
+    lowest = lowest_point(model, start_pose(model), solid)
     return {**values, "floor": f"{min(round(lowest, 3), 0) + 0:g}"}
 
 

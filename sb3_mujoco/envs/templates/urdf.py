@@ -13,9 +13,12 @@ from xml.etree import ElementTree
 import mujoco
 import numpy as np
 
+from sb3_mujoco.envs.actuators import SPEED_LIMIT
 from sb3_mujoco.envs.batch.poses import scalar_joints, start_pose
+from sb3_mujoco.envs.bodies import is_free, lowest_point
+from sb3_mujoco.envs.tasks.locomotion.legs import find_legs
 from sb3_mujoco.envs.templates.meshes import converted, find_mesh
-from sb3_mujoco.envs.templates.robots import lowest_point, seen_from
+from sb3_mujoco.envs.templates.robots import seen_from
 from sb3_mujoco.errors import ConfigError
 
 #: A servo gives its full force at this distance from its target: in radians, or a share of a slide.
@@ -29,7 +32,7 @@ _MOBILE_PARTS = re.compile(
 
 
 class Converted(NamedTuple):
-    model: mujoco.MjModel
+    spec: mujoco.MjSpec
     xml: str
     #: The meshes that had to be converted.
     files: dict[Path, bytes]
@@ -62,9 +65,10 @@ def convert(robot: ElementTree.Element, urdf: Path, xml: Path, base: str | None)
         choices.append(f"MuJoCo cannot read {len(files)} of its meshes, so they became STL hulls.")
     spec = _load(robot, {name: files.get(x) or x.read_bytes() for name, x in meshes.items()})
     choices += _place_base(spec, robot, base)
-    choices += _add_actuators(spec, robot)
+    choices += _add_actuators(spec, robot, _walking_load(spec.compile()))
     choices += _exclude_overlaps(spec)
-    return Converted(spec.compile(), _written(spec, meshes, xml.parent), files, choices)
+    spec.compile()
+    return Converted(spec, _written(spec, meshes, xml.parent), files, choices)
 
 
 def _attributes(robot: ElementTree.Element) -> list[dict[str, str]]:
@@ -156,10 +160,26 @@ def _sign_of_moving_about(model: mujoco.MjModel) -> str:
     return "legs" if hanging.sum() > 1 and not is_hand else ""
 
 
-def _add_actuators(spec: mujoco.MjSpec, robot: ElementTree.Element) -> list[str]:
-    """A joint that mimics another is driven through that one."""
+def _walking_load(model: mujoco.MjModel) -> float | None:
+    """The weight times the height of a robot that stands on legs. None for any other."""
+    if not (model.njnt and is_free(model, root := int(model.jnt_bodyid[0]))):
+        return None
+    try:
+        find_legs(model, data := start_pose(model), root, None)
+    except ConfigError:
+        return None
+    return model.body_subtreemass[root] * -model.opt.gravity[2] * data.subtree_com[root, 2]
+
+
+def _add_actuators(
+    spec: mujoco.MjSpec, robot: ElementTree.Element, load: float | None
+) -> list[str]:
+    """A joint that mimics another is driven through that one.
+
+    With the `load` of legs it gets plain motors, around which `Locomotion` closes its own loops.
+    """
     model, entries = spec.compile(), {x.get("name"): x for x in robot.findall("joint")}
-    counts = dict.fromkeys(("position", "velocity"), 0)
+    counts = dict.fromkeys(("position servo", "velocity servo", "motor"), 0)
     guessed = []
     for index in scalar_joints(model).tolist():
         joint = spec.joint(model.joint(index).name)
@@ -177,23 +197,30 @@ def _add_actuators(spec: mujoco.MjSpec, robot: ElementTree.Element) -> list[str]
         is_slide = joint.type == mujoco.mjtJoint.mjJNT_SLIDE
         stiffness = effort / _ERROR_AT_FULL_FORCE / (high - low if is_slide and low < high else 1)
         # A motor's rotor, which a URDF leaves out. Without one, light links make the servo shake.
-        joint.armature = stiffness * (_STEPS_FOR_A_RADIAN * model.opt.timestep) ** 2
+        joint.armature = (
+            min(stiffness, load or math.inf) * (_STEPS_FOR_A_RADIAN * model.opt.timestep) ** 2
+        )
         if entry.find("mimic") is not None:
             continue
+        if speed:
+            spec.add_numeric(name=joint.name + SPEED_LIMIT, data=[speed], size=1)
         actuator = spec.add_actuator(name=joint.name, target=joint.name)
         actuator.trntype, actuator.forcerange = mujoco.mjtTrn.mjTRN_JOINT, [-effort, effort]
         if not model.jnt_limited[index] and (is_slide or _MOBILE_PARTS.search(joint.name)):
             speed = speed or (1 if is_slide else _WHEEL_SPEED)
             actuator.set_to_velocity(kv=effort / speed / _ERROR_AT_FULL_FORCE)
             actuator.ctrlrange = [-speed, speed]
-            counts["velocity"] += 1
+            counts["velocity servo"] += 1
+        elif load:
+            actuator.ctrlrange = [-effort, effort]
+            counts["motor"] += 1
         else:
             actuator.set_to_position(kp=stiffness, dampratio=1)
             actuator.ctrlrange = [low, high] if low < high else [-math.pi, math.pi]
-            counts["position"] += 1
+            counts["position servo"] += 1
     if not spec.actuators:
         raise ConfigError("it has no joint that a motor could turn or slide.")
-    kinds = " and ".join(f"{count} {kind} servo(s)" for kind, count in counts.items() if count)
+    kinds = " and ".join(f"{count} {kind}(s)" for kind, count in counts.items() if count)
     choices = [f"It got {kinds}, with the ranges and the efforts of its joints."]
     if guessed:
         some = ", ".join(guessed[:3]) + (f" and {len(guessed) - 3} more" if guessed[3:] else "")

@@ -1,0 +1,63 @@
+"""The numbers of a `Locomotion` task: the user's, or else those that suit the robot's size."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from sb3_mujoco.config.arguments import error_prefix
+from sb3_mujoco.config.values import describe, to_float, to_mapping
+from sb3_mujoco.envs.tasks.locomotion.robot import Robot
+from sb3_mujoco.errors import ConfigError
+
+_GRAVITY = 9.81
+
+
+class Scale(NamedTuple):
+    top_speed: float
+    top_turn: float
+    step_rate: float
+    step_height: float
+    action_range: float
+    stair_height: float
+
+
+def scale_of(robot: Robot, task: Any) -> Scale:
+    """Speeds go with the root of its size, and rates against it, as a pendulum's do."""
+    is_biped, size, root = len(robot.legs) == 2, robot.size, math.sqrt(_GRAVITY * robot.size)
+    stair = min(0.1, round((0.15 if is_biped else 0.4) * size, 2))
+    step = (0.09 if is_biped else 0.22) * size
+    found = Scale(
+        top_speed=min(1.0, round((0.42 if is_biped else 0.65) * root, 1)),
+        top_turn=1.0,
+        step_rate=round(0.55 * root / size, 1),
+        step_height=round(step if task.terrain == "flat" else max(step, stair), 3),
+        action_range=0.3,
+        stair_height=stair,
+    )
+    with error_prefix("command"):
+        task.command = None if task.command is None else _to_command(task.command)
+    return Scale(*(_positive(name, getattr(task, name), x) for name, x in found._asdict().items()))
+
+
+def _positive(name: str, given: object, found: float) -> float:
+    with error_prefix(name):
+        if not 0 < (value := found if given is None else to_float(given)) < math.inf:
+            raise ConfigError(f"expected a number above 0, got {value:g}.")
+    return value
+
+
+def _to_command(given: Any) -> tuple[float, ...]:
+    is_three = (
+        not isinstance(given, str | Mapping) and hasattr(given, "__len__") and len(given) == 3
+    )
+    if not (is_three and all(math.isfinite(to_float(x)) for x in given)):
+        raise ConfigError(
+            f"expected [forward, sideways, turning], as in [0.6, 0, 0], got {describe(given)}."
+        )
+    return tuple(map(to_float, given))
+
+
+def weights_of(cls: type, changes: Mapping[str, float]) -> dict[str, float]:
+    layers = [*(vars(x).get("reward_weights", {}) for x in reversed(cls.__mro__)), changes]
+    with error_prefix("reward_weights"):
+        return {name: to_float(x) for layer in layers for name, x in to_mapping(layer).items()}
