@@ -7,16 +7,17 @@ from torch import Tensor
 def random_shift(images: Tensor, limit: int) -> Tensor:
     """Move each image by up to `limit` whole pixels each way, and repeat its border into the gap.
 
-    That is a random crop of the image padded with its border, done as one look-up of bytes.
+    That is a random crop of the image padded with its border, done as one look-up of whole rows.
     """
     if limit == 0:
         return images
-    size, channels, height, width = images.shape
-    shifts = torch.randint(-limit, limit + 1, (2, size, 1), device=images.device)
-    rows = (torch.arange(height, device=images.device) + shifts[0]).clamp_(0, height - 1)
-    columns = (torch.arange(width, device=images.device) + shifts[1]).clamp_(0, width - 1)
-    places = (rows[:, :, None] * width + columns[:, None]).view(size, 1, -1)
-    return images.flatten(2).gather(2, places.expand(-1, channels, -1)).view_as(images)
+    (size, channels, height, width), device = images.shape, images.device
+    down, across = torch.randint(-limit, limit + 1, (2, size, 1, 1), device=device)
+    left, right = (images[..., x].expand(-1, -1, -1, limit) for x in (slice(1), slice(-1, None)))
+    crops = torch.cat((left, images, right), 3).unfold(3, width, 1)
+    rows = (torch.arange(height, device=device) + down).clamp(0, height - 1)
+    each = torch.arange(size, device=device)[:, None, None]
+    return crops[each, torch.arange(channels, device=device)[:, None], rows, across + limit]
 
 
 def centered(images: Tensor) -> Tensor:

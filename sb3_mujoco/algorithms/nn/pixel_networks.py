@@ -12,6 +12,7 @@ from stable_baselines3.common.torch_layers import create_mlp
 from torch import Tensor, nn
 
 from sb3_mujoco.algorithms.nn.images import centered
+from sb3_mujoco.compiler.tracing.recorder import is_tracing
 
 _KERNEL = 3
 # The allocator reuses blocks of this size, and gets larger ones from the system page by page.
@@ -70,7 +71,7 @@ class Decoder(nn.Module):
 
 def chunks(batch: Tensor, shapes: Sequence[Sequence[int]]) -> Sequence[Tensor]:
     """On a CPU, parts of `batch` for which the largest of the maps of these `shapes` is small."""
-    if not batch.is_cpu or torch.compiler.is_exporting():
+    if not batch.is_cpu or torch.compiler.is_exporting() or is_tracing():
         return [batch]
     size = max(1, _BYTES_PER_CHUNK // (4 * max(map(math.prod, shapes))))
     return batch.chunk(math.ceil(len(batch) / size))

@@ -9,7 +9,7 @@ from sb3_mujoco.compiler.llvm import functions
 from sb3_mujoco.compiler.llvm.code import Code, Value
 from sb3_mujoco.compiler.llvm.functions import COMPUTED, OPERATIONS, STORED
 from sb3_mujoco.compiler.lowering import graph
-from sb3_mujoco.compiler.lowering.fusion import Kernel, index_of_input
+from sb3_mujoco.compiler.lowering.fusion import Kernel, counted, index_of_input
 from sb3_mujoco.compiler.lowering.graph import Form, Index, Node
 from sb3_mujoco.compiler.lowering.plan import Plan
 
@@ -71,8 +71,10 @@ class Point:
 
     def address(self, x: Node, index: Sequence[Form | Value]) -> tuple[Value, int]:
         """And the width of what lies there. Lanes that are not neighbours have an address each."""
-        kind, key, strides = self._function.plan.memory[x]
+        kind, key, strides = self._function.plan.memory[x.viewed]
         form, offsets = [0] * (self._n_loops + 1), []
+        if x.op == "view":
+            form[0], *strides = graph.substituted(((0, *strides),), x.arg, len(x.shape))[0]  # type: ignore[assignment]
         for place, stride in zip(index, strides, strict=True):
             if isinstance(place, Value):
                 offsets.append(place * stride)
@@ -126,9 +128,7 @@ class Point:
         return self._code.number(number, COMPUTED[x.dtype])
 
     def _form_or_value(self, x: Node, index: Index) -> Form | Value:
-        if x.op == "view":
-            return self._form_or_value(x.viewed, self._index_of(x, x.viewed, index))
-        return index[x.arg] if x.op == "iota" else self.value(x, index)
+        return counted(x, index, self._n_loops) or self.value(x, index)
 
     def _checked(self, value: Value, is_good: Value, harmless: int, fault: int) -> Value:
         """A bad value is reported, and replaced by one that cannot crash the process."""

@@ -31,6 +31,8 @@ def write_function(plan: Plan, task: Task) -> Function:
     loops = _Loops(plan, task)
     writers = {
         "product": loops.product,
+        "windows": loops.windows,
+        "dots": loops.dots,
         "transpose": loops.transpose,
         "cat": loops.cat,
         "scatter": loops.scatter,
@@ -82,6 +84,53 @@ class _Loops(Function):
                 ):
                     self._tile(a, b, height, width)
 
+    def windows(self) -> None:
+        """The batch is the first loop, and the rows of a tile are the second."""
+        how = self._first.arg
+        for width in self._blocks(0, tiles.widest_tile(is_rounded=False)):
+            with self._over(self._others[1:]):
+                for height in self._runs(
+                    1, tiles.tile_heights(self._sizes[1], width, is_rounded=False)
+                ):
+                    factors, shape = (
+                        (self._term(0, 1), self._term(1, 0)),
+                        (height, how.depths, width),
+                    )
+                    sums = tiles.multiply(
+                        self.code, *factors, None, shape, is_rounded=how.is_rounded
+                    )
+                    self._finish_tile(sums, 1, width)
+
+    def dots(self) -> None:
+        how, (n_rows, n_columns) = self._first.arg, tiles.dots_in_a_tile()
+        for width in self._runs(1, tiles.even_runs(self._sizes[1], n_columns)):
+            for height in self._runs(0, tiles.even_runs(self._sizes[0], n_rows)):
+                with self._over(range(2, len(self._sizes))):
+                    factors, shape = (
+                        (self._term(0, 0), self._term(1, 1)),
+                        (height, how.depths, width),
+                    )
+                    sums = tiles.dots(self.code, *factors, shape, is_rounded=how.is_rounded)
+                    for i, row in enumerate(sums):
+                        for j, total in enumerate(row):
+                            self._finish(
+                                functions.across_lanes("add", total), Lanes(), {0: i, 1: j}
+                            )
+
+    def _term(self, place: int, loop: int) -> tiles.Address:
+        """Of a factor of a `Sum`, which moves with this loop within a tile."""
+        x, how = self._first.inputs[place], self._first.arg
+        count = len(self._sizes) + len(how.depths)
+        own = tuple((*form, *[0] * len(how.depths)) for form in self._index)
+        summed = graph.identity((2,) * count)[len(self._sizes) :]
+        index = graph.substituted(how.forms[place], own + summed, count)
+
+        def address(row: Any, column: Any) -> Value:
+            step, places = (column, row) if place else (row, column)
+            return Point(self, [*self._at, *places], Lanes(), {loop: step}).address(x, index)[0]
+
+        return address
+
     def transpose(self) -> None:
         (x,), size = self._first.inputs, CPU.lanes
         assert self._lane is not None
@@ -130,30 +179,46 @@ class _Loops(Function):
 
     def _tile(self, a: Node, b: Node, height: int, width: int) -> None:
         """Sums one tile of the product, and computes the kernel's other members from it."""
-        code, depth, lanes = self.code, a.shape[1], CPU.lanes
-        is_rounded = self._first.arg.is_rounded
+        code, depth, is_rounded = self.code, a.shape[1], self._first.arg.is_rounded
         factors = self._factor(a, 0), self._factor(b, 1)
-        stride = max(self._rounded(width), lanes)
         if is_rounded and CPU.has_amx:
-            out = code.reserve("float", height * stride)
+            out = code.reserve("float", height * self._stride_of(width))
             row_strides = [self._row_stride(x) for x in (a, b)]
             tiles.multiply_with_amx(code, *factors, depth, row_strides, out)
+            self._finish_from(out, height, 0, width)
         else:
-            ahead = self._ahead(a, factors[0], height)
-            shape = height, depth, width
-            sums = tiles.multiply(code, *factors, ahead, shape, is_rounded=is_rounded)
-            if self.kernel.cost <= _IN_REGISTERS:
-                for i, row in enumerate(sums):
-                    for j, total in zip(range(0, width, lanes), row, strict=True):
-                        self._finish(total, Lanes(1, lanes, min(lanes, width - j)), {0: i, 1: j})
-                return
-            out = code.reserve("float", height * stride)
-            for i, row in enumerate(sums):
-                for j, total in enumerate(row):
-                    code.store(total, out.at(i * stride + j * lanes))
-        with code.loop(height) as down:
-            total = code.load(out.at(down * stride), "float", stride, moves=False)
-            self._finish(total, Lanes(1, stride, width), {0: down})
+            ahead, shape = self._ahead(a, factors[0], height), (height, depth, width)
+            self._finish_tile(
+                tiles.multiply(code, *factors, ahead, shape, is_rounded=is_rounded), 0, width
+            )
+
+    def _finish_tile(self, sums: list[list[Value]], rows: int, width: int) -> None:
+        """The loop `rows` is 0 or 1, and the other of them has the lanes."""
+        lanes, stride = CPU.lanes, self._stride_of(width)
+        out = (
+            None
+            if self.kernel.cost <= _IN_REGISTERS
+            else self.code.reserve("float", len(sums) * stride)
+        )
+        for i, row in enumerate(sums):
+            for j, total in zip(range(0, width, lanes), row, strict=True):
+                if out is None:
+                    self._finish(
+                        total, Lanes(1 - rows, lanes, min(lanes, width - j)), {rows: i, 1 - rows: j}
+                    )
+                else:
+                    self.code.store(total, out.at(i * stride + j))
+        if out is not None:
+            self._finish_from(out, len(sums), rows, width)
+
+    def _finish_from(self, out: Value, height: int, rows: int, width: int) -> None:
+        stride = self._stride_of(width)
+        with self.code.loop(height) as down:
+            total = self.code.load(out.at(down * stride), "float", stride, moves=False)
+            self._finish(total, Lanes(1 - rows, stride, width), {rows: down})
+
+    def _stride_of(self, width: int) -> int:
+        return max(self._rounded(width), CPU.lanes)
 
     def _ahead(self, a: Node, address: tiles.Address, height: int) -> Callable[[Place], Value]:
         """For each step of the sum, a number that the next tile will read of the first factor."""

@@ -1,7 +1,9 @@
 """The inner loops of a matrix product and of a transposition, which work on one tile."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
 from sb3_mujoco.compiler.llvm.code import Code, Value, Variable
 from sb3_mujoco.compiler.llvm.cpu import CPU
@@ -14,8 +16,9 @@ AMX_LAYOUT = (
     + (bytes([4 * AMX_TILE, 0]) * 8).ljust(32, b"\0")
     + (bytes([AMX_TILE]) * 8).ljust(16, b"\0")
 )
-#: The address of a factor's number, from its row and column in the tile.
-Address = Callable[[Value | int, Value | int], Value]
+#: The address of a factor's number, from its row and column in the tile. A sum over several axes
+#: has a list of places for one of those.
+Address = Callable[[Any, Any], Value]
 
 
 def widest_tile(*, is_rounded: bool) -> int:
@@ -26,17 +29,26 @@ def tile_heights(n_rows: int, width: int, *, is_rounded: bool) -> list[tuple[int
     """(count, height) of tiles that cover the rows. A tile's sums take 3/4 of the registers."""
     if is_rounded and CPU.has_amx:
         return [(n_rows // (2 * AMX_TILE), 2 * AMX_TILE)]
-    count = -(-n_rows // min(CPU.registers * 3 // 4 // -(-width // CPU.lanes), 12))
-    height, n_taller = divmod(n_rows, count)
-    return [tiles for tiles in ((n_taller, height + 1), (count - n_taller, height)) if tiles[0]]
+    return even_runs(n_rows, min(CPU.registers * 3 // 4 // -(-width // CPU.lanes), 12))
+
+
+def dots_in_a_tile() -> tuple[int, int]:
+    return (4, 6) if CPU.registers == 32 else (3, 4)
+
+
+def even_runs(total: int, most: int) -> list[tuple[int, int]]:
+    """(count, size) of the fewest blocks that cover it, and whose sizes differ by 1 at most."""
+    count = -(-total // most)
+    size, n_larger = divmod(total, count)
+    return [run for run in ((n_larger, size + 1), (count - n_larger, size)) if run[0]]
 
 
 def multiply(
     code: Code,
     a: Address,
     b: Address,
-    ahead: Callable[[Value | int], Value],
-    shape: tuple[int, int, int],
+    ahead: Callable[[Value | int], Value] | None,
+    shape: tuple[int, int | Sequence[int], int],
     *,
     is_rounded: bool,
 ) -> list[list[Value]]:
@@ -48,8 +60,9 @@ def multiply(
     kind, starts = "i32" if is_rounded else "float", range(0, width, lanes)
     zero = code.number(0, "float").spread(lanes)
     sums = [[Variable(zero) for _ in starts] for _ in range(height)]
-    with code.loop(depth) as k:
-        code.run("llvm.prefetch.p0", ahead(k), *(code.number(x, "i32") for x in (0, 3, 1)))
+    with code.loop(depth) if isinstance(depth, int) else _nested(code, depth) as k:
+        if ahead:
+            code.run("llvm.prefetch.p0", ahead(k), *(code.number(x, "i32") for x in (0, 3, 1)))
         row = [code.load(b(k, j), kind, lanes, min(lanes, width - j)) for j in starts]
         for i, totals in enumerate(sums):
             x = code.load(a(i, k), kind).spread(lanes)
@@ -57,6 +70,39 @@ def multiply(
                 so_far = total.get()
                 total.set(_add_pairs(so_far, x, y) if is_rounded else x.apply("fmuladd", y, so_far))
     return [[total.get() for total in totals] for totals in sums]
+
+
+def dots(
+    code: Code, a: Address, b: Address, shape: tuple[int, Sequence[int], int], *, is_rounded: bool
+) -> list[list[Value]]:
+    """As `multiply`, where the last axis of the sum lies in the lanes. They are yet to be added."""
+    (height, (*outer, last), width), lanes = shape, CPU.lanes
+    kind, zero = "i32" if is_rounded else "float", code.number(0, "float").spread(lanes)
+    sums = [[Variable(zero) for _ in range(width)] for _ in range(height)]
+
+    def add(k: list[Any], count: int) -> None:
+        column = [code.load(a(i, k), kind, lanes, count) for i in range(height)]
+        for j in range(width):
+            y = code.load(b(k, j), kind, lanes, count)
+            for totals, x in zip(sums, column, strict=True):
+                so_far = totals[j].get()
+                totals[j].set(
+                    _add_pairs(so_far, x, y) if is_rounded else x.apply("fmuladd", y, so_far)
+                )
+
+    with _nested(code, outer) as places:
+        if last >= lanes:
+            with code.loop(last // lanes, lanes) as start:
+                add([*places, start], lanes)
+        if last % lanes:
+            add([*places, last // lanes * lanes], last % lanes)
+    return [[total.get() for total in totals] for totals in sums]
+
+
+@contextmanager
+def _nested(code: Code, counts: Sequence[int]) -> Iterator[Any]:
+    with ExitStack() as loops:
+        yield [loops.enter_context(code.loop(count)) for count in counts]
 
 
 def _add_pairs(total: Value, a: Value, b: Value) -> Value:

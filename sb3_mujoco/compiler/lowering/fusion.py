@@ -19,10 +19,12 @@ from sb3_mujoco.compiler.lowering.layout import Layout
 _GIVEN = ("source", "result", "merge")
 _FREE = ("view", "constant", "iota")
 #: These have a kernel to themselves.
-_ALONE = ("cat", "scatter", "transpose", "call")
+_ALONE = ("cat", "scatter", "transpose", "call", "dots")
+#: These start a kernel, and hand their sums to what joins it.
+PRODUCTS = ("product", "windows")
 #: The inputs that these read from memory.
 _FROM_MEMORY = {
-    "product": slice(2),
+    **dict.fromkeys(("product", "windows", "dots"), slice(2)),
     "scatter": slice(1, 3),
     "transpose": slice(1),
     "gather": slice(1),
@@ -116,7 +118,11 @@ class Fusion:
     def add(self, x: Node) -> Kernel:
         """A new kernel, which has only `x`."""
         shape = (x.inputs[0] if x.op == "reduce" else x).shape
-        axes = [axis for axis, size in enumerate(shape) if size > 1 or x.op == "product"]
+        axes = [
+            axis
+            for axis, size in enumerate(shape)
+            if size > 1 or (axis < 2 and x.op in (*PRODUCTS, "dots"))
+        ]
         lane = self.layout.loop_lane(x)
         kernel = Kernel(tuple(shape[a] for a in axes), axes.index(lane) if lane in axes else None)
         self.kernels.append(kernel)
@@ -124,7 +130,7 @@ class Fusion:
         return kernel
 
     def _place(self, x: Node) -> None:
-        if x.op not in (*_ALONE, "product"):
+        if x.op not in (*_ALONE, *PRODUCTS):
             shape = (x.inputs[0] if x.op == "reduce" else x).shape
             reads, _ = self._reads(x, graph.identity(shape), len(shape))
             for kernel, index in self._candidates(reads, shape):
@@ -164,6 +170,8 @@ class Fusion:
             return False
         if kernel.first.op == "product":  # What adds two halves must not hold up one of them.
             return x.op != "reduce" and not kernel.first.arg.is_half
+        if kernel.first.op == "windows":
+            return x.op != "reduce"
         if x.op != "reduce" or not kernel.reduced:
             return True
         return kernel.reduced == _reduced(x, index) and kernel.sums_in_halves == _is_in_halves(x)
@@ -202,8 +210,12 @@ class Fusion:
                 return 1
             cost = 0 if y.op in _FREE else _COSTS.get(y.op, 1)
             for place, each in enumerate(y.inputs):
-                if at is None or y.op == "call" or (y.op, place) == ("gather", 0):
+                is_table = (y.op, place) == ("gather", 0)
+                if at is None or y.op == "call" or (is_table and depth):
                     cost += visit(each, None)
+                elif is_table or y.op in ("windows", "dots"):
+                    reads[_read_in_memory(y, place, at)] = None
+                    cost += 1
                 elif y.op in ("product", "cat", "scatter"):
                     axis, inner = (
                         1 - place if y.op == "product" else y.arg,
@@ -221,6 +233,30 @@ class Fusion:
             return cost
 
         return reads, visit(x, index)
+
+
+def _read_in_memory(x: Node, place: int, index: Index) -> Read:
+    """Of the table of a gather, or of a factor of a `Sum`. Both have axes that are no loops."""
+    each, n_loops = x.inputs[place], len(index[0]) - 1 if index else 0
+    zero = (0,) * (n_loops + 1)
+    if x.op == "gather":
+        own = [counted(y, index_of_input(x, y, index, n_loops), n_loops) for y in x.inputs[1:]]
+        at = tuple(form or zero for form in own)
+        box = tuple((0, 1 if form else size) for form, size in zip(own, each.shape, strict=True))
+    else:
+        forms = x.arg.forms[place]
+        at = graph.substituted(forms, index + (zero,) * len(x.arg.depths), n_loops)
+        box = graph.reach(forms, graph.whole((1,) * len(index) + x.arg.depths))
+    if each.op == "view":
+        at, box = graph.substituted(each.arg, at, n_loops), graph.reach(each.arg, box)
+    return Read(each.viewed, at, tuple(high - low - 1 for low, high in box))
+
+
+def counted(x: Node, index: Index, n_loops: int) -> graph.Form | None:
+    """The form of an index that only counts along an axis."""
+    if x.op == "view":
+        x, index = x.viewed, graph.substituted(x.arg, index, n_loops)
+    return index[x.arg] if x.op == "iota" else None
 
 
 def owner_of(x: Node) -> Node:

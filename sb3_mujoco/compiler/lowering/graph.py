@@ -10,6 +10,9 @@ Beside the elementwise operations, whose inputs have their rank and are broadcas
     merge      x                        the axis that is joined with the next
     reduce     x                        (operation, axes). Their size is 1, or 2 for halves
     product    a, b                     a `Product`
+    convolution, correlation            see convolutions.py. The layout turns them into:
+    windows    a, b                     a `Sum`. As a product, it has the lanes of b
+    dots       a, b                     a `Sum`, whose last axis lies in the lanes of both
     cat        pieces                   the axis
     gather     x, an index per axis
     scatter    x, index, addends        the axis
@@ -42,8 +45,18 @@ class Product(NamedTuple):
     is_half: bool = False
 
 
+class Sum(NamedTuple):
+    """Of a * b over more axes. Each factor varies along only one of the result's first two."""
+
+    #: Where a and b are read, from the result's axes and then those that are summed over.
+    forms: tuple[Index, Index]
+    depths: Shape
+    is_rounded: bool
+
+
 _NOT_ELEMENTWISE = frozenset(
-    "source constant iota view merge reduce product cat gather scatter call result copy transpose".split()  # noqa: E501
+    """source constant iota view merge reduce product cat gather scatter call result copy transpose
+    convolution correlation windows dots""".split()
 )
 _COMPARISONS = ("lt", "le", "eq", "ne")
 _known: "weakref.WeakValueDictionary[Hashable, Node]" = weakref.WeakValueDictionary()

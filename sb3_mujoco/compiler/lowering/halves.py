@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from sb3_mujoco.compiler.lowering import graph
-from sb3_mujoco.compiler.lowering.fusion import Kernel
+from sb3_mujoco.compiler.lowering.fusion import PRODUCTS, Kernel
 from sb3_mujoco.compiler.lowering.graph import Node
 from sb3_mujoco.compiler.lowering.layout import Layout, middle_of
 
@@ -20,7 +20,7 @@ class Halves:
         self._axes: dict[Node, int] = {}
         self._owners: dict[Node, int] = {}
         for kernel in kernels:
-            is_product = kernel.first.op == "product" and layout.is_of_batch(kernel.first)
+            is_product = kernel.first.op in PRODUCTS and layout.is_of_batch(kernel.first)
             own = [kernel.lane] if kernel.sums_in_halves or is_product else []
             self._cut(kernel, [*own, *self._loops_over_halves(kernel, kernel.reads)])
             if kernel not in self.loops and len(threads := set(self._sides_read(kernel))) == 1:
@@ -65,6 +65,8 @@ class Halves:
 def can_be_cut(kernel: Kernel, loop: int) -> bool:
     first = kernel.first
     if first.op in ("cat", "scatter") and kernel.members[first][first.arg][loop + 1]:
+        return False
+    if first.op == "dots":
         return False
     if kernel.sums_in_halves:
         return loop == kernel.lane

@@ -74,6 +74,10 @@ class Layout:
             return graph.with_inputs(old, list(map(self.dense, inputs)))
         if old.op == "product":
             return self._product(old, *inputs)
+        if old.op == "convolution":
+            return self._convolution(old, *inputs)
+        if old.op == "correlation":
+            return self._correlation(old, *inputs)
         if old.op == "merge":
             return self._merge(old, *inputs)
         if old.op == "gather":
@@ -102,12 +106,15 @@ class Layout:
 
     def _gather(self, old: Node, table: Node, *indices: Node) -> Node:
         """Rows of a table are read along the table's lanes."""
-        if table.op in ("view", "constant", "iota"):
+        if table.viewed.op in ("constant", "iota"):
             table = self._copy(table, self._common_lane(table, [table]))
-        lane, inner = self._common_lane(old, indices), self.lane_of(table)
-        is_by_rows = inner is not None and indices[inner].viewed.op == "iota"
-        if inner is not None and is_by_rows and indices[inner].size > 1:
-            lane = _last_axis(indices[inner])
+        lane, inner = self._common_lane(old, indices), self.lane_of(table.viewed)
+        steps = (table.arg if table.op == "view" else graph.identity(table.shape))[inner or 0]
+        rows = [x for x, step in zip(indices, steps[1:], strict=True) if step == 1]
+        rows = [x for x in rows if x.viewed.op == "iota" and inner is not None]
+        is_by_rows = bool(rows)
+        if rows and rows[-1].size > 1:
+            lane = _last_axis(rows[-1])
         new = graph.with_inputs(old, [table, *(self.along(x, lane) for x in indices)])
         return self._note(new, lane, [table] if is_by_rows else indices)
 
@@ -166,14 +173,62 @@ class Layout:
             self._of_batch.add(new)
         return graph.sliced(self._note(new, 1), graph.whole(shape))
 
+    def _convolution(self, old: Node, x: Node, weights: Node) -> Node:
+        if old.arg.is_rounded:  # With an odd count, the middle channel is in both halves.
+            count, half = x.shape[1], -(-x.shape[1] // 2)
+            zeros = graph.constant(0, weights.dtype, graph.replaced(weights.shape, 3, count % 2))
+            pieces = [graph.part(weights, 3, 0, half), zeros, graph.part(weights, 3, half, count)]
+            padded = graph.cat(pieces, 3)
+            weights = self._pair(
+                self._joined(padded, padded.inputs) if padded.op == "cat" else padded, 3, half
+            )
+            x = self._pair(x, 1, half)
+        # The axes are B, O, H, P, W and Q, and those of the sum h, w and C.
+        own, (strides, dilations, is_rounded) = graph.identity((2,) * 9), old.arg
+        places = map(_moved, own[2:5:2], strides, own[6:8], dilations)
+        forms = tuple(own[i] for i in (3, 5, 1, 8, 6, 7)), (own[0], own[8], *places)
+        factors = self._stored(weights), self._stored_along(x, 0)
+        how = graph.Sum(forms, (*weights.shape[4:], x.shape[1]), is_rounded)
+        self._of_batch.add(new := graph.node("windows", factors, old.shape, torch.float32, how))
+        return self._note(new, 0)
+
+    def _correlation(self, old: Node, *factors: Node) -> Node:
+        # The axes are O, C, h and w, and those of the sum H, W and B.
+        own, (strides, dilations, is_rounded) = graph.identity((2,) * 7), old.arg
+        places = map(_moved, own[4:6], strides, own[2:4], dilations)
+        forms = (own[6], own[0], own[4], own[5]), (own[6], own[1], *places)
+        size, sums = factors[0].shape[0], []
+        is_rounded, middle = is_rounded and size % 2 == 0, min(middle_of(size), size)
+        for start, stop in [(0, middle), (middle, size)][: 1 + (middle < size)]:
+            if is_rounded:
+                parts = [
+                    self._pair(graph.part(x, 0, start, stop), 0, (stop - start) // 2)
+                    for x in factors
+                ]
+                a, b = (self._stored_along(x, 0) for x in parts)
+            else:
+                a, b = (graph.part(self._stored_along(x, 0), 0, start, stop) for x in factors)
+            how = graph.Sum(forms, (*a.shape[2:], a.shape[0]), is_rounded)
+            sums.append(
+                self._note(
+                    graph.node("dots", (a, b), old.shape, torch.float32, how), _last_axis(old)
+                )
+            )
+        return self._joined_by("add", sums) if sums[1:] else sums[0]
+
+    def _stored(self, x: Node) -> Node:
+        return self._copy(x, _last_axis(x)) if x.viewed.op in ("constant", "iota") else x
+
     def _joined_by(self, op: str, halves: Sequence[Node]) -> Node:
         return self._joined(graph.node(op, halves, halves[0].shape, halves[0].dtype), halves)
 
     def _paired(self, x: Node, axis: int) -> Node:
         """Two bf16 numbers in each word: one from either half of the axis that is summed over."""
         x = self._padded(x, axis, 2 * AMX_TILE if CPU.has_amx else 2)
-        half = x.shape[axis] // 2
-        halves = [graph.part(x, axis, start, start + half) for start in (0, half)]
+        return self._pair(x, axis, x.shape[axis] // 2)
+
+    def _pair(self, x: Node, axis: int, half: int) -> Node:
+        halves = [graph.part(x, axis, start, start + half) for start in (0, x.shape[axis] - half)]
         return self._joined(graph.node("pair", halves, halves[0].shape, torch.int32), halves)
 
     def _padded(self, x: Node, axis: int, multiple: int) -> Node:
@@ -203,6 +258,10 @@ class Layout:
 
 def middle_of(size: int) -> int:
     return -(-size // (2 * _GRAIN)) * _GRAIN
+
+
+def _moved(place: graph.Form, stride: int, offset: graph.Form, dilation: int) -> graph.Form:
+    return tuple(stride * a + dilation * b for a, b in zip(place, offset, strict=True))
 
 
 def _last_axis(x: Node) -> int | None:

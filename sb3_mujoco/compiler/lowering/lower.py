@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import torch
 
-from sb3_mujoco.compiler.lowering import blocks, graph
+from sb3_mujoco.compiler.lowering import blocks, convolutions, graph  # noqa: F401 (it has rules)
 from sb3_mujoco.compiler.lowering.graph import Node
 from sb3_mujoco.compiler.lowering.operators import RULES
 from sb3_mujoco.compiler.tape import Call, Tape, View
@@ -49,8 +49,9 @@ class _Lowering:
 
     def _apply_rule(self, call: Call) -> bool:
         rule = RULES.get(call.name.removesuffix("_") if call.written else call.name)
-        outs = call.written or call.results
-        if rule is None or len(outs) != 1 or (out := outs[0]) is None or 0 in out.shape:
+        outs = call.written or tuple(filter(None, call.results))
+        is_one = len(call.written or call.results) == 1 or call.name == "convolution_backward"
+        if rule is None or not (is_one and outs) or 0 in (out := outs[0]).shape:
             return False
         views = (out, *call.views())
         if any(x.dtype == torch.float16 or (0 in x.shape and call.name != "cat") for x in views):

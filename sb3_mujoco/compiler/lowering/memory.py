@@ -111,8 +111,12 @@ class Allocation:
             if (per_line // 2 < row or x.op == "reduce") and row < math.prod(shape):
                 row = (-(-row // per_line) | (row > 4 * per_line)) * per_line
             rows = shape if lane is None else graph.replaced(shape, lane, 1)
-            strides = tuple(1 if i == lane else row * s for i, s in enumerate(dense_strides(rows)))
-            count = row * math.prod(rows)
+            steps, count = [], row
+            for size in reversed(rows):  # Planes too, or a window's would all share one set.
+                count += per_line * (size > 1 and count % (16 * per_line) == 0)
+                steps.insert(0, count)
+                count *= size
+            strides = tuple(1 if i == lane else step for i, step in enumerate(steps))
         return strides, -(-count * x.dtype.itemsize // _LINE) * _LINE
 
 

@@ -140,11 +140,13 @@ def _touch(read: Read, loops: Box, *, writes: bool) -> Touch:
 
 def _cycles(kernel: Kernel, box: Box) -> float:
     first, sizes = kernel.first, [high - low for low, high in box]
-    if kernel.lane is not None and first.op != "scatter":
+    if kernel.lane is not None and first.op not in ("scatter", "dots"):
         sizes[kernel.lane] = -(-sizes[kernel.lane] // CPU.lanes)
     each = kernel.cost / 3 + len(kernel.members) / 4 + 4 * (first.op == "transpose")
     if first.op == "product":
         each += first.inputs[0].shape[1] / (8 if first.arg.is_rounded and CPU.has_amx else 2)
+    if first.op in ("windows", "dots"):
+        each += math.prod(first.arg.depths) / (2 * CPU.lanes if first.op == "dots" else 2)
     return _PER_CALL + math.prod(sizes) * each
 
 

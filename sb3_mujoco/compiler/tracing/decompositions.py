@@ -85,6 +85,20 @@ def _bmm(a: Tensor, b: Tensor) -> Any:
     )
 
 
+@_decomposes("convolution_backward")
+def _convolution_backward(gradient: Tensor, *args: Any) -> Any:
+    """Each of the three gradients by itself."""
+    *given, wanted = args
+    if sum(wanted) == 1 and not wanted[2]:
+        return NotImplemented
+    backward, masks = (
+        torch.ops.aten.convolution_backward,
+        ([True, False, False], [False, True, False]),
+    )
+    parts = (backward(gradient, *given, x)[i] if wanted[i] else None for i, x in enumerate(masks))
+    return *parts, gradient.sum([0, *range(2, gradient.dim())]) if wanted[2] else None
+
+
 @_decomposes("stack")
 def _stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     return torch.cat([x.unsqueeze(dim) for x in tensors], dim)

@@ -16,6 +16,7 @@ from sb3_mujoco.compiler.tracing.obstacles import UNFOLLOWED, Obstacle
 aten = torch.ops.aten
 #: In a smaller product, rounding the factors takes longer than bf16 saves.
 _SMALLEST_ROUNDED = 64
+_CONVOLUTIONS = (aten.convolution.default, aten.convolution_backward.default)
 _DATA_DEPENDENT = {torch.Tag.dynamic_output_shape, torch.Tag.data_dependent_output}
 
 
@@ -121,6 +122,9 @@ class Recorder(TorchDispatchMode):
         elif "out" in kwargs:
             rest = {name: value for name, value in kwargs.items() if name != "out"}
             return kwargs["out"].copy_(operator.overloadpacket(*args, **rest))
+        elif operator in _CONVOLUTIONS and self._bf16 and args[0].dtype == torch.float32:
+            rounded = operator(*mapped(Tensor, Tensor.bfloat16, args))
+            return mapped(Tensor, Tensor.float, rounded)
         elif self._device.type == "cpu" and (decomposition := decomposition_of(operator)):
             return decomposition(*args, **kwargs)
         elif operator is aten.addmm.default and self._is_rounded(*args[1:]) and not kwargs:
