@@ -89,15 +89,18 @@ dmc-fish-swim:  # One action changes its return so little that held noise hides 
   action_repeat: 2
   hold_noise: 1
   entropy_drop: 2
-HalfCheetah-v[45]:  # Its speed has no bound, and at first it gains most by running on its back.
-  n_timesteps: 3e6
-  gradient_steps: 8
+HalfCheetah-v[45]:  # Its speed has no bound, and a hasty start learns to run on its back.
+  n_timesteps: 4.2e6
+  learning_starts: 20000
+  ent_coef_start: 0.1
+  gamma: 0.99
+  batch_size: 256
   learning_rate: lin_1e-3
+  tau: 0.01
   n_steps: 1
   hold_noise: 1
   entropy_drop: 0
-  ent_coef_start: 0.1
-  gamma: 0.99
+  recent_share: 0
   policy_kwargs:
     <<: *networks
     net_arch: {pi: [128, 128, 128], qf: [128, 128, 128]}
