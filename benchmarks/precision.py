@@ -19,7 +19,6 @@ SCORES = Path(__file__).with_suffix(".csv")
 RUNS = (
     ("xqc", "dmc-cheetah-run", 250_000),
     ("xqc", "dmc-walker-run", 250_000),
-    ("xqc", "HalfCheetah-v5", 150_000),
     ("sac", "dmc-cheetah-run", 250_000),
 )
 SEEDS, FORMATS = range(11, 19), ("fp32", "bf16")

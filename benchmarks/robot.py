@@ -73,8 +73,12 @@ def measure(name: str, seed: int, folder: Path) -> dict[str, object]:
     simulation = Simulation(folder / "controller")
     exported = score(simulation, simulation.setup["episodes"])
     return {
-        **{"robot": name, "seed": seed, "frames": agent.timesteps, "minutes": minutes},
-        **{"megabytes": megabytes, **measure_walking(agent)._asdict()},
+        "robot": name,
+        "seed": seed,
+        "frames": agent.timesteps,
+        "minutes": minutes,
+        "megabytes": megabytes,
+        **measure_walking(agent)._asdict(),
         **dict(zip(("run_py_velocity", "run_py_turn", "run_py_falls"), exported, strict=True)),
     }
 

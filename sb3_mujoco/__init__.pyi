@@ -2,6 +2,7 @@ from . import dmc2gym as dmc2gym
 from . import errors as errors
 from .algorithms.base.autograd import AutogradAlgorithm as AutogradAlgorithm
 from .algorithms.crossq import CrossQ as CrossQ
+from .algorithms.distill import Distill as Distill
 from .algorithms.dqn import DQN as DQN
 from .algorithms.drqv2 import DrQv2 as DrQv2
 from .algorithms.flashsac import FlashSAC as FlashSAC

@@ -19,6 +19,7 @@ import torch
 
 import sb3_mujoco as sm
 from sb3_mujoco.algorithms.table import ALGORITHMS
+from sb3_mujoco.runs.pretrained import pretrained_path
 
 ROOT = Path(__file__).parents[1]
 _SMALL = {"policy_kwargs": {"net_arch": [16, 16]}}
@@ -49,6 +50,12 @@ TINY = {
     "a2c": {**_SMALL, "n_steps": 8},
     "trpo": {**_SMALL, "n_steps": 32, "batch_size": 32},
     "ars": {"n_delta": 2, "n_top": 1},
+    "distill": {
+        **_OFF_POLICY,
+        "preset": "history",
+        "teacher": str(pretrained_path("sac", "dmc-cartpole-swingup")),
+        "action_repeat": 6,
+    },
 }
 #: For `parametrize`.
 EVERY_ALGORITHM = [
@@ -59,12 +66,12 @@ _OPTIONS = {"seed": 3, "eval_freq": 64, "eval_episodes": 1, "verbose": 0, "num_t
 
 
 def tiny(algo="sac", env="dmc-cartpole-swingup", **changes):
-    return sm.load_config(algo, env, **{**TINY.get(algo, {}), **_SHORT, **_OPTIONS, **changes})
+    return sm.load_config(algo, env, **{**_SHORT, **TINY.get(algo, {}), **_OPTIONS, **changes})
 
 
 def tiny_words(algo="sac", env="dmc-cartpole-swingup", **changes):
     """The same as a command line."""
-    settings = {**TINY.get(algo, TINY["sac"]), **_SHORT, **changes}
+    settings = {**_SHORT, **TINY.get(algo, TINY["sac"]), **changes}
     params = " ".join(f"{key}:{value!r}".replace(" ", "") for key, value in settings.items())
     return f"--algo {algo} --env {env} --eval-episodes 1 -params {params}"
 

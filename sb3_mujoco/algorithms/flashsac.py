@@ -52,7 +52,7 @@ class FlashSAC(CategoricalSAC):
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = dict.fromkeys(
-        ("MlpPolicy", "MultiInputPolicy"), FlashSACPolicy
+        ("MlpPolicy", "CnnPolicy", "MultiInputPolicy"), FlashSACPolicy
     )
 
     def __init__(

@@ -17,16 +17,14 @@ from sb3_mujoco.algorithms.description import (
 
 _Attributes = Mapping[str, object]
 _BATCH_WITH_STATISTICS = Range(2, 10**7)
-_PIXEL_RANGES = {
-    "channels": Range(1, 4096),
-    "features_dim": WIDTH,
-    "strides": Range(1, 64),
-    "shift": Range(0, 256),
-}
+_IMAGE_RANGES = {"channels": Range(1, 4096), "features_dim": WIDTH, "shift": Range(0, 256)}
+_PIXEL_RANGES = {**_IMAGE_RANGES, "strides": Range(1, 64)}
+_SMALL_ENCODER_RANGES = {**_IMAGE_RANGES, "n_frames": Range(1, 1000)}
 _CATEGORICAL_RANGES = {
     **dict.fromkeys(("actor_momentum", "critic_momentum"), SHARE),
     "batch_size": _BATCH_WITH_STATISTICS,
     "n_atoms": Range(2, 16_384),
+    **_SMALL_ENCODER_RANGES,
     "hold_noise": REPEATS,
     "entropy_drop": Range(0, 1000),
     "actor_average": COUNT_OR_NONE,
@@ -106,7 +104,7 @@ ALGORITHMS = {
         "sb3_mujoco.algorithms.xqc.XQC",
         "SAC with categorical critics and BatchNorm, for hard tasks (fast)",
         Kind.OFF_POLICY,
-        preset_sets=("cpu", "paper"),
+        preset_sets=("cpu", "paper", "pixels"),
         threads="wide by default",
         ranges=_CATEGORICAL_RANGES,
         recognizes=_has_policy("XQCPolicy"),
@@ -148,6 +146,15 @@ ALGORITHMS = {
             "ent_coef_learning_rate": WEIGHT,
         },
         recognizes=_has("latent_penalty"),
+    ),
+    "distill": Algorithm(
+        "sb3_mujoco.algorithms.distill.Distill",
+        "a student that learns a --teacher's actions from other observations (fast)",
+        Kind.OFF_POLICY,
+        preset_sets=("pixels", "history"),
+        threads="wide by default",
+        ranges={**_SMALL_ENCODER_RANGES, "teacher_fades": SHARE},
+        recognizes=_has("teacher_fades"),
     ),
     "crossq": Algorithm(
         "sb3_mujoco.algorithms.crossq.CrossQ",

@@ -59,7 +59,7 @@ class XQC(CategoricalSAC):
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = dict.fromkeys(
-        ("MlpPolicy", "MultiInputPolicy"), XQCPolicy
+        ("MlpPolicy", "CnnPolicy", "MultiInputPolicy"), XQCPolicy
     )
 
     def __init__(

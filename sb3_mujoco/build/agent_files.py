@@ -23,7 +23,7 @@ _FOR_TRAINING = """
     target_critics target_encoder
 """.split()
 #: These name code or files that a replay does not need.
-_KEYS_FOR_TRAINING = ("callback", "demonstrations", "search")
+_KEYS_FOR_TRAINING = ("callback", "demonstrations", "search", "teacher")
 
 
 def to_agent_file(model: BaseAlgorithm, plan: Plan, facts: dict[str, Any]) -> AgentFile:

@@ -11,6 +11,7 @@ from sb3_mujoco.config.values import FrozenDict
 from sb3_mujoco.envs.back_ends import BACK_ENDS, REFERENCE, evaluation_back_end
 from sb3_mujoco.envs.episode_lengths import with_one_length
 from sb3_mujoco.envs.statistics import get_statistics, set_statistics
+from sb3_mujoco.envs.vec.taught import Predict
 from sb3_mujoco.envs.vec_env import build_vec_env
 from sb3_mujoco.errors import ConfigError
 from sb3_mujoco.resolve.plan import Plan
@@ -21,11 +22,15 @@ _MOST_EVALUATION_ENVS = 16
 
 
 def build_training_env(
-    plan: Plan, render_mode: str | None = None, *, keeps_level: bool = False
+    plan: Plan,
+    render_mode: str | None = None,
+    *,
+    keeps_level: bool = False,
+    teacher: Predict | None = None,
 ) -> VecEnv:
     config, cls = plan.config, plan.algorithm.cls
     hides_privileged = getattr(cls, "privileged_policies", None) is not None
-    if config.privileged and not hides_privileged:
+    if config.privileged is True and not hides_privileged:
         raise cannot_hide(config.algo)
     default = defaults(cls).get("gamma")
     gamma = default if isinstance(default, float) else _SB3_DEFAULT_GAMMA
@@ -37,6 +42,7 @@ def build_training_env(
         channels_first=True,
         hides_privileged=hides_privileged,
         float32=config.device.startswith("mps"),
+        teacher=teacher,
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
@@ -44,8 +45,8 @@ class Learner:
 
 
 @contextmanager
-def build_learner(plan: Plan) -> Iterator[Learner]:
-    """Its envs are closed when the block ends."""
+def build_learner(plan: Plan, teacher: Any = None) -> Iterator[Learner]:
+    """Its envs are closed when the block ends. `teacher` is the `Agent` that a student needs."""
     if plan.algorithm.row.kind is Kind.EVOLUTION and plan.config.n_envs > 1:
         logger.warning(
             "ARS plays its candidates one after another, on one env: n_envs is not used."
@@ -55,7 +56,9 @@ def build_learner(plan: Plan) -> Iterator[Learner]:
     if config.seed is not None:
         set_random_seed(config.seed)  # for wrappers that draw as they are built
     with ExitStack() as cleanup:
-        env = cleanup.enter_context(closing(build_training_env(plan)))
+        env = cleanup.enter_context(
+            closing(build_training_env(plan, teacher=teacher and teacher.predict))
+        )
         render_mode = "rgb_array" if config.video_freq > 0 else None
         n_eval_envs = config.n_eval_envs or default_evaluation_envs(plan)
         evaluation_env = build_evaluation_env(plan, env, render_mode, n_envs=n_eval_envs)

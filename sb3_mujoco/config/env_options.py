@@ -25,6 +25,7 @@ from sb3_mujoco.config.sections import (
 from sb3_mujoco.config.values import (
     FrozenDict,
     describe,
+    to_bool,
     to_float,
     to_int,
 )
@@ -92,6 +93,22 @@ class Pixels(Section):
     #: Unset, one env gives channels last and a VecEnv gives them first, as SB3's networks want.
     channels_first: Bool | None = None
     with_state: Bool = False
+    #: Each pixel is the mean of so many squared.
+    antialias: Annotated[Int, Field(ge=1, le=8)] | None = None
+    #: None stands for colours alone.
+    mode: Literal["rgb", "depth", "rgbd"] | None = None
+    #: The metres at which a depth image turns black. None suits the model's size.
+    max_depth: Annotated[Float, Field(gt=0, allow_inf_nan=False)] | None = None
+
+    @property
+    def n_channels(self) -> int:
+        return {"depth": 1, "rgbd": 4}.get(self.mode or "", 3)
+
+    def check(self) -> None:
+        if self.max_depth and self.n_channels == 3:
+            raise ConfigError("max_depth needs the mode depth or rgbd.")
+        if max(self.size) * (self.antialias or 1) > _MAX_SIDE:
+            raise ConfigError(f"size times antialias can be {_MAX_SIDE} at most.")
 
 
 class Discretize(Section):
@@ -187,7 +204,8 @@ class EnvOptions(HasConventions):
     def check(self) -> None:
         super().check()
         distractors = self.distractors or Distractors()
-        channels = 3 * (self.frame_stack.n if self.frame_stack and self.encoder is None else 1)
+        frames = self.frame_stack.n if self.frame_stack and self.encoder is None else 1
+        channels = frames * (self.pixels.n_channels if self.pixels else 0)
         # SB3 takes the shortest axis for the channels.
         if self.pixels and min(self.pixels.size) <= channels:
             raise ConfigError(f"pixels: size must be above the number of channels, {channels}.")
@@ -202,6 +220,10 @@ class EnvOptions(HasConventions):
                 )
 
 
+def _to_privileged(value: object) -> object:
+    return value if value in (None, "actor") else to_bool(value)
+
+
 class VecEnvOptions(EnvOptions):
     """What shapes a VecEnv: the keywords of `make_vec_env`."""
 
@@ -209,7 +231,8 @@ class VecEnvOptions(EnvOptions):
     vec_env_wrapper: Annotated[Components, Fact.OUTSIDE_EXPORT] = ()
     normalize: Annotated[Normalize | None, nested(Normalize)] = None
     #: Whether observations end with the task's privileged ones. None: if the algorithm hides them.
-    privileged: Bool | None = None
+    #: With `actor` they are not hidden, as suits a teacher.
+    privileged: Annotated[bool | str | None, PlainValidator(_to_privileged)] = None
 
     def check(self) -> None:
         super().check()

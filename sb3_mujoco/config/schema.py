@@ -70,6 +70,13 @@ class Hyperparameters(VecEnvOptions):
             metavar="FILE",
         ),
     ] = None
+    teacher: Annotated[
+        Annotated[UsablePath, AfterValidator(Path.absolute)] | None,
+        Fact.NOT_SEARCHABLE,
+        Flag(Group.TRAINING, "for distill: a run, a checkpoint or an agent file", metavar="RUN"),
+    ] = None
+    #: Whether an off-policy algorithm learns while its envs step.
+    overlap: Annotated[Bool | None, Fact.NOT_IN_ZOO] = None
     eval_env_kwargs: Annotated[Keywords, Fact.NOT_SEARCHABLE] = FrozenDict()
     search: Annotated[Keywords, Fact.NOT_SEARCHABLE] = FrozenDict()
 
@@ -108,7 +115,7 @@ class RunOptions(HasConventions):
         str | None,
         Flag(
             Group.TRAINING,
-            "which set of presets, for an algorithm that has several: cpu or paper",
+            "which set of presets, for an algorithm that has several: cpu, paper or pixels",
             metavar="SET",
             default="cpu",
         ),

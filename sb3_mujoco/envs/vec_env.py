@@ -24,6 +24,7 @@ from sb3_mujoco.envs.vec.frame_stack import FrameStack
 from sb3_mujoco.envs.vec.normalize import build_normalizer
 from sb3_mujoco.envs.vec.privileged import AppendPrivileged
 from sb3_mujoco.envs.vec.shared_task import task_of
+from sb3_mujoco.envs.vec.taught import Predict, Taught
 from sb3_mujoco.errors import ConfigError
 
 logger = logging.getLogger(__name__)
@@ -66,6 +67,7 @@ def build_vec_env(
     channels_first: bool = False,
     hides_privileged: bool = False,
     float32: bool = False,
+    teacher: Predict | None = None,
 ) -> VecEnv:
     """With `channels_first`, images are so whatever the options say: SB3's networks need it.
 
@@ -74,8 +76,13 @@ def build_vec_env(
     :param float32: give no float64 observations.
     """
     source, options, importer = request.source, request.options, request.source.importer
+    if hides_state := bool(teacher and (pixels := options.pixels) and not pixels.with_state):
+        both = options.pixels.model_copy(update={"with_state": True})  # type: ignore[union-attr]
+        request = request._replace(options=options.model_copy(update={"pixels": both}))
     venv = BACK_ENDS[choose_back_end(vec_env, request)].build(request)
     try:
+        if teacher:
+            venv = Taught(venv, teacher, has_images=bool(options.pixels), hides_state=hides_state)
         if not keeps_level and source.top_level(options) is not None:
             venv = VecCurriculum(venv, task_of(venv))
         with error_prefix("vec_env_wrapper"):
@@ -102,7 +109,7 @@ def build_vec_env(
         if _has_channels_last(venv.observation_space) and (channels_first or not stay_last):
             venv = VecTransposeImage(venv)
         if _appends_privileged(venv.observation_space, request, hides_privileged):
-            venv = AppendPrivileged(venv)
+            venv = AppendPrivileged(venv, is_hidden=options.privileged != "actor")
         if not normalizes_first:
             venv = _normalized(venv, options, gamma)
     except BaseException:
@@ -121,7 +128,7 @@ def _appends_privileged(space: spaces.Space, request: VecEnvRequest, by_default:
         obstacle = "a frame_stack without normalize_first"
     if options.privileged and obstacle:
         raise ConfigError(f"privileged: it needs {obstacle}.")
-    return not obstacle and (by_default if options.privileged is None else options.privileged)
+    return not obstacle and (by_default if options.privileged is None else bool(options.privileged))
 
 
 def _normalized(venv: VecEnv, options: VecEnvOptions, gamma: float) -> VecEnv:

@@ -72,12 +72,14 @@ class Agent:
         state: Any = None,
         episode_start: np.ndarray | None = None,
         deterministic: bool = True,
+        *,
+        privileged: np.ndarray | None = None,
     ) -> tuple[np.ndarray, Any]:
         """The action for a raw observation, or a batch of them, and the next `state`.
 
         `state` holds the memory of a recurrent agent and the earlier frames of a stacking one.
         Pass None, or mark `episode_start`, when an episode begins. Observations that are already
-        stacked are taken as they are.
+        stacked are taken as they are. Only an agent with `privileged: actor` uses `privileged`.
         """
         frames = None
         if self._encoding and _is_shaped_like(observation, self._encoding.venv.observation_space):
@@ -91,6 +93,8 @@ class Agent:
         if self._stacker and is_frame:
             earlier, state = state or (None, None)
             frames = observation = self._stacker.advance(earlier, observation, episode_start)
+        if privileged is not None and self.config.privileged == "actor":
+            observation = np.concatenate((np.asarray(observation), privileged), axis=-1)
         observation = padded(observation, self.model.observation_space)
         if normalizer:
             observation = normalizer.normalize_obs(observation)

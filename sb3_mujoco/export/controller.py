@@ -58,6 +58,7 @@ def _refuse_what_it_cannot_hold(agent: Agent, cls: type | None) -> None:
     own = [f"{x}()" for x in _BUILT_IN if getattr(cls, x) is not getattr(Locomotion, x)]
     own += [x for x in outside_export(agent) if x != "action_repeat"]
     own += [key for key in ("pixels", "distractors") if getattr(agent.config, key)]
+    own += ["privileged observations"] * (agent.config.privileged == "actor")
     own += ["recurrent policy"] * hasattr(agent.model.policy, "lstm_actor")
     if own:
         raise InputError(

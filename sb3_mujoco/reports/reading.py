@@ -154,8 +154,8 @@ def _by_hand(metadata: Mapping[str, Any], settings: Mapping[str, object]) -> dic
     for key in (CONF_FILE, "trained_agent"):
         if metadata.get(key):
             found[key] = str(metadata[key])
-    if "demonstrations" in found:
-        found["demonstrations"] = Path(found["demonstrations"]).name
+    for key in found.keys() & {"demonstrations", "teacher"}:
+        found[key] = Path(found[key]).name
     return found
 
 

@@ -80,7 +80,10 @@ class Subject:
             with closing(source.simulator(options, None, 1, apart=True)) as simulator:
                 env = simulator.example
                 period = round(1 / (env.metadata.get("render_fps") or math.nan), 9)
-                sizes = flatdim(env.observation_space), flatdim(env.action_space)
+                sizes = (
+                    flatdim(env.observation_space) + getattr(env, "n_privileged", 0),
+                    flatdim(env.action_space),
+                )
             robot = getattr(getattr(simulator, "task", None), "robot", None)
             _MEASURED[task] = Facts(*sizes, period, len(getattr(robot, "legs", ())))
         return _MEASURED[task]

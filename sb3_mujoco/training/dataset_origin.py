@@ -27,7 +27,7 @@ _OF_THE_VIEW = ("render", "camera", "width", "height", "default_camera")
 
 def check_origin(about: Mapping[str, Any], path: Path, plan: Plan) -> None:
     """`about` is what the dataset says about itself."""
-    for key, theirs, ours in _differences(upgraded_dataset(about), plan):
+    for key, theirs, ours in differences(upgraded_dataset(about), plan):
         raise ConfigError(
             f"{path} was collected with {key} {as_text(theirs)}, and this run has {as_text(ours)}. "
             "Train with the same, or collect it again."
@@ -40,7 +40,7 @@ def check_origin(about: Mapping[str, Any], path: Path, plan: Plan) -> None:
         logger.warning("The task's files have changed since %s, and its rewards may too.", path)
 
 
-def _differences(about: Mapping[str, Any], plan: Plan) -> Iterator[tuple[str, object, object]]:
+def differences(about: Mapping[str, Any], plan: Plan) -> Iterator[tuple[str, object, object]]:
     config = plan.config
     env = str(about.get("env", config.env))
     if not (is_same_env(env, config.env) or env == plan.source.spec.id):

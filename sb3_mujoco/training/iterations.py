@@ -4,8 +4,9 @@ SB3's callbacks fire in mid-rollout, before a transition is stored. Between two 
 is half done, so that is where a run is evaluated, saved and stopped.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from sb3_contrib import ARS
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -13,7 +14,8 @@ from stable_baselines3.common.callbacks import BaseCallback, CallbackList
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.type_aliases import TrainFreq
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
 _EPISODES_PER_LOG_ROW = 4  # SB3's default for off-policy algorithms; the others log each iteration
 
@@ -22,6 +24,9 @@ class Iterations:
     """Resets the env and prepares `model` to learn for `total_timesteps`.
 
     `monitor` is a wrapper of the model's env, through which it steps. Callbacks never see it.
+
+    :param overlaps: an off-policy model learns once its first actions are sent, and so while
+        workers step. Its batches then lack the newest transitions.
     """
 
     def __init__(
@@ -31,10 +36,12 @@ class Iterations:
         callbacks: list[BaseCallback],
         log_interval: int | None,
         monitor: VecEnv | None = None,
+        *,
+        overlaps: bool = False,
     ) -> None:
         assert model.env is not None
         self._env = monitor or model.env
-        self.count = 0
+        self._overlaps, self.count = overlaps, 0
         #: The timestep from which the replay buffer has been filled.
         self.filled_from = 0
         self._model = model
@@ -62,8 +69,13 @@ class Iterations:
     def _off_policy_step(self, model: OffPolicyAlgorithm) -> bool:
         assert model.replay_buffer is not None
         assert isinstance(model.train_freq, TrainFreq)
+        env = self._env
+        if self._overlaps:
+            env = _Meanwhile(
+                env, partial(self._train, model, model.train_freq.frequency * env.num_envs)
+            )
         rollout = model.collect_rollouts(
-            self._env,
+            env,
             self._callback,
             model.train_freq,
             model.replay_buffer,
@@ -71,11 +83,14 @@ class Iterations:
             model.learning_starts,
             self._interval(default=_EPISODES_PER_LOG_ROW),
         )
-        steps = model.gradient_steps if model.gradient_steps >= 0 else rollout.episode_timesteps
-        has_enough = model.num_timesteps - self.filled_from > model.learning_starts
-        if rollout.continue_training and has_enough and steps > 0:
-            model.train(gradient_steps=steps, batch_size=model.batch_size)
+        if rollout.continue_training and not self._overlaps:
+            self._train(model, rollout.episode_timesteps)
         return rollout.continue_training
+
+    def _train(self, model: OffPolicyAlgorithm, timesteps: int) -> None:
+        steps = model.gradient_steps if model.gradient_steps >= 0 else timesteps
+        if model.num_timesteps - self.filled_from > model.learning_starts and steps > 0:
+            model.train(gradient_steps=steps, batch_size=model.batch_size)
 
     def _on_policy_step(self, model: OnPolicyAlgorithm) -> bool:
         if not model.collect_rollouts(
@@ -103,6 +118,22 @@ class Iterations:
     def _interval(self, default: int) -> int | None:
         interval = self._log_interval or default
         return interval if interval > 0 else None
+
+
+class _Meanwhile(VecEnvWrapper):
+    """Does some `work` during its first step. It is made for each rollout, and so asks nothing."""
+
+    def __init__(self, venv: VecEnv, work: Callable[[], None]) -> None:
+        self.venv, self.num_envs, self._work = venv, venv.num_envs, [work]
+        self.class_attributes = {}
+
+    def reset(self) -> VecEnvObs:
+        return self.venv.reset()
+
+    def step_wait(self) -> VecEnvStepReturn:
+        while self._work:
+            self._work.pop()()
+        return self.venv.step_wait()
 
 
 @contextmanager

@@ -38,6 +38,7 @@ from sb3_mujoco.training.replay_capacity import reserve_replay_capacity
 from sb3_mujoco.training.session import Observer, run_session
 from sb3_mujoco.training.signals import stop_on_signals
 from sb3_mujoco.training.start import describe
+from sb3_mujoco.training.teaching import load_teacher
 
 logger = logging.getLogger(__name__)
 
@@ -56,7 +57,8 @@ def resume_as(run: Run, config: Config, observer: Observer | None = None) -> Run
             return run
         point = newest_resume_point(run)
         timesteps = point.checkpoint.timesteps if point else 0
-        with build_learner(plan) as learner, torch_threads(config.num_threads or 1):
+        teacher = load_teacher(plan, run.path)
+        with build_learner(plan, teacher) as learner, torch_threads(config.num_threads or 1):
             if point:
                 rows = getattr(getattr(learner.model, "replay_buffer", None), "buffer_size", 0)
                 point = point._replace(

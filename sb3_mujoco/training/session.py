@@ -130,7 +130,12 @@ class _Session:
         )
         model.set_logger(self._metrics.logger)
         self._iterations = Iterations(
-            model, config.n_timesteps, learner.callbacks, config.log_interval, self._monitor
+            model,
+            config.n_timesteps,
+            learner.callbacks,
+            config.log_interval,
+            self._monitor,
+            overlaps=bool(config.overlap),
         )
         self._iterations.count = at["iterations"]
         self._state = LearnerState(model, learner.env, replay_folder(run))

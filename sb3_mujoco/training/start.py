@@ -22,6 +22,7 @@ from sb3_mujoco.config.user_modules import code_held
 from sb3_mujoco.config.values import to_plain
 from sb3_mujoco.envs.back_ends import REFERENCE
 from sb3_mujoco.envs.vec.shared_task import task_of
+from sb3_mujoco.evaluation.agent import Agent
 from sb3_mujoco.evaluation.isolation import preserved_random_state
 from sb3_mujoco.evaluation.video import draw
 from sb3_mujoco.loading.configs import STORED_OPTIONS
@@ -36,7 +37,7 @@ from sb3_mujoco.runs.folder import Run, create_run
 from sb3_mujoco.runs.names import short_name
 from sb3_mujoco.runs.pretrained import find_pretrained
 from sb3_mujoco.runs.sources import FOLDER
-from sb3_mujoco.training import feasibility
+from sb3_mujoco.training import feasibility, teaching
 from sb3_mujoco.training.demonstrations import load_demonstrations
 from sb3_mujoco.training.fine_tuning import load_trained_agent, with_inherited_actions
 from sb3_mujoco.training.replay_capacity import reserve_replay_capacity
@@ -51,10 +52,14 @@ def start(
 ) -> Run:
     """Train `config` in a new run. `last_check` may refuse it, just before its folder is made."""
     refuse_training_on_import()
-    plan = _checked(config)
+    plan, teacher = _checked(config)
     config = plan.config
     _suggest_better_algorithm(config)
-    with code_held(), stop_on_signals() as stop, build_learner(with_choices_made(plan)) as built:
+    with (
+        code_held(),
+        stop_on_signals() as stop,
+        build_learner(with_choices_made(plan), teacher) as built,
+    ):
         threads = config.num_threads or default_threads(plan, built.model)
         learner = replace(built, plan=built.plan.changed(num_threads=threads))
         _prepare(learner)
@@ -69,7 +74,7 @@ def start(
             metadata,
             suffix,
             last_check,
-            sources.files_in(FOLDER),
+            sources.files_in(FOLDER) | teaching.files_of(teacher),
         )
         with lock, torch_threads(threads):
             _announce(run, learner, metadata)
@@ -79,20 +84,21 @@ def start(
 
 def check(config: Config) -> None:
     """Build all that `start` would, and write nothing."""
-    plan = with_choices_made(_checked(config))
-    with build_learner(plan.changed(vec_env=REFERENCE)) as learner:
+    plan, teacher = _checked(config)
+    with build_learner(with_choices_made(plan).changed(vec_env=REFERENCE), teacher) as learner:
         _prepare(learner)
 
 
-def _checked(config: Config) -> Plan:
+def _checked(config: Config) -> tuple[Plan, Agent | None]:
     plan = Plan.of(with_inherited_actions(config)).without_looks()
     sources_of(plan)  # This runs edited files again, before they are held.
     config.to_yaml()
     check_network_memory(plan)
+    teacher = teaching.load_teacher(plan)
     plan.source.check(plan.config)
     feasibility.check_draws(plan)
     _announce_presets(plan)
-    return plan
+    return plan, teacher
 
 
 def _prepare(learner: Learner) -> None:

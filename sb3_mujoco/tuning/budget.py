@@ -11,6 +11,7 @@ from sb3_mujoco.config.schema import Config
 from sb3_mujoco.resolve.plan import Plan
 from sb3_mujoco.training.iterations import Iterations
 from sb3_mujoco.training.start import with_choices_made
+from sb3_mujoco.training.teaching import load_teacher
 from sb3_mujoco.tuning.options import StudyOptions
 
 _SHARE_FOR_TIMING = 0.05
@@ -29,10 +30,13 @@ def _timesteps_in(config: Config, seconds: float) -> int:
     Stopping a trial by the clock would leave its schedules half run, and its score unrepeatable.
     """
     plan = with_choices_made(Plan.of(config))
-    with build_learner(plan) as learner, torch_threads(plan.config.num_threads or 1):
+    with (
+        build_learner(plan, load_teacher(plan)) as learner,
+        torch_threads(plan.config.num_threads or 1),
+    ):
         model = learner.model
         model.set_logger(Logger(None, []))
-        iterations = Iterations(model, 2**62, [], None)
+        iterations = Iterations(model, 2**62, [], None, overlaps=bool(plan.config.overlap))
         start = time.monotonic()
 
         def step() -> float:

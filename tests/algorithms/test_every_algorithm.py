@@ -37,7 +37,8 @@ def test_its_row_describes_its_class(algo):
     policy_keys = parameters(next(iter(cls.policy_aliases.values())))[0]
     assert row.ranges.keys() <= {*keys, *policy_keys}
     for key, allowed in row.ranges.items():
-        value = [allowed.low - 1] if key == "strides" else allowed.low - 1
+        is_list = key == "strides" or (key == "channels" and "strides" not in policy_keys)
+        value = [allowed.low - 1] if is_list else allowed.low - 1
         with pytest.raises(ConfigError, match=f"{key}: must be"):
             tiny(algo, **{key if key in keys else f"policy_kwargs.{key}": value})
 

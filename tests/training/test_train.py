@@ -13,6 +13,7 @@ from sb3_mujoco.build.learner import build_learner
 from sb3_mujoco.errors import DivergedError, RunError
 from sb3_mujoco.resolve.plan import Plan
 from sb3_mujoco.runs.folder import create_run
+from sb3_mujoco.training.teaching import load_teacher
 from tests.support import EVERY_ALGORITHM, assert_equal, assert_same_run, stored, table, tiny
 from tests.user_code import COUNTER, HOOK, Explode, NanRewards
 
@@ -30,7 +31,8 @@ def test_a_run_equals_sb3s_own_learn_and_replays_its_logged_score(algo):
     config = tiny(algo, n_timesteps=192, learning_rate="lin_1e-3", normalize=True)
     run = sm.train(config)
     agent = sm.load_agent(run)
-    with build_learner(Plan.of(config)) as learner:  # no evaluation, no checkpoint
+    plan = Plan.of(config)
+    with build_learner(plan, load_teacher(plan)) as learner:  # no evaluation, no checkpoint
         learner.model.learn(192)
     assert_equal(agent.model.policy.state_dict(), learner.model.policy.state_dict())
     assert agent.evaluate().mean_return == run.evaluations[-1]["mean_return"]

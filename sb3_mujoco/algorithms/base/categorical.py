@@ -21,6 +21,7 @@ from sb3_mujoco.algorithms.base.return_scale import ReturnScale
 from sb3_mujoco.algorithms.nn.categorical_policy import VALUE_LIMIT, CategoricalPolicy
 from sb3_mujoco.algorithms.nn.normalized_layers import project_weights
 from sb3_mujoco.algorithms.nn.training import minimize, move_target
+from sb3_mujoco.algorithms.replay.choice import with_frame_count
 from sb3_mujoco.algorithms.replay.slots import Slot
 from sb3_mujoco.algorithms.replay.transitions import Transitions
 
@@ -41,6 +42,7 @@ class CategoricalSAC(AutogradAlgorithm):
     :param entropy_drop: `target_entropy_per_action` falls by so much in the course of the run.
     :param delay_schedule: the actor and the temperature follow the learning rate's schedule by
         their own steps, and so get only 1 / `policy_delay` of the way through it.
+    :param shift: the most pixels by which an image is moved each way.
     """
 
     resume_attributes = (
@@ -64,6 +66,7 @@ class CategoricalSAC(AutogradAlgorithm):
         actor_average: int = 0,
         entropy_drop: float = 0.0,
         delay_schedule: bool = False,
+        shift: int = 2,
         **kwargs: Any,
     ) -> None:
         if ent_coef_start <= 0:
@@ -72,17 +75,17 @@ class CategoricalSAC(AutogradAlgorithm):
         self.hold_noise, self.fit_returns = hold_noise, fit_returns
         self.ent_coef_start, self.actor_average = ent_coef_start, actor_average
         self._returns, self._exploration, self._averaged_at = ReturnScale(), HeldNoise(), 0
-        self.entropy_drop, self.delay_schedule = entropy_drop, delay_schedule
+        self.entropy_drop, self.delay_schedule, self.shift = entropy_drop, delay_schedule, shift
         self._divisor, self._target_entropy = 1.0, 0.0
         super().__init__(*args, **kwargs)
 
     def in_rows(self, batch: Transitions) -> Transitions:
-        """With flat observations, and rewards that are scaled to the atoms."""
-        return batch._replace(
-            observations=self.policy.as_rows(batch.observations),
-            rewards=batch.rewards / self._divisor,
-            next_observations=self.policy.as_rows(batch.next_observations),
-        )
+        """With flat or encoded observations, and rewards that are scaled to the atoms."""
+        now = self.policy.encoder(batch.observations, self.shift)
+        with torch.no_grad():
+            later = self.policy.encoder(batch.next_observations, self.shift)
+        rewards = batch.rewards / self._divisor
+        return batch._replace(observations=now, rewards=rewards, next_observations=later)
 
     def step_critics(self, batch: Transitions) -> dict[str, Tensor]:
         policy, loss = self.policy, self.critic_loss(batch)
@@ -107,12 +110,13 @@ class CategoricalSAC(AutogradAlgorithm):
     def critic_loss(self, batch: Transitions) -> Tensor:
         """Each critic's cross-entropy against r + bootstrap (Z' - alpha log_prob')."""
         policy, size = self.policy, len(batch.actions)
+        now = torch.cat((batch.observations, batch.actions), 1)
         with torch.no_grad():
             head = policy.actor(batch.next_observations)
             next_actions, log_prob = policy.sample(head, torch.randn_like(batch.actions))
-            # As one batch, so that BatchNorm treats the old actions and the actor's alike.
-            now = torch.cat((batch.observations, batch.actions), 1)
-            both = torch.cat((now, torch.cat((batch.next_observations, next_actions), 1)))
+        # As one batch, so that BatchNorm treats the old actions and the actor's alike.
+        both = torch.cat((now, torch.cat((batch.next_observations, next_actions), 1)))
+        with torch.no_grad():
             later = policy.logits(policy.target_critics, both, slice(size, None)).softmax(2)
             worst = (later * policy.atoms).sum(2, keepdim=True).argmin(0, keepdim=True)
             lowest = later.take_along_dim(worst, 0)[0]
@@ -146,6 +150,7 @@ class CategoricalSAC(AutogradAlgorithm):
         return self._returns.divisor(VALUE_LIMIT if fits else math.inf)
 
     def _setup_model(self) -> None:
+        self.policy_kwargs = with_frame_count(self)
         super()._setup_model()
         self.policy.log_ent_coef.data.fill_(math.log(self.ent_coef_start))
         if self.actor_average:

@@ -14,10 +14,11 @@ from gymnasium import spaces
 from stable_baselines3.common.distributions import Distribution
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.preprocessing import is_image_space
 from torch import Tensor
 
 from sb3_mujoco.algorithms.base.finite import finite_loss
+from sb3_mujoco.algorithms.nn.image_features import has_images
+from sb3_mujoco.algorithms.nn.precision import output_weights
 from sb3_mujoco.algorithms.replay.n_step import Rows, each_part
 from sb3_mujoco.algorithms.replay.slots import Slot
 from sb3_mujoco.compiler.step import BACKENDS, EAGER, Step
@@ -105,6 +106,8 @@ class Steps:
         if (count := self._count_rows(observation)) is None:
             return None
         rows = observation if count else each_part(lambda x: x[None], observation)
+        if deterministic and has_images(model.observation_space):
+            return None  # There is mostly one, and a program would compute a whole set of rows.
         if deterministic:
             actions = self.by_rows(self._likeliest, rows)
         elif count in (0, 1, model.n_envs):
@@ -164,10 +167,15 @@ class Steps:
         def ledger() -> dict[str, Any]:
             return model._ledgers.get(page) or model._ledgers.setdefault(page, {})
 
-        return Step(function, name, model._kind, model.device, ledger, rules, bf16=bf16)
+        def unrounded() -> list[Tensor]:
+            return output_weights(model.policy)
+
+        return Step(
+            function, name, model._kind, model.device, ledger, rules, bf16=bf16, unrounded=unrounded
+        )
 
     def _count_rows(self, observation: Any) -> int | None:
-        """0 for a single observation. None for images, and for what SB3 must convert or refuse."""
+        """0 for a single observation. None for what SB3 must convert or refuse."""
         model = self._model
         space, policy = model.observation_space, model.policy
         if (
@@ -216,8 +224,6 @@ def _count_rows(observation: Any, space: spaces.Space) -> int | None:
         or not isinstance(space, spaces.Box)
         or not observation.size
     ):
-        return None
-    if len(space.shape) == 3 and is_image_space(space):
         return None
     if observation.shape == space.shape:
         return 0

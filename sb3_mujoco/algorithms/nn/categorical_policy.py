@@ -2,26 +2,25 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import torch
-from gymnasium import spaces
-from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.torch_layers import get_actor_critic_arch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from sb3_mujoco.algorithms.nn.autograd_policy import AutogradPolicy
+from sb3_mujoco.algorithms.nn.image_features import Features
 from sb3_mujoco.algorithms.nn.normalized_layers import project_weights, with_batch_statistics
 from sb3_mujoco.algorithms.nn.privileged_policies import ActorFeatures
 from sb3_mujoco.algorithms.nn.training import frozen_copy
 from sb3_mujoco.compiler.torch_threads import torch_threads
-from sb3_mujoco.privileged import actor_space
 
 LOG_STD_MIN, LOG_STD_MAX = -10.0, 2.0
 #: The atoms lie evenly from minus this to this. Rewards are scaled so that returns fit.
 VALUE_LIMIT = 5.0
-_AVERAGE = "average_actor"
+_AVERAGED = ("encoder", "actor")
 
 
 class CategoricalPolicy(AutogradPolicy):
@@ -29,6 +28,9 @@ class CategoricalPolicy(AutogradPolicy):
 
     :param actor_momentum: how far the running statistics of the actor's BatchNorms move in a step.
     :param critic_momentum: likewise.
+    :param channels: of each convolution, for images. The critics train that encoder.
+    :param features_dim: the numbers that an image becomes.
+    :param n_frames: in a stack of images. It is found from the env.
     """
 
     default_net_arch: ClassVar[dict[str, list[int]]]
@@ -44,10 +46,14 @@ class CategoricalPolicy(AutogradPolicy):
         n_atoms: int = 101,
         actor_momentum: float = 0.01,
         critic_momentum: float = 0.01,
+        channels: Sequence[int] = (16, 32),
+        features_dim: int = 64,
+        n_frames: int = 1,
         **kwargs: Any,
     ) -> None:
         self.n_critics, self.n_atoms = n_critics, n_atoms
         self.actor_momentum, self.critic_momentum = actor_momentum, critic_momentum
+        self.channels, self.features_dim, self.n_frames = channels, features_dim, n_frames
         self._held_noise: Tensor | None = None
         widths = self.default_net_arch if net_arch is None else net_arch
         super().__init__(*args, net_arch=widths, **kwargs)  # type: ignore[misc]
@@ -58,9 +64,12 @@ class CategoricalPolicy(AutogradPolicy):
 
     def build(self) -> None:
         actor_widths, critic_widths = get_actor_critic_arch(self.net_arch)
-        n_features = _count_features(self.observation_space)
+        self.encoder = Features(
+            self.observation_space, self.n_frames, self.channels, self.features_dim
+        )
+        n_features = self.encoder.size
         critic = n_features + self.n_actions, critic_widths, self.n_atoms, self.critic_momentum
-        n_seen = _count_features(actor_space(self.observation_space))
+        n_seen = n_features - getattr(self.observation_space, "n_privileged", 0)
         self.actor = self._network(n_seen, actor_widths, 2 * self.n_actions, self.actor_momentum)
         if n_seen < n_features:
             self.actor.insert(0, ActorFeatures(self.observation_space))
@@ -69,7 +78,9 @@ class CategoricalPolicy(AutogradPolicy):
         self.atoms = nn.Buffer(torch.linspace(-VALUE_LIMIT, VALUE_LIMIT, self.n_atoms))
         self.log_ent_coef = nn.Parameter(torch.zeros(1))
         self.actor_optimizer = self.new_optimizer(self.actor.parameters())
-        self.critic_optimizer = self.new_optimizer(self.critics.parameters())
+        self.critic_optimizer = self.new_optimizer(
+            [*self.critics.parameters(), *self.encoder.parameters()]
+        )
         self.ent_coef_optimizer = self.new_optimizer([self.log_ent_coef])
         self.eval()
 
@@ -88,11 +99,6 @@ class CategoricalPolicy(AutogradPolicy):
         """It has none: a loss asks for a batch's statistics where it wants them."""
         self.eval()
 
-    def as_rows(self, observations: Tensor | dict[str, Tensor]) -> Tensor:
-        if isinstance(observations, Tensor):
-            return observations.reshape(observations.shape[0], -1).float()
-        return torch.cat([self.as_rows(observations[key]) for key in sorted(observations)], 1)
-
     def logits(self, critics: nn.ModuleList, x: Tensor, rows: slice) -> Tensor:
         """[E, B, Z], for those `rows`. All of x counts for the statistics of BatchNorms."""
         if not self.has_batch_norm:
@@ -101,30 +107,36 @@ class CategoricalPolicy(AutogradPolicy):
         return torch.stack([net[-1](with_batch_statistics(net[:-1], x)[rows]) for net in networks])
 
     def act(self, observations: Tensor, deterministic: bool) -> Tensor:
-        rows = self.as_rows(observations)
         if deterministic:
+            rows = self._averaged("encoder")(observations)
             return self.deterministic_actor(rows)[:, : self.n_actions].tanh()
+        rows = self.encoder(observations)
         return self.sample(self.actor(rows), self.acting_noise(len(rows)))[0]
 
     @property
     def deterministic_actor(self) -> nn.Module:
         """The moving average of the actor's weights, if the algorithm keeps one."""
-        return getattr(self, _AVERAGE, self.actor)
+        return self._averaged("actor")
+
+    def _averaged(self, name: str) -> nn.Module:
+        return getattr(self, f"average_{name}", getattr(self, name))
 
     def keep_average(self) -> None:
-        self.add_module(_AVERAGE, frozen_copy(self.actor))
+        for name in _AVERAGED:
+            self.add_module(f"average_{name}", frozen_copy(getattr(self, name)))
 
     def move_average(self, rate: float) -> None:
-        average, actor = (
-            list(x.state_dict().values()) for x in (self.deterministic_actor, self.actor)
-        )
-        torch._foreach_lerp_(average, actor, rate)
+        for name in _AVERAGED:
+            pair = self._averaged(name), getattr(self, name)
+            average, latest = (list(each.state_dict().values()) for each in pair)
+            if latest:
+                torch._foreach_lerp_(average, latest, rate)
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
         """Weights with an average fit a policy without one, and the other way round."""
-        for name in self.actor.state_dict():
-            own, averaged = f"{prefix}actor.{name}", f"{prefix}{_AVERAGE}.{name}"
-            if not hasattr(self, _AVERAGE):
+        for name in (f"{x}.{key}" for x in _AVERAGED for key in getattr(self, x).state_dict()):
+            own, averaged = f"{prefix}{name}", f"{prefix}average_{name}"
+            if self.deterministic_actor is self.actor:
                 state_dict.pop(averaged, None)
             elif own in state_dict:
                 state_dict.setdefault(averaged, state_dict[own])
@@ -146,10 +158,3 @@ class CategoricalPolicy(AutogradPolicy):
         log_slope = 2 * (math.log(2) - unsquashed - functional.softplus(-2 * unsquashed))
         log_density = -(noise.square() + math.log(2 * math.pi)) / 2 - log_std - log_slope
         return unsquashed.tanh(), log_density.sum(1, keepdim=True)
-
-
-def _count_features(space: spaces.Space) -> int:
-    parts = space.values() if isinstance(space, spaces.Dict) else [space]
-    if not all(isinstance(part, spaces.Box) and not is_image_space(part) for part in parts):
-        raise ValueError(f"it learns from vectors of numbers, not {space}. For images, use drqv2.")
-    return spaces.flatdim(space)

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from gymnasium import spaces
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
-from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, unwrap_vec_wrapper
 
+from sb3_mujoco.algorithms.nn.image_features import has_images
 from sb3_mujoco.algorithms.replay.frame_buffer import FrameReplayBuffer
 from sb3_mujoco.algorithms.replay.n_step import NStepDictReplayBuffer
 
@@ -20,12 +19,11 @@ def frame_buffer_for(model: OffPolicyAlgorithm) -> Iterator[None]:
     The model's own settings do not name the frame buffer, so stock SB3 still loads it once saved.
     """
     space, chosen = model.observation_space, model.replay_buffer_class
-    entries = space.values() if isinstance(space, spaces.Dict) else [space]
     if (
         model.replay_buffer is not None
         or model.optimize_memory_usage
         or chosen not in (None, NStepDictReplayBuffer, FrameReplayBuffer)
-        or not any(map(is_image_space, entries))
+        or not has_images(space)
     ):
         yield
         return
@@ -44,6 +42,13 @@ def frame_buffer_for(model: OffPolicyAlgorithm) -> Iterator[None]:
     yield
     given.pop("scratch_folder", None)  # It is this machine's.
     model.replay_buffer_class, model.replay_buffer_kwargs, model.n_steps = chosen, given, n_steps
+
+
+def with_frame_count(model: OffPolicyAlgorithm) -> dict[str, Any]:
+    """Its `policy_kwargs`, with the `n_frames` of its env's stacks of images."""
+    if model.env is None or not has_images(model.observation_space):
+        return model.policy_kwargs
+    return {"n_frames": _frames_per_stack(model.env), **model.policy_kwargs}
 
 
 def _frames_per_stack(env: VecEnv) -> int:

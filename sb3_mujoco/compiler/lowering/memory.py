@@ -111,7 +111,7 @@ class Allocation:
             if (per_line // 2 < row or x.op == "reduce") and row < math.prod(shape):
                 row = (-(-row // per_line) | (row > 4 * per_line)) * per_line
             rows = shape if lane is None else graph.replaced(shape, lane, 1)
-            steps, count = [], row
+            steps, count = list[int](), row
             for size in reversed(rows):  # Planes too, or a window's would all share one set.
                 count += per_line * (size > 1 and count % (16 * per_line) == 0)
                 steps.insert(0, count)

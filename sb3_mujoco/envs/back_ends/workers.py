@@ -30,7 +30,11 @@ class Shmem(BackEnd):
         return bool(options.pixels) or (not has_threads and pays_for_other_cores(source, frames))
 
     def n_workers(self, request: VecEnvRequest) -> int:
-        return usable_cores()
+        """With `overlap`, the update needs a core, or two if there are plenty."""
+        cores = usable_cores()
+        return (
+            max(1, cores - 1 - (cores > 3)) if getattr(request.options, "overlap", None) else cores
+        )
 
     def build(self, request: VecEnvRequest) -> VecEnv:
         from sb3_mujoco.envs.vec.shmem import ShmemVecEnv

@@ -1,6 +1,7 @@
 """What an agent may observe beside the task's state or in its place: pure noise, and images."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 
 import gymnasium
 import numpy as np
@@ -58,7 +59,8 @@ class Camera:
         self._look_at, self._options, self.state_space = look_at, options, states
         named = options.camera
         self._camera = scene.task_camera if named is None else find_camera(scene.model, named)
-        shape = (3, *options.size) if options.channels_first else (*options.size, 3)
+        count = options.n_channels
+        shape = (count, *options.size) if options.channels_first else (*options.size, count)
         self.space: spaces.Space = spaces.Box(0, 255, shape, np.uint8)
         if options.with_state:
             self.space = spaces.Dict(pixels=self.space, state=states)
@@ -71,6 +73,18 @@ class Camera:
 
     def image(self, index: int) -> np.ndarray:
         options, scene = self._options, require_scene(self._look_at(index))
-        height, width = options.size
-        image = scene.render(width, height, self._camera, fast=options.quality == "fast")
+        (height, width), fineness = options.size, options.antialias or 1
+        view = width * fineness, height * fineness, self._camera
+        if options.n_channels == 3:
+            image = scene.render(*view, fast=options.quality == "fast")
+        else:
+            image = scene.render_with_depth(
+                *view, options.max_depth, fast=options.quality == "fast"
+            )
+            image = image[..., -options.n_channels :]
+        if fineness > 1:
+            rows = image.reshape(height, fineness, -1).sum(axis=1, dtype=np.uint16)
+            blocks = rows.reshape(height, width, fineness, -1)
+            sums = reduce(np.add, np.moveaxis(blocks, 2, 0))  # It is quicker than `sum` here.
+            image = (sums // fineness**2).astype(np.uint8)
         return image.transpose(2, 0, 1) if options.channels_first else image

@@ -12,6 +12,7 @@ from sb3_mujoco.errors import ConfigError, suggestion
 _MAX_GEOMS = 10_000
 # As a share of the far plane's. MuJoCo's sky is a cylinder at 0.7, and so is nearer in a wide view.
 _SKY_DISTANCE = 0.33
+_EXTENTS_OF_DEPTH = 4
 _COSTLY_EFFECTS = (mujoco.mjtRndFlag.mjRND_SHADOW, mujoco.mjtRndFlag.mjRND_REFLECTION)
 
 
@@ -76,22 +77,51 @@ class Scene:
         self, width: int, height: int, camera: mujoco.MjvCamera | None = None, *, fast: bool = False
     ) -> np.ndarray:
         """An RGB image of shape [height, width, 3]. `fast` drops shadows and the like."""
+        return self._images(width, height, camera, fast=fast)[0]
+
+    def render_with_depth(
+        self,
+        width: int,
+        height: int,
+        camera: mujoco.MjvCamera,
+        farthest: float | None,
+        *,
+        fast: bool,
+    ) -> np.ndarray:
+        """With a fourth channel, which falls from 255 at the camera to 0 at `farthest` metres."""
+        image, buffer = self._images(width, height, camera, fast=fast, has_depth=True)
+        assert buffer is not None
+        extent, planes = self.model.stat.extent, self.model.vis.map
+        metres = extent / (1 / planes.znear - buffer[::-1] * (1 / planes.znear - 1 / planes.zfar))
+        nearness = 1 - metres / (farthest or _EXTENTS_OF_DEPTH * extent)
+        return np.dstack((image, (255 * nearness.clip(0, 1) + 0.5).astype(np.uint8)))
+
+    def _images(
+        self,
+        width: int,
+        height: int,
+        camera: mujoco.MjvCamera | None,
+        *,
+        fast: bool,
+        has_depth: bool = False,
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """And the depth buffer, which is upside down."""
         if (key := (width, height, fast)) not in self._canvases:
             self._canvases[key] = Canvas(self.model, width, height, fast=fast)
         canvas, look = self._canvases[key], self.look
         image = np.empty((height, width, 3), dtype=np.uint8)
-        depth = np.empty((height, width), dtype=np.float32) if look.sky else None
+        depth = np.empty((height, width), dtype=np.float32) if look.sky or has_depth else None
         viewport = mujoco.MjrRect(0, 0, width, height)
         with canvas.gl.as_current():
             canvas.paint(look.textures)
             self.draw(viewport, camera or self.camera, canvas.resources, fast=fast)
             mujoco.mjr_readPixels(image, depth, viewport, canvas.resources)
         if look.sky is None or depth is None:
-            return image[::-1].copy()
+            return image[::-1].copy(), depth
         is_sky = (depth[::-1] >= self._depth_of_sky()).repeat(3, axis=1)  # Broadcasting is slower.
         upright = image[::-1].copy()
         np.copyto(upright, look.sky(upright), where=is_sky.reshape(image.shape))
-        return upright
+        return upright, depth
 
     def _depth_of_sky(self) -> float:
         """The depth buffer's value for `_SKY_DISTANCE`. It is linear in 1 / distance."""

@@ -14,9 +14,10 @@ from sb3_mujoco.privileged import PrivilegedBox
 class AppendPrivileged(VecEnvWrapper):
     snapshot_name = "privileged"
 
-    def __init__(self, venv: VecEnv) -> None:
+    def __init__(self, venv: VecEnv, *, is_hidden: bool) -> None:
         (size,) = venv.get_attr("n_privileged", [0])
-        super().__init__(venv, PrivilegedBox(cast("spaces.Box", venv.observation_space), size))
+        space = PrivilegedBox(cast("spaces.Box", venv.observation_space), size)
+        super().__init__(venv, space if is_hidden else spaces.Box(space.low, space.high))
         self._latest = np.zeros((venv.num_envs, size), np.float32)
 
     def reset(self) -> np.ndarray:

@@ -68,6 +68,8 @@ class Locomotion(Task):
     action_range: float | None = None
     terrain = "flat"
     stair_height: float | None = None
+    #: True makes the height scan privileged.
+    blind = False
     #: False trains on the full model too.
     cheap_contacts = True
     #: Those of a subclass, and then those of `env_kwargs`, are laid on these.
@@ -254,7 +256,7 @@ class Locomotion(Task):
         """What a real robot can measure. Each part comes with what a mirror does to it."""
         trunk, wiring, joints = sim.site(scene.TRUNK), self.wiring, self.twins
         clock = np.sin(math.tau * (self.cycles[:, None] + [0, 0.25]))
-        parts = {
+        parts: dict[str, tuple[np.ndarray, Mirror | None]] = {
             "gyro": (GYRO_SCALE * sim.sensor(scene.GYRO).data, _AXIAL),
             "up": (trunk.xmat[:, 6:], _POLAR),
             "joint_angles": (sim.qpos[:, wiring.places] - wiring.pose, joints),
@@ -264,13 +266,17 @@ class Locomotion(Task):
             "clock": (clock * self.vigor, _CLOCK),
             "is_mirrored": (self.is_mirrored[:, None] * 1.0, None),
         }
-        if self.terrain != "flat":
-            ahead = trunk.xmat[:, [0, 3]] / np.hypot(*trunk.xmat[:, [0, 3]].T)[:, None]
-            frames = np.stack((ahead, ahead[:, ::-1] * [-1, 1]), axis=1)
-            points = trunk.xpos[:, None, :2] + self.robot.size * SCAN @ frames
-            below = trunk.xpos[:, 2:] - self.ground.heights(points, self.difficulty)
-            parts["height_scan"] = (self.robot.height - below) / self.robot.size, SCAN_MIRROR
-        return parts
+        return parts | ({} if self.blind else self._scan(sim))
+
+    def _scan(self, sim: Simulations) -> dict[str, tuple[np.ndarray, Mirror | None]]:
+        if self.terrain == "flat":
+            return {}
+        trunk, robot = sim.site(scene.TRUNK), self.robot
+        ahead = trunk.xmat[:, [0, 3]] / np.hypot(*trunk.xmat[:, [0, 3]].T)[:, None]
+        frames = np.stack((ahead, ahead[:, ::-1] * [-1, 1]), axis=1)
+        points = trunk.xpos[:, None, :2] + robot.size * SCAN @ frames
+        below = trunk.xpos[:, 2:] - self.ground.heights(points, self.difficulty)
+        return {"height_scan": ((robot.height - below) / robot.size, SCAN_MIRROR)}
 
     def observe(self, sim: Simulations) -> dict[str, np.ndarray]:
         return self._as_seen(self.senses(sim))
@@ -283,7 +289,7 @@ class Locomotion(Task):
             "height": (self.height(sim), None),
             "is_late": (self.is_late, None),
         }
-        return self._as_seen(parts)
+        return self._as_seen(parts | (self._scan(sim) if self.blind else {}))
 
     def _as_seen(
         self, parts: Mapping[str, tuple[np.ndarray, Mirror | None]]
