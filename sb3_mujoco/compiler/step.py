@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable
 from typing import Any, Generic, TypeVar
 
 import torch
@@ -38,7 +38,6 @@ class Step(Generic[_Result]):
     :param kind: a key of `BACKENDS`, or `EAGER`.
     :param ledger: gives a dict of plain data, empty at first. Whether the step has changed too
         often to be compiled is decided from that alone, so a run that saves it resumes exactly.
-    :param unrounded: gives the factors whose products stay in fp32 in spite of `bf16`.
     """
 
     def __init__(
@@ -51,10 +50,9 @@ class Step(Generic[_Result]):
         rules: Rules = Rules(),  # noqa: B008
         *,
         bf16: bool = False,
-        unrounded: Callable[[], Iterable[torch.Tensor]] = tuple,
     ) -> None:
         self._function, self._name, self._kind, self._device = function, name, kind, device
-        self._ledger, self._rules, self._bf16, self._unrounded = ledger, rules, bf16, unrounded
+        self._ledger, self._rules, self._bf16 = ledger, rules, bf16
         #: How the latest call ran, apart from an optimizer's first step and the like.
         self.active_kind = kind
         self.variants: list[Variant] = []
@@ -107,14 +105,7 @@ class Step(Generic[_Result]):
             self._moving |= {
                 key_of(dict.get, x.args) for x in variant.trace.guards if _has_moved(x)
             } & variant.trace.watch.movable
-        trace = Trace(
-            self._function,
-            self._device,
-            self._rules,
-            self._moving,
-            bf16=self._bf16,
-            unrounded=self._unrounded(),
-        )
+        trace = Trace(self._function, self._device, self._rules, self._moving, bf16=self._bf16)
         self._charge(ledger, trace, cause, is_free=len(self._moving) > n_moving)
         variant = Variant(trace, BACKENDS[self._kind][1])
         if variant.obstacle is not trace.obstacle:

@@ -105,29 +105,6 @@ def test_bf16_gradients_point_the_way_of_fp32s(cls):
 
 
 @both
-def test_bf16_keeps_the_small_differences_between_the_weights_of_atoms(cls):
-    def actors_gradient(precision):
-        shape = {"net_arch": [96, 96], "n_critics": 1}
-        settings = {"learning_starts": 200, "learning_rate": 1e-12, "ent_coef_start": 1e-12}
-        model = cls(
-            "MlpPolicy",
-            "Hopper-v5",
-            seed=0,
-            precision=precision,
-            policy_kwargs=shape,
-            policy_delay=1,
-            **settings,
-        )
-        weights = model.learn(200).policy.critics[0][-1].weight.data
-        weights.copy_(weights[:1] + 1e-3 * weights)
-        model.train(3, 128)
-        return torch.cat([x.flatten() for x in state_of(model)[1]["actor_optimizer"]])
-
-    ours, exact = actors_gradient("bf16"), actors_gradient("fp32")
-    assert 0 < (ours - exact).norm() < 0.25 * exact.norm()
-
-
-@both
 @pytest.mark.parametrize("fast", [True, False])
 def test_weights_keep_their_length_and_the_targets_do_not(cls, fast):
     policy = build(cls, fast=fast, learning_rate=0.05, tau=0.3).learn(60).policy

@@ -18,7 +18,6 @@ from torch import Tensor
 
 from sb3_mujoco.algorithms.base.finite import finite_loss
 from sb3_mujoco.algorithms.nn.image_features import has_images
-from sb3_mujoco.algorithms.nn.precision import output_weights
 from sb3_mujoco.algorithms.replay.n_step import Rows, each_part
 from sb3_mujoco.algorithms.replay.slots import Slot
 from sb3_mujoco.compiler.step import BACKENDS, EAGER, Step
@@ -167,12 +166,7 @@ class Steps:
         def ledger() -> dict[str, Any]:
             return model._ledgers.get(page) or model._ledgers.setdefault(page, {})
 
-        def unrounded() -> list[Tensor]:
-            return output_weights(model.policy)
-
-        return Step(
-            function, name, model._kind, model.device, ledger, rules, bf16=bf16, unrounded=unrounded
-        )
+        return Step(function, name, model._kind, model.device, ledger, rules, bf16=bf16)
 
     def _count_rows(self, observation: Any) -> int | None:
         """0 for a single observation. None for what SB3 must convert or refuse."""

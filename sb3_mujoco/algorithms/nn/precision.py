@@ -7,7 +7,6 @@ import logging
 from typing import Literal
 
 import torch
-from torch import Tensor, nn
 
 from sb3_mujoco.machine import cpu_features
 
@@ -36,15 +35,3 @@ def resolve_precision(precision: Precision, device: torch.device) -> Literal["fp
             device.type,
         )
     return precision
-
-
-def output_weights(policy: nn.Module) -> list[Tensor]:
-    """Of the layers whose size no other layer takes. They stay in fp32.
-
-    A critic's gradient rests on small differences between the weights of neighbouring atoms.
-    Rounding those cost XQC 4% of its score on walker-run.
-    """
-    layers = [each for each in policy.modules() if isinstance(each, nn.Linear)]
-    taken = {layer.in_features for layer in layers}
-    outputs = (layer for layer in layers if layer.out_features not in taken)
-    return [weights for layer in outputs for weights in layer.parameters()]

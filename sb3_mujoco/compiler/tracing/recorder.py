@@ -1,7 +1,7 @@
 """Writing a tape while torch computes, and taking back what it has changed."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import torch
@@ -40,11 +40,9 @@ class Recorder(TorchDispatchMode):
         on_outside: Callable[[Tensor], None],
         *,
         bf16: bool,
-        unrounded: Iterable[Tensor],
     ) -> None:
         super().__init__()
         self._device, self._bf16 = device, bf16
-        self._unrounded = {factor.data_ptr() for factor in unrounded}
         self._on_number, self._on_outside = on_number, on_outside
         self.outside: dict[int, Tensor] = {}
         #: Copies of the blocks from outside that the step changes.
@@ -137,10 +135,7 @@ class Recorder(TorchDispatchMode):
 
     def _is_rounded(self, a: Tensor, b: Tensor) -> bool:
         return (
-            self._bf16
-            and a.dtype == torch.float32
-            and min(*a.shape, *b.shape) >= _SMALLEST_ROUNDED
-            and self._unrounded.isdisjoint((a.data_ptr(), b.data_ptr()))
+            self._bf16 and a.dtype == torch.float32 and min(*a.shape, *b.shape) >= _SMALLEST_ROUNDED
         )
 
     def _recorded(self, operator: Any, args: Any, kwargs: dict[str, Any]) -> Any:

@@ -5,7 +5,7 @@ import hashlib
 import operator
 import threading
 import traceback
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable
 from contextlib import ExitStack
 from typing import Any
 
@@ -39,13 +39,10 @@ class Trace:
         moving: set[Hashable],
         *,
         bf16: bool,
-        unrounded: Iterable[Tensor] = (),
     ) -> None:
         self.numbers, self.outputs, self.counters = Numbers(device), Table(device), Table(device)
         self.watch = Watch(self.numbers, rules, moving, self._defer)
-        self.recorder = Recorder(
-            device, self._on_number, self._on_outside, bf16=bf16, unrounded=unrounded
-        )
+        self.recorder = Recorder(device, self._on_number, self._on_outside, bf16=bf16)
         #: The value of each of `counters` on which the step's course depended.
         self.counted: list[float] = []
         #: What is done in Python after the tape has run.
