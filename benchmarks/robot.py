@@ -10,6 +10,7 @@ import subprocess
 import sys
 import sysconfig
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import pandas as pd
@@ -134,7 +135,10 @@ def main() -> None:
     for name in arguments.robots:
         for seed in SEEDS[: 1 if name in UNSEEN else None]:
             if not any((row["robot"], row["seed"]) == (name, seed) for row in rows):
-                rows.append(measure(name, seed, arguments.log_folder / f"{name} {seed}"))
+                folder = arguments.log_folder / f"{name} {seed}"
+                # In a new process, since a command inherits its parent's peak of memory.
+                with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+                    rows.append(pool.submit(measure, name, seed, folder).result())
                 pd.DataFrame(rows).round(3).to_csv(RESULTS, index=False)
     print_results(pd.DataFrame(rows))
 
