@@ -76,8 +76,7 @@ def overrides_and_options(
 ) -> tuple[dict[str, object], dict[str, object]]:
     """The hyperparameters that flags set, and the run options."""
     overrides = parse_overrides(arguments.hyperparams) | given(arguments, Hyperparameters.flags())
-    if words := arguments.env_kwargs:  # A file's other arguments stay.
-        overrides |= {f"env_kwargs.{key}": x for key, x in parse_overrides(words).items()}
-    if words := arguments.eval_env_kwargs:
-        overrides["eval_env_kwargs"] = nest(parse_overrides(words).items())
+    for key in ("env_kwargs", "eval_env_kwargs"):
+        if words := getattr(arguments, key):
+            overrides[key] = nest(parse_overrides(words).items())
     return overrides, given(arguments, RunOptions.flags())

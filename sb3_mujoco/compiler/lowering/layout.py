@@ -109,9 +109,14 @@ class Layout:
         if table.viewed.op in ("constant", "iota"):
             table = self._copy(table, self._common_lane(table, [table]))
         lane, inner = self._common_lane(old, indices), self.lane_of(table.viewed)
-        steps = (table.arg if table.op == "view" else graph.identity(table.shape))[inner or 0]
-        rows = [x for x, step in zip(indices, steps[1:], strict=True) if step == 1]
-        rows = [x for x in rows if x.viewed.op == "iota" and inner is not None]
+        rows = []
+        if inner is not None:
+            steps = (table.arg if table.op == "view" else graph.identity(table.shape))[inner]
+            rows = [
+                x
+                for x, step in zip(indices, steps[1:], strict=True)
+                if step == 1 and x.viewed.op == "iota"
+            ]
         is_by_rows = bool(rows)
         if rows and rows[-1].size > 1:
             lane = _last_axis(rows[-1])
