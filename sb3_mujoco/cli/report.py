@@ -26,6 +26,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="a folder, or NAME.html with the other files in NAME/ (default: %(default)s)",
     )
     parser.add_argument(
+        "--rename",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("OLD", "NEW"),
+        help="show a method, an algorithm or a label by another name; can be repeated",
+    )
+    parser.add_argument(
         "--no-video", action="store_true", help="record no videos, which is the slow part"
     )
     parser.add_argument("--no-published", action="store_true", help="draw no published curves")
@@ -43,6 +51,7 @@ def execute(arguments: argparse.Namespace) -> None:
     write_report(
         arguments.folders,
         output,
+        new_names=arguments.rename,
         videos=not arguments.no_video,
         published=not arguments.no_published,
         overwrite=arguments.overwrite,

@@ -1,5 +1,6 @@
 """Methods side by side over several tasks, on scores that are brought to one scale."""
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,12 +9,14 @@ import numpy as np
 from sb3_mujoco.envs.lookup import known_spec
 from sb3_mujoco.envs.sources import family_of
 from sb3_mujoco.reports.grouping import Group, by_key
-from sb3_mujoco.reports.statistics import Estimate, interquartile_mean, profile
+from sb3_mujoco.reports.statistics import Estimate, improvement, interquartile_mean, profile
 
 THRESHOLDS = np.linspace(0, 1, 201)
 #: In a sweep that is under way, nearly every two methods share another set of tasks.
 _MOST_COMPARISONS = 6
 _POINTS = 20
+#: Only so many of the best methods are set against each other, since the pairs grow as the square.
+_MOST_RIVALS = 8
 #: The first of these that a config sets is the length of its scored episodes.
 _LENGTHS = (
     "eval_env_kwargs.env_kwargs.episode_length",
@@ -51,6 +54,14 @@ class Comparison(NamedTuple):
         return {
             env: max(record.frames[-1] for group in groups for record in group.finished)
             for env, groups in on_tasks.items()
+        }
+
+    def improvements(self) -> dict[tuple[str, str], Estimate]:
+        """For each pair of methods. The first has the higher interquartile mean."""
+        best = sorted(self.aggregates, key=lambda row: -row.iqm.value)[:_MOST_RIVALS]
+        return {
+            (one.method, other.method): improvement(one.scores, other.scores)
+            for one, other in itertools.combinations(best, 2)
         }
 
     def curve(self, row: Aggregate) -> tuple[np.ndarray, Estimate]:

@@ -62,6 +62,10 @@ def group_records(records: Sequence[Record], notes: list[str]) -> list[Group]:
             for method, own in _by_folder(name, methods[marks]).items():
                 for full_name, same in _variants(method, own, notes):
                     groups.append(Group(same[0].env, full_name, same, family, dict(marks)))
+    return in_order(groups)
+
+
+def in_order(groups: Iterable[Group]) -> list[Group]:
     return sorted(groups, key=lambda group: (group.env, in_natural_order(group.method)))
 
 

@@ -19,6 +19,8 @@ from sb3_mujoco.reports.latex import scores_table
 from sb3_mujoco.reports.output import Output
 from sb3_mujoco.reports.published import Source
 from sb3_mujoco.reports.reading import read_records
+from sb3_mujoco.reports.renaming import renamed
+from sb3_mujoco.reports.tables import Table
 from sb3_mujoco.reports.videos import Clip, record_best
 from sb3_mujoco.runs.csv_files import to_csv
 from sb3_mujoco.runs.folder import folder_name
@@ -36,7 +38,7 @@ class Section:
     title: str
     name: str
     figure: dict[str, bytes]  # by the kind of file
-    table: tables.Table | None = None
+    tables: Sequence[Table | None] = ()
     text: str = ""
     clips: list[Clip] = field(default_factory=list)
 
@@ -45,6 +47,7 @@ def write_report(
     log_folders: Sequence[Path],
     output: Output,
     *,
+    new_names: Sequence[tuple[str, str]],
     videos: bool,
     published: bool,
     overwrite: bool,
@@ -52,7 +55,7 @@ def write_report(
     gym_packages: Sequence[str],
 ) -> None:
     notes: list[str] = []
-    groups = group_records(read_records(log_folders, notes), notes)
+    groups = renamed(group_records(read_records(log_folders, notes), notes), new_names)
     comparisons, colors = compare(groups), figures.colors_of(group.method for group in groups)
     on_tasks, main = by_key(groups, lambda group: group.env), main_comparison(comparisons)
     curves = {env: comparable_curves(own) if published else [] for env, own in on_tasks.items()}
@@ -64,7 +67,7 @@ def write_report(
             drawn = figures.learning_curves(own, curves[env], colors)
             sources |= figures.sources_shown(drawn)
             name = _unused_name(env, tasks.values())
-            tasks[env] = Section(env, name, figures.render(drawn), tables.reward_terms(own))
+            tasks[env] = Section(env, name, figures.render(drawn), [tables.reward_terms(own)])
     with mpl.rc_context(paper_figures.COLUMN_STYLE):
         drawn = paper_figures.overview(on_tasks, curves, main, colors)
         sources |= figures.sources_shown(drawn)
@@ -75,6 +78,7 @@ def write_report(
         "scores.tex": scores_table(groups, main),
         "curves.csv": to_csv(tables.curve_rows(groups)),
         "aggregates.csv": to_csv(tables.aggregate_rows(comparisons)),
+        "improvements.csv": to_csv(tables.improvement_rows(comparisons)),
     }
     for section in (*for_paper, *overall, *tasks.values()):
         files |= {f"{section.name}.{kind}": data for kind, data in section.figure.items()}
@@ -107,7 +111,7 @@ def _over_tasks(comparison: Comparison, number: int, colors: Mapping[str, ColorT
         "On 1 task" if len(scales) == 1 else f"On {len(scales)} tasks",
         f"aggregate-{number}",
         figures.render(figures.aggregates(comparison, colors)),
-        tables.interquartile_means(comparison),
+        [tables.interquartile_means(comparison), tables.improvements(comparison)],
         f"Returns are scaled to run from 0 to 1: {'; '.join(scales)}.",
     )
 

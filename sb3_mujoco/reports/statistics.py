@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import betaincinv, stdtrit
 
 _MAX_POINTS = 200
+_RESAMPLES = 2000  # as in the paper
 Scores = Sequence[np.ndarray]
 
 
@@ -74,6 +75,22 @@ def profile(scores: Scores, thresholds: np.ndarray) -> Estimate:
     above, below = count * share, count * (1 - share)
     low = np.where(above > 0, betaincinv(above, below + 1, 0.025), 0)
     return Estimate(share, low, np.where(below > 0, betaincinv(above + 1, below, 0.975), 1))
+
+
+def improvement(scores: Scores, others: Scores) -> Estimate:
+    """The chance that a run beats one of the others on the same task. A tie counts half.
+
+    Its interval is rliable's: the percentiles of a bootstrap over each method's runs on each task.
+    """
+    rng, chances, resampled = np.random.default_rng(0), [], []
+    for own, other in zip(scores, others, strict=True):
+        wins = (1 + np.sign(own[:, None] - other)) / 2
+        rows, columns = (rng.multinomial(n, [1 / n] * n, _RESAMPLES) / n for n in wins.shape)
+        chances.append(wins.mean())
+        resampled.append(np.vecdot(rows @ wins, columns))
+    if min(map(len, [*scores, *others])) < 2:
+        return Estimate(np.mean(chances, 0), *np.full(2, np.nan))
+    return Estimate(np.mean(chances, 0), *np.percentile(np.mean(resampled, 0), [2.5, 97.5]))
 
 
 def mean_with_interval(values: np.ndarray) -> Estimate:

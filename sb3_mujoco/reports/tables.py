@@ -10,7 +10,7 @@ from sb3_mujoco.envs.step_types import TERM_PREFIX
 from sb3_mujoco.reports.comparisons import Comparison
 from sb3_mujoco.reports.grouping import Group, by_key, differing_keys, shown
 from sb3_mujoco.reports.reading import SUCCESS_RATE, Record
-from sb3_mujoco.reports.statistics import band
+from sb3_mujoco.reports.statistics import Estimate, band
 
 
 class Table(NamedTuple):
@@ -66,18 +66,20 @@ def _final_mean(records: Sequence[Record], key: str, form: str) -> str:
 
 
 def interquartile_means(comparison: Comparison) -> Table:
-    rows = [
-        [
-            row.method,
-            f"{row.iqm.value:.3f}",
-            "needs two seeds on each task"
-            if math.isnan(row.iqm.low)
-            else f"{row.iqm.low:.3f} to {row.iqm.high:.3f}",
-            str(row.n_runs),
-        ]
-        for row in comparison.aggregates
-    ]
+    rows = [[row.method, *_cells(row.iqm), str(row.n_runs)] for row in comparison.aggregates]
     return Table(["method", "interquartile mean", "95% interval", "runs"], rows)
+
+
+def improvements(comparison: Comparison) -> Table | None:
+    rows = [[*pair, *_cells(chance)] for pair, chance in comparison.improvements().items()]
+    header = ["method", "against", "probability of improvement", "95% bootstrap interval"]
+    return Table(header, rows) if rows else None
+
+
+def _cells(estimate: Estimate) -> list[str]:
+    value, low, high = estimate
+    interval = "needs two seeds on each task" if math.isnan(low) else f"{low:.3f} to {high:.3f}"
+    return [f"{value:.3f}", interval]
 
 
 def differences(groups: Sequence[Group]) -> dict[str, Table]:
@@ -138,4 +140,17 @@ def aggregate_rows(comparisons: Sequence[Comparison]) -> list[dict[str, object]]
         }
         for comparison in comparisons
         for row in comparison.aggregates
+    ]
+
+
+def improvement_rows(comparisons: Sequence[Comparison]) -> list[dict[str, object]]:
+    return [
+        {
+            "method": method,
+            "against": other,
+            "tasks": " ".join(comparison.scales),
+            **dict(zip(("probability", "low", "high"), map(float, chance), strict=True)),
+        }
+        for comparison in comparisons
+        for (method, other), chance in comparison.improvements().items()
     ]

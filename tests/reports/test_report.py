@@ -11,13 +11,16 @@ from pathlib import Path
 
 import imageio_ffmpeg
 import pytest
+from matplotlib.text import Text
 
 import sb3_mujoco as sm
+from sb3_mujoco.errors import ConfigError
 from sb3_mujoco.reports.comparable import comparable_curves
 from sb3_mujoco.reports.comparisons import compare
 from sb3_mujoco.reports.figures import learning_curves
 from sb3_mujoco.reports.grouping import group_records
 from sb3_mujoco.reports.reading import read_records
+from sb3_mujoco.reports.renaming import renamed
 from sb3_mujoco.runs.lock import acquire_lock
 from tests.support import tiny
 from tests.user_code import COUNTER
@@ -95,6 +98,10 @@ def test_a_report_has_scores_aggregates_published_curves_and_every_file(add, cli
         "| dmc-walker-run | sac | 700.0 ± 264.6 | 3 of 3 | 200,000 | 2.0 |"
         in Path("report/report.md").read_text()
     )
+    assert "sac ppo 1.000 1.000 to 1.000" in page.text
+    assert [[*row.values()] for row in rows("improvements.csv")] == [
+        ["sac", "ppo", CHEETAH, "1.0", "1.0", "1.0"]
+    ]
     for name in (f"curves-{CHEETAH}", "aggregate-1"):
         assert Path(f"report/{name}.pdf").read_bytes().startswith(b"%PDF")
         png = base64.b64encode(Path(f"report/{name}.png").read_bytes()).decode()
@@ -271,6 +278,49 @@ def test_a_grid_gives_a_table_for_a_paper_and_a_figure_of_each_key(add, cli):
     assert "Published" not in Page().text
     for name in ("overview", "grid-1"):
         assert b"/MediaBox [ 0 0 237.6 " in Path(f"report/{name}.pdf").read_bytes()  # 3.3 inches
+
+
+@pytest.fixture
+def three(add):
+    for gamma in (0.5, 0.9):
+        add(CHEETAH, 1, [1, 100 * gamma], gamma=gamma, _set_by_hand=["gamma"])
+    add(CHEETAH, 1, [1, 2], algo="ppo")
+    return group_records(read_records([Path("logs")], []), [])
+
+
+def test_new_names_replace_the_old_ones_in_every_file(three, cli, monkeypatch):
+    drawn, set_text = set(), Text.set_text
+    monkeypatch.setattr(Text, "set_text", lambda self, x: (drawn.add(str(x)), set_text(self, x)))
+    cli(
+        "report --no-video --no-published --rename sac Soft --rename",
+        Path("sac, gamma=0.9"),
+        "Ours",
+    )
+    assert {row["method"] for row in rows("scores.csv")} == {"Ours", "Soft, gamma=0.5", "ppo"}
+    assert {"Ours", "Soft, gamma=0.5", "Soft"} <= drawn
+    texts = [Path("report", name).read_text() for name in ("scores.tex", "report.md")]
+    for text in (*texts, Page().text, " ".join(drawn)):
+        assert "Ours" in text
+        assert "sac, " not in text
+
+
+def test_two_methods_can_swap_their_names(three):
+    swapped = renamed(three, [("ppo", "sac, gamma=0.5"), ("sac, gamma=0.5", "ppo")])
+    assert [group.records[0].returns[-1] for group in swapped] == [50, 2, 90]
+
+
+@pytest.mark.parametrize(
+    ("new_names", "message"),
+    [
+        ([("td3", "TD3")], "The methods are 'ppo', 'sac, gamma=0.5', 'sac, gamma=0.9'"),
+        ([("sac, gamma=0.5", "ppo")], "would have the same name"),
+        ([("ppo", " ")], "one new name"),
+        ([("ppo", "A"), ("ppo", "B")], "one new name"),
+    ],
+)
+def test_a_new_name_that_is_unclear_is_refused(three, new_names, message):
+    with pytest.raises(ConfigError, match=message):
+        renamed(three, new_names)
 
 
 def test_a_stray_run_does_not_split_the_aggregate(add):

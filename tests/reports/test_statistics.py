@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from sb3_mujoco.reports.statistics import band, interquartile_mean, profile
+from sb3_mujoco.reports.statistics import band, improvement, interquartile_mean, profile
 
 
 @pytest.mark.parametrize("n_seeds", [1, 2, 3, 5, 8])
@@ -57,6 +57,29 @@ def test_differences_between_tasks_are_no_uncertainty_and_one_seed_gives_no_inte
 def test_a_profile_weighs_tasks_alike_whatever_their_seeds():
     shares = profile([np.array([0.2, 0.4, 0.6, 0.8]), np.array([0.5])], np.array([0, 0.4, 0.5, 1]))
     assert shares.value.tolist() == [1, 0.75, 0.25, 0]
+
+
+@pytest.mark.parametrize(
+    ("n_runs", "n_others", "n_tasks", "of_rliable"),
+    [
+        (5, 5, 4, (0.665, 0.48, 0.83)),
+        (3, 7, 6, (3 / 7, 0.278, 0.579)),
+        (10, 10, 1, (0.78, 0.555, 0.945)),
+    ],
+)
+def test_the_probability_of_improvement_is_rliables(n_runs, n_others, n_tasks, of_rliable):
+    """The figures are from `get_interval_estimates` of rliable 1.2.0. Rounding makes ties."""
+    rng = np.random.default_rng(n_runs)
+    scores = rng.normal(0.3, 1, (n_runs, n_tasks)).round(1)
+    others = rng.normal(0, 1, (n_others, n_tasks)).round(1)
+    estimate = improvement(scores.T, others.T)
+    assert estimate.value == pytest.approx(of_rliable[0])
+    assert estimate == pytest.approx(of_rliable, abs=0.02)
+
+
+def test_an_improvement_weighs_tasks_alike_and_needs_two_seeds_for_an_interval():
+    estimate = improvement([np.array([1, 2, 3]), np.ones(1)], [np.array([2, 2]), np.zeros(4)])
+    assert estimate == pytest.approx((0.75, np.nan, np.nan), nan_ok=True)
 
 
 def test_a_band_interpolates_and_never_extends_a_run():
