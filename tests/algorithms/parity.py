@@ -1,18 +1,23 @@
 """Training one of our algorithms beside its SB3 parent."""
 
 from contextlib import suppress
+from unittest import mock
 
 import pytest
 import torch
 
 import sb3_mujoco as sm
 
+#: How far rounding can move a layer's output.
+ROUNDING = 1e-6
+
 
 def twins(ours, theirs, timesteps, settings, env="Pendulum-v1", precision="fp32", **env_options):
     """Both, after learning from the same seed.
 
-    Now and then a ReLU's input is within rounding of 0, and the two rightly part ways. Which seeds
-    that befalls depends on the CPU, so up to three are tried. A fault would show in all of them.
+    Now and then a ReLU's input is within rounding of 0, or Adam magnifies a gradient that is only
+    rounding, and the two rightly part ways. Which seeds that befalls depends on the CPU. A seed is
+    passed over only if a change of that size parts SB3 from itself too.
     """
 
     def learn(cls, seed, **own):
@@ -22,12 +27,25 @@ def twins(ours, theirs, timesteps, settings, env="Pendulum-v1", precision="fp32"
             **{"policy": "MlpPolicy", **copies}, env=venv, seed=seed, device="cpu", **own
         ).learn(timesteps)
 
-    for seed in range(3 if precision == "fp32" else 1):
+    def hangs_on_rounding(reference, seed):
+        for edge in (-ROUNDING, ROUNDING):
+            with mock.patch.object(torch.nn.ReLU, "forward", lambda _, x, by=edge: (x + by).relu()):
+                if not agree(reference, learn(theirs, seed)):
+                    return True
+        return False
+
+    for seed in range(3):
         pair = learn(ours, seed, precision=precision), learn(theirs, seed)
-        with suppress(AssertionError):
-            assert_close_weights(*pair)
+        if precision != "fp32" or agree(*pair) or not hangs_on_rounding(pair[1], seed):
             break
     return pair
+
+
+def agree(one, other):
+    with suppress(AssertionError):
+        assert_close_weights(one, other)
+        return True
+    return False
 
 
 def assert_close_weights(ours, theirs, tolerance=2e-5):
