@@ -58,7 +58,37 @@ def whole() -> None:
     os.sched_setaffinity(0, cores)
 
 
-SECTIONS: dict[str, Callable[[], None]] = {f.__name__: f for f in (whole, start)}
+#: Each with what stands for `{}` in a small case and in a large one. Later ones use earlier runs.
+COMMANDS = {
+    "{} --help": ("list", "train"),
+    "list {}": ("agents", "envs"),
+    "train --algo xqc -n 10000 --env {}": ("point_mass-easy", "humanoid_CMU-walk"),
+    "train --algo xqc -n 11000 --resume --env {}": ("point_mass-easy", "humanoid_CMU-walk"),
+    "enjoy --algo xqc --no-render --n-episodes 1 --env {}": ("reacher-easy", "dog-trot"),
+    "enjoy --algo xqc --video a.mp4 --n-episodes 1 --env {}": ("reacher-easy", "dog-trot"),
+    "export --algo xqc -o a.onnx --overwrite --env {}": ("point_mass-easy", "humanoid_CMU-walk"),
+    "collect --algo xqc --env walker-stand --overwrite -n {}": ("1000", "100000"),
+    "sweep --algos sac --env swimmer-swimmer6 -n 6000 --n-jobs 2 --seeds {}": ("1", "2 3 4 5 6 7"),
+    "tune --algo ppo --env pendulum-swingup -n 8000 --n-jobs 2 --n-trials {}": ("2", "10"),
+    "report --no-video {}": ("logs/sac/dmc-swimmer-swimmer6_1", "logs/sac logs/xqc"),
+}
+
+
+def each() -> None:
+    def timed(words: str) -> str:
+        start, command = time.perf_counter(), [sys.executable, "-m", "sb3_mujoco", *words.split()]
+        finish([subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)])
+        return f"{time.perf_counter() - start:.2f}"
+
+    with tempfile.TemporaryDirectory() as folder:
+        rows = [
+            [f"`{words.format('X')}`", *(f"{x}: {timed(words.format(x))}" for x in cases)]
+            for words, cases in COMMANDS.items()
+        ]
+    print_table(["command", "a small X, and its seconds", "a large one"], rows)
+
+
+SECTIONS: dict[str, Callable[[], None]] = {f.__name__: f for f in (whole, start, each)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -123,14 +123,16 @@ def is_thorough(item):
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--thorough"):
-        items[:] = [item for item in items if not is_thorough(item)]
+    """A thorough case is skipped, and not deselected, so that the summary counts it."""
     if config.getoption("--quick"):
         firsts = {}
         for item in items:
-            if not any(map(item.get_closest_marker, ("slow", "gl"))):
+            if not (is_thorough(item) or any(map(item.get_closest_marker, ("slow", "gl")))):
                 firsts.setdefault(item.nodeid.partition("[")[0], item)
         items[:] = firsts.values()
+    elif not config.getoption("--thorough"):
+        for item in filter(is_thorough, items):
+            item.add_marker(pytest.mark.skip("only `make test-all` runs it"))
 
 
 def pytest_runtest_setup(item):

@@ -222,8 +222,7 @@ ALGORITHMS = {
         Kind.ON_POLICY,
         actions="any",
         ranges={
-            **dict.fromkeys(("cg_max_steps", "line_search_max_iter"), REPEATS),
-            "n_critic_updates": Range(0, 10_000),
+            **dict.fromkeys(("cg_max_steps", "line_search_max_iter", "n_critic_updates"), REPEATS),
             "cg_damping": WEIGHT,
             "line_search_shrinking_factor": Range(0, 1, excludes_low=True),
             "sub_sampling_factor": COUNT,

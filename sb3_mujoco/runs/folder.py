@@ -56,6 +56,9 @@ class Run:
 
     path: Path
 
+    def __init__(self, path: str | Path) -> None:
+        object.__setattr__(self, "path", Path(path))
+
     @property
     def config_file(self) -> Path:
         return self.path / _CONFIG

@@ -2,8 +2,8 @@
 
 import json
 import math
-import random
 import re
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
@@ -17,7 +17,7 @@ from sb3_mujoco.errors import ConfigError, DivergedError
 from sb3_mujoco.resolve.algorithms import load_algorithm_class
 from tests.support import EVERY_ALGORITHM, tiny, tiny_words
 
-EXTREMES = [-1e12, -1, 0, 1e-9, 0.5, 1, 2, 1e12, 1e30, math.inf, math.nan]
+EXTREMES = [-1e12, -1, 0, 1e-9, 0.5, 1, 2, 1e12, 1e30, math.inf]
 OUR_KEYS = """
     n_envs action_repeat episode_length frame_stack delay_reward reward_scale noise_std
     normalize.epsilon normalize.clip_obs normalize.gamma distractors.noise_dims
@@ -45,31 +45,49 @@ def test_each_has_a_range(algo):
     assert [name for name in names if ALGORITHMS[algo].range_of(name) is None] == []
 
 
-def check(algo, key, value):
+def is_taken(algo, key, value):
     name = key.rpartition(".")[2]
     value = [value, value] if name in ("net_arch", "strides") else value
     folder = Path(f"{key}={value}")
     short = {"n_timesteps": 48, "eval_freq": 48, "episode_length": 8, "log_folder": folder}
+    short["eval_env_kwargs"] = {"episode_length": 8}
+    if "update_kind" in parameters(load_algorithm_class(ALGORITHMS[algo].class_path))[0]:
+        short["update_kind"] = "eager"
     try:
         run = sm.train(tiny(algo, **{**short, key: value}))
     except ConfigError as error:
         assert name in str(error), (key, value)  # noqa: PT017
         assert not folder.exists(), (key, value)
+        return False
     except DivergedError:
         assert name in MAY_DIVERGE, (key, value)
     else:
         assert run.status == "finished"
+    return True
+
+
+def keys_of(algo, kind):
+    """A key is `new` in the first algorithm that has it with this range, and then `shared`."""
+
+    def ranged(name):
+        keys = [*numeric_keys(name), *OUR_KEYS]
+        return {key: ALGORITHMS[name].range_of(key.rpartition(".")[2]) for key in keys}
+
+    earlier = [x for name in takewhile(algo.__ne__, ALGORITHMS) for x in ranged(name).items()]
+    return [x[0] for x in ranged(algo).items() if (x in earlier) == (kind == "shared")]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("algo", EVERY_ALGORITHM)
-@pytest.mark.thorough(
-    "sac_ae", "drqv2", "crossq", "dqn", "lstm", "flashsac", "ddpg", "tqc", "trpo", "ars"
-)
-def test_each_extreme_value_trains_or_is_refused_by_its_key(algo):
-    chance = random.Random(algo)
-    for key in [*numeric_keys(algo), *chance.sample(OUR_KEYS, 3)]:
-        check(algo, key, chance.choice(EXTREMES))
+@pytest.mark.parametrize("kind", ["new", "shared"])
+@pytest.mark.thorough("shared")
+def test_the_lowest_and_highest_value_train_and_all_beyond_are_refused_by_their_key(algo, kind):
+    for key in keys_of(algo, kind):
+        assert not is_taken(algo, key, math.nan), key
+        lowest = next((x for x in EXTREMES if is_taken(algo, key, x)), -math.inf)
+        for value in takewhile(lambda x, lowest=lowest: x > lowest, reversed(EXTREMES)):
+            if is_taken(algo, key, value):
+                break
 
 
 @pytest.mark.parametrize(

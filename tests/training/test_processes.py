@@ -48,8 +48,7 @@ sm.train(support.tiny(callback=user_code.HOOK))
     assert sm.resume(RUN, trust=True).checkpoints[-1] == 128
 
 
-@pytest.mark.thorough
 def test_sigkill_at_random_moments_leaves_no_trace():
-    out, _ = python(ROOT / "benchmarks/kill.py", "--kills", 2, "--seed", 0)
+    out, _ = python(ROOT / "benchmarks/kill.py", "built-in", "--kills", 2, "--seed", 0)
     assert "2 of 2 resumed" in out
     assert "equal the unbroken run's: True" in out
