@@ -32,13 +32,18 @@ ROBOTS = {
     "H1": (_MENAGERIE("unitree_h1"), "flat"),
     "Go1 on mixed terrain": (_MENAGERIE("unitree_go1"), "mixed"),
 }
-#: Nothing may be tuned on these. They get the first seed alone.
+#: Nothing may be tuned on these.
 UNSEEN = {
     "Barkour": (_MENAGERIE("google_barkour_vb"), "flat"),
     "ANYmal C": (_URDFS("anymal_c_simple_description/urdf/anymal"), "flat"),
     "Booster T1": (_MENAGERIE("booster_t1"), "flat"),
 }
-SEEDS = (201, 202)
+#: Those of a robot change whenever its results have led to a change of the presets.
+SEEDS = {
+    **dict.fromkeys(ROBOTS, (201, 202)),
+    **dict.fromkeys(("G1", "H1"), (205, 206)),
+    **dict.fromkeys(UNSEEN, (201,)),
+}
 #: The models with which `--wrong-models` tries a run.
 WRONG_MODELS = {
     "as it is": False,
@@ -133,7 +138,7 @@ def main() -> None:
         return
     rows = pd.read_csv(RESULTS).to_dict("records") if RESULTS.exists() else []
     for name in arguments.robots:
-        for seed in SEEDS[: 1 if name in UNSEEN else None]:
+        for seed in SEEDS[name]:
             if not any((row["robot"], row["seed"]) == (name, seed) for row in rows):
                 folder = arguments.log_folder / f"{name} {seed}"
                 # In a new process, since a command inherits its parent's peak of memory.

@@ -34,6 +34,9 @@ STOPPING_SECONDS = 1.5
 _TOP_LEVEL = 5
 #: In training: the mean seconds of a command, the chance of a stop, and that of a 0 for each part.
 _COMMAND_SECONDS, _STOPS, _ZEROS = 4, 0.1, (0.05, 0.15, 0.15)
+#: Factors on its weights. Else it lags behind its command, which is safer, and its legs, which
+#: do not collide in training, pass through each other in a step to the side.
+_OF_A_BIPED = {"velocity": 2, "turn": 2, "crossing": 10}
 _POLAR, _AXIAL = Mirror.of(1, -1, 1), Mirror.of(-1, 1, -1)
 _COMMAND, _CLOCK = Mirror.of(1, -1, -1), Mirror.of(-1, -1)
 
@@ -128,9 +131,9 @@ class Locomotion(Task):
         robot, count = self.robot, sim.nsim
         self.wiring = Wiring(robot, sim.model)
         self.gait = plan_gait(robot, self.scale.step_rate, self.scale.step_height)
-        self.weights = settings.weights_of(
-            type(self), {} if self.evaluating else self.reward_weights
-        )
+        weights = settings.weights_of(type(self), {} if self.evaluating else self.reward_weights)
+        factors = _OF_A_BIPED if len(robot.legs) == 2 else {}
+        self.weights = {name: x * factors.get(name, 1) for name, x in weights.items()}
         with error_prefix("mirror"):
             twins: Any = find_twins(robot) if self.mirror in (None, True) else self.mirror
             self.twins = joint_mirror(robot, twins) if twins else None
