@@ -1,40 +1,47 @@
-"""Record the README's GIF: the start of an episode of eight bundled agents, side by side."""
+"""Record the manual's GIFs, each with the start of an episode of eight agents.
+
+Without arguments it is the README's, of bundled agents. With eight runs of benchmarks/robot.py, it
+is that of the legged robots.
+"""
 
 import subprocess
+import sys
 import tempfile
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import imageio_ffmpeg
 
 import sb3_mujoco as sm
 from sb3_mujoco.reports.videos import record_start
 
-ROWS = (
-    ("xqc humanoid-walk", "xqc dog-walk", "sac cheetah-run", "sac walker-run"),
-    ("sac quadruped-walk", "sac cartpole-swingup", "sac ball_in_cup-catch", "sac finger-spin"),
-)
+BUNDLED = {
+    "xqc": "humanoid-walk dog-walk",
+    "sac": "cheetah-run walker-run quadruped-walk cartpole-swingup ball_in_cup-catch finger-spin",
+}
 VIEW = {"width": 176, "height": 132}
 SECONDS, IMAGES_PER_SECOND, COLORS = 4, 20, 48
 
 
-def record(agent: str, folder: Path) -> Path:
-    algo, task = agent.split()
-    clip = folder / f"{task}.mp4"
-    record_start(sm.load_pretrained(algo, task), clip, SECONDS, VIEW)
-    return clip
-
-
-def join(clips: list[Path], gif: Path) -> None:
+def write_gif(name: str, agents: Iterable[sm.Agent], env_kwargs: Mapping[str, Any]) -> None:
     filters = (
-        f"xstack=grid={len(ROWS[0])}x{len(ROWS)}:shortest=1,fps={IMAGES_PER_SECOND},split[a][b];"
+        f"xstack=grid=4x2:shortest=1,fps={IMAGES_PER_SECOND},split[a][b];"
         f"[a]palettegen={COLORS}[p];[b][p]paletteuse=dither=none"
     )
-    inputs = [word for clip in clips for word in ("-i", str(clip))]
-    options = ["-loglevel", "error", "-y", "-filter_complex", filters]
-    subprocess.run([imageio_ffmpeg.get_ffmpeg_exe(), *inputs, *options, gif], check=True)
+    command = [imageio_ffmpeg.get_ffmpeg_exe(), "-loglevel", "error", "-y"]
+    with tempfile.TemporaryDirectory() as folder:
+        for number, agent in enumerate(agents):
+            record_start(agent, clip := Path(folder, f"{number}.mp4"), SECONDS, env_kwargs)
+            command += ["-i", str(clip)]
+        gif = Path(__file__).parent / "images" / name
+        subprocess.run([*command, "-filter_complex", filters, gif], check=True)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        recorded = [record(agent, Path(scratch)) for row in ROWS for agent in row]
-        join(recorded, Path(__file__).parent / "images" / "agents.gif")
+    if runs := sys.argv[1:]:
+        robots = (sm.load_agent(run, trust=True) for run in runs)
+        write_gif("legged.gif", robots, {**VIEW, "command": [0.7, 0, 0.3]})
+    else:
+        names = ((algo, task) for algo, tasks in BUNDLED.items() for task in tasks.split())
+        write_gif("agents.gif", (sm.load_pretrained(*each) for each in names), VIEW)

@@ -50,7 +50,7 @@ _gymnasium: &gymnasium
 # Measured on v5: see docs/results.md.
 Hopper-v[45]:
   <<: *gymnasium
-  n_envs: 4
+  n_envs: 4  # With one env and small batches, it ends far lower.
   n_steps: 512
   batch_size: 256
 HalfCheetah-v[45]: *gymnasium

@@ -1,7 +1,7 @@
 # SAC. docs/configuration.md explains the keys and how entries are layered.
 
-# The dm_control suite, tuned for wall-clock time on one core. docs/results.md has the reasons, and
-# the tasks on which each family was measured. It was not measured on the others.
+# The dm_control suite, tuned for wall-clock time on one core. docs/results.md has the tasks on
+# which it was measured.
 dmc-*: &suite
   n_timesteps: 2.5e5
   action_repeat: 2
@@ -20,7 +20,7 @@ dmc-*: &suite
 
 # Keeping up a motion, for a dense reward.
 _motion: &motion
-  n_steps: 1
+  n_steps: 1  # With 3, the gait ends slower.
 
 dmc-walker-*: *motion
 dmc-walker-walk:
@@ -46,11 +46,12 @@ dmc-cheetah-run:
   gamma: 0.98
   tau: 0.02
 
-# Reaching a goal soon, and staying there: a short horizon, and the lower of two critics.
+# Reaching a goal soon, and staying there. A short horizon finds it sooner.
 _goal: &goal
   n_timesteps: 1e5
   gamma: 0.97
   n_steps: 1
+  # The values of a single critic rise above any possible return.
   policy_kwargs: {net_arch: [128, 128], n_critics: 2}
 
 dmc-ball_in_cup-catch: *goal
