@@ -170,10 +170,14 @@ class Simulation:
         data, (gain, offset, stiffness, damping) = self.data, self._laws
         angles, rates = data.qpos[self._places], data.qvel[self._dofs]
         torques = self.controller.torques(targets, angles, rates)
-        wanted = (torques - offset + stiffness * angles + damping * rates) / gain
-        data.ctrl[self._controls] = controls = wanted.clip(*self._limits)
+        bias, top = (
+            offset - stiffness * angles - damping * rates,
+            self.controller.joints["top_torque"],
+        )
+        data.ctrl[self._controls] = controls = ((torques - bias) / gain).clip(*self._limits)
         # A servo may be too soft to be asked for that much, though its motor has the torque.
-        data.qfrc_applied[self._dofs] = gain * (wanted - controls)
+        given = np.fmin(np.fmax(gain * controls + bias, -top), top)
+        data.qfrc_applied[self._dofs] = torques - given
 
     def _trunk(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Its rate of turning and its velocity in its own axes, and those axes as columns."""

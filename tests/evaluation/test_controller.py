@@ -56,6 +56,21 @@ def test_the_controller_moves_the_makers_model_as_the_agent_moves_the_task(xml, 
         np.testing.assert_allclose(played[:12], errors[:12], atol=0.02)
 
 
+def test_a_makers_servo_gives_the_loops_torque_beyond_both_of_its_limits():
+    needs("onnxscript")
+    from sb3_mujoco.export.controller_program import Simulation
+
+    damped = WEAK.replace('kp="1"', 'kp="20" kv="5"')
+    sm.export_agent(trained(write_task(quadruped(actuator=damped))), "folder", "controller")
+    simulation = Simulation(Path("folder"))
+    data, controller = simulation.data, simulation.controller
+    data.qvel[6:] = np.linspace(-30, 30, len(data.qvel) - 6)
+    simulation._drive(targets := controller.joints["pose"])
+    mujoco.mj_forward(simulation.model, data)
+    torques = controller.torques(targets, data.qpos[7:], data.qvel[6:])
+    np.testing.assert_allclose((data.qfrc_actuator + data.qfrc_applied)[6:], torques, atol=1e-9)
+
+
 def test_the_folder_runs_elsewhere_without_this_package(cli):
     needs("onnxscript")
     Path("far").mkdir()
