@@ -83,5 +83,5 @@ def test_study_flags_without_optimize_get_a_warning(cli):
 def test_budgets_in_frames_and_seconds_become_timesteps():
     assert timesteps_within(tiny(action_repeat=3), StudyOptions(n_frames=100)) == 34
     Path("slow").touch()  # Now each episode of two timesteps takes half a second.
-    config = tiny("ppo", SCORED, n_steps=2, batch_size=2, n_epochs=1)
+    config = tiny("ppo", SCORED, n_steps=2, batch_size=2, n_epochs=1, update_kind="eager")
     assert timesteps_within(config, StudyOptions(n_seconds=10)) in range(25, 41)
