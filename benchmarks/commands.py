@@ -74,15 +74,26 @@ COMMANDS = {
 }
 
 
+def command(folder: Path, words: str, *more: str, stdout: int | None = None) -> tuple[float, int]:
+    """Its seconds, and the most megabytes that it had."""
+    start = time.perf_counter()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "sb3_mujoco", *words.split(), *more], cwd=folder, stdout=stdout
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"`{words}` has failed.")
+    return time.perf_counter() - start, usage.ru_maxrss // 1000
+
+
 def each() -> None:
-    def timed(words: str) -> str:
-        start, command = time.perf_counter(), [sys.executable, "-m", "sb3_mujoco", *words.split()]
-        finish([subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)])
-        return f"{time.perf_counter() - start:.2f}"
+    def cell(words: str, case: str) -> str:
+        taken, _ = command(Path(folder), words.format(case), stdout=subprocess.DEVNULL)
+        return f"{case}: {taken:.2f}"
 
     with tempfile.TemporaryDirectory() as folder:
         rows = [
-            [f"`{words.format('X')}`", *(f"{x}: {timed(words.format(x))}" for x in cases)]
+            [f"`{words.format('X')}`", *(cell(words, case) for case in cases)]
             for words, cases in COMMANDS.items()
         ]
     print_table(["command", "a small X, and its seconds", "a large one"], rows)

@@ -5,17 +5,14 @@ The URDFs are those of `pip install --no-deps example-robot-data`.
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import sysconfig
-import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import pandas as pd
 
 import sb3_mujoco as sm
+from commands import command
 from sb3_mujoco.evaluation.walking import measure_walking
 from sb3_mujoco.export.controller_program import Simulation, score
 from tables import print_table
@@ -56,24 +53,12 @@ WRONG_MODELS = {
 }
 
 
-def command(folder: Path, words: str, *more: str) -> tuple[float, int]:
-    """Its minutes, and the most megabytes that it had."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "sb3_mujoco", *words.split(), *more], cwd=folder
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"`{words}` has failed.")
-    return (time.perf_counter() - start) / 60, usage.ru_maxrss // 1000
-
-
 def measure(name: str, seed: int, folder: Path) -> dict[str, object]:
     pattern, terrain = (ROBOTS | UNSEEN)[name]
     folder.mkdir(parents=True)
     command(folder, "new robot --xml", str(next(Path(sysconfig.get_path("purelib")).glob(pattern))))
     train = f"train --algo xqc --env robot.py:Robot --conf-file robot.yml --seed {seed}"
-    minutes, megabytes = command(folder, f"{train} --env-kwargs terrain:{terrain} --verbose 0")
+    seconds, megabytes = command(folder, f"{train} --env-kwargs terrain:{terrain} --verbose 0")
     agent = sm.load_agent(folder / "logs/xqc/Robot_1", trust=True)
     sm.export_agent(agent, folder / "controller", "controller")
     simulation = Simulation(folder / "controller")
@@ -82,7 +67,7 @@ def measure(name: str, seed: int, folder: Path) -> dict[str, object]:
         "robot": name,
         "seed": seed,
         "frames": agent.timesteps,
-        "minutes": minutes,
+        "minutes": seconds / 60,
         "megabytes": megabytes,
         **measure_walking(agent)._asdict(),
         **dict(zip(("run_py_velocity", "run_py_turn", "run_py_falls"), exported, strict=True)),

@@ -170,10 +170,8 @@ class Simulation:
         data, (gain, offset, stiffness, damping) = self.data, self._laws
         angles, rates = data.qpos[self._places], data.qvel[self._dofs]
         torques = self.controller.torques(targets, angles, rates)
-        bias, top = (
-            offset - stiffness * angles - damping * rates,
-            self.controller.joints["top_torque"],
-        )
+        bias = offset - stiffness * angles - damping * rates
+        top = self.controller.joints["top_torque"]
         data.ctrl[self._controls] = controls = ((torques - bias) / gain).clip(*self._limits)
         # A servo may be too soft to be asked for that much, though its motor has the torque.
         given = np.fmin(np.fmax(gain * controls + bias, -top), top)
