@@ -317,7 +317,21 @@ def test_new_shows_what_it_found_and_its_class_is_the_same_task(cli):
     with_file, without = (sm.load_config("ppo", "dog.py:Dog", x) for x in ("dog.yml", None))
     assert with_file.randomize == without.randomize
     assert {"action_delay", "pushes", "body_mass"} <= without.randomize.keys()
-    assert with_file.env_kwargs["reward_weights"] == sm.Locomotion.reward_weights
+    assert with_file.env_kwargs["reward_weights"] == found.unwrapped.task.weights
+
+
+def test_a_bipeds_weights_are_its_own_and_one_that_is_given_counts_as_it_is():
+    two, four = (make(x, reward_weights={"turn": 0.7})[1].weights for x in (biped(), quadruped()))
+    assert two["velocity"] > four["velocity"]
+    assert two["turn"] == four["turn"] == 0.7
+
+
+def test_videos_follow_the_robot_though_its_model_has_a_fixed_camera():
+    xml = quadruped().replace("<worldbody>", '<worldbody><camera name="wall" pos="0 0 3"/>')
+    scene = make(xml)[0].unwrapped.scene
+    assert scene.model.body(scene.camera.trackbodyid).name == "trunk"
+    assert scene.task_camera.fixedcamid == 0
+    assert make(xml, render_camera="wall")[0].unwrapped.scene.camera.fixedcamid == 0
 
 
 def test_the_length_follows_from_the_legs_and_the_terrain():

@@ -82,6 +82,8 @@ class Task(ABC):
     _conventions = Conventions()
     #: False if no image of it will be made.
     _is_shown = True
+    #: True if its body would leave the view of a camera that stands still.
+    _roams = False
 
     def build(self) -> mujoco.MjSpec:
         """The model, before it is compiled."""

@@ -17,7 +17,7 @@ from sb3_mujoco.envs.batch.outputs import named_features
 from sb3_mujoco.envs.batch.single_env import SingleEnv
 from sb3_mujoco.envs.batch.task import overrides
 from sb3_mujoco.envs.object_names import object_names
-from sb3_mujoco.envs.rendering.scene import Scene, find_camera, following_camera
+from sb3_mujoco.envs.rendering.scene import Scene, find_camera, following_camera, tracking_camera
 from sb3_mujoco.envs.step_types import Info, Step
 
 if TYPE_CHECKING:
@@ -62,6 +62,8 @@ class TaskEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         scene = self.scene = Scene(model, mujoco.MjData(model), following_camera(model))
         if view.render_camera is not None:
             scene.camera = find_camera(model, view.render_camera)
+        elif self.task._roams:
+            scene.camera = tracking_camera(model)
         if self._index is not None:
             self._simulator.follow(self._index, self)
         return scene

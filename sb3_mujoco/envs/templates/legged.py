@@ -12,7 +12,7 @@ from sb3_mujoco.config.values import to_mapping, to_mutable
 from sb3_mujoco.config.yaml_file import read_yaml
 from sb3_mujoco.envs.tasks.locomotion import scene
 from sb3_mujoco.envs.tasks.locomotion.robot import Robot
-from sb3_mujoco.envs.tasks.locomotion.settings import scale_of
+from sb3_mujoco.envs.tasks.locomotion.settings import scale_of, weights_of
 from sb3_mujoco.envs.tasks.locomotion.symmetry import find_twins
 from sb3_mujoco.envs.tasks.locomotion.task import Locomotion
 
@@ -50,7 +50,7 @@ def legged_task(spec: mujoco.MjSpec, choices: list[str]) -> dict[str, str]:
         "size": f"{robot.size:g}",
         "pose": _python(pose) if robot.has_plain_legs else "",
         "mirror": _python(twins) if twins else "False",
-        "weights": _yaml(Locomotion.reward_weights, 6),
+        "weights": _yaml(weights_of(robot, Locomotion, {}), 6),
         "randomize": _yaml(presets["randomize"], 4),
     }
 

@@ -10,6 +10,25 @@ from sb3_mujoco.envs.tasks.locomotion.robot import Robot
 from sb3_mujoco.errors import ConfigError
 
 _GRAVITY = 9.81
+_WEIGHTS = {
+    "alive": 2.0,
+    "velocity": 1.5,
+    "turn": 1.5,
+    "steps": -1.0,
+    "slip": -0.3,
+    "tilt": -5.0,
+    "height": -5.0,
+    "bounce": -0.3,
+    "wobble": -0.03,
+    "pose": -0.5,
+    "smoothness": -0.5,
+    "effort": -0.05,
+    "crossing": -1.0,
+    "soles": -1.0,
+}
+#: Else it lags behind its command, which is safer, and its legs, which do not collide in
+#: training, pass through each other in a step to the side.
+_OF_A_BIPED = {"velocity": 3.0, "turn": 3.0, "crossing": -10.0}
 
 
 class Scale(NamedTuple):
@@ -57,7 +76,8 @@ def _to_command(given: Any) -> tuple[float, ...]:
     return tuple(map(to_float, given))
 
 
-def weights_of(cls: type, changes: Mapping[str, float]) -> dict[str, float]:
-    layers = [*(vars(x).get("reward_weights", {}) for x in reversed(cls.__mro__)), changes]
+def weights_of(robot: Robot, cls: type, changes: Mapping[str, float]) -> dict[str, float]:
+    own = (vars(x).get("reward_weights", {}) for x in reversed(cls.__mro__))
+    layers = [_WEIGHTS, _OF_A_BIPED if len(robot.legs) == 2 else {}, *own, changes]
     with error_prefix("reward_weights"):
         return {name: to_float(x) for layer in layers for name, x in to_mapping(layer).items()}

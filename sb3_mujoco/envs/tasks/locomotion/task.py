@@ -34,9 +34,6 @@ STOPPING_SECONDS = 1.5
 _TOP_LEVEL = 5
 #: In training: the mean seconds of a command, the chance of a stop, and that of a 0 for each part.
 _COMMAND_SECONDS, _STOPS, _ZEROS = 4, 0.1, (0.05, 0.15, 0.15)
-#: Factors on its weights. Else it lags behind its command, which is safer, and its legs, which
-#: do not collide in training, pass through each other in a step to the side.
-_OF_A_BIPED = {"velocity": 2, "turn": 2, "crossing": 10}
 _POLAR, _AXIAL = Mirror.of(1, -1, 1), Mirror.of(-1, 1, -1)
 _COMMAND, _CLOCK = Mirror.of(1, -1, -1), Mirror.of(-1, -1)
 
@@ -75,29 +72,15 @@ class Locomotion(Task):
     blind = False
     #: False trains on the full model too.
     cheap_contacts = True
-    #: Those of a subclass, and then those of `env_kwargs`, are laid on these.
-    reward_weights: Mapping[str, float] = {
-        "alive": 2.0,
-        "velocity": 1.5,
-        "turn": 1.5,
-        "steps": -1.0,
-        "slip": -0.3,
-        "tilt": -5.0,
-        "height": -5.0,
-        "bounce": -0.3,
-        "wobble": -0.03,
-        "pose": -0.5,
-        "smoothness": -0.5,
-        "effort": -0.05,
-        "crossing": -1.0,
-        "soles": -1.0,
-    }
+    #: They are laid on settings.py's: those of each class, and then those of `env_kwargs`.
+    reward_weights: Mapping[str, float] = {}
     #: Then it has the full model, one command for each episode, and the weights of its class.
     evaluating = False
     when_evaluated: ClassVar = {"evaluating": True}
     control_timestep: float = 0.02
     episode_length = 500
     episodes_per_level = 64
+    _roams = True
 
     @property
     def top_level(self) -> float | None:
@@ -131,9 +114,8 @@ class Locomotion(Task):
         robot, count = self.robot, sim.nsim
         self.wiring = Wiring(robot, sim.model)
         self.gait = plan_gait(robot, self.scale.step_rate, self.scale.step_height)
-        weights = settings.weights_of(type(self), {} if self.evaluating else self.reward_weights)
-        factors = _OF_A_BIPED if len(robot.legs) == 2 else {}
-        self.weights = {name: x * factors.get(name, 1) for name, x in weights.items()}
+        changes = {} if self.evaluating else self.reward_weights
+        self.weights = settings.weights_of(robot, type(self), changes)
         with error_prefix("mirror"):
             twins: Any = find_twins(robot) if self.mirror in (None, True) else self.mirror
             self.twins = joint_mirror(robot, twins) if twins else None
