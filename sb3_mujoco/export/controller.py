@@ -116,7 +116,7 @@ def _recipe(agent: Agent, task: Locomotion, sim: Any) -> dict[str, Any]:
         "action_repeat": agent.config.action_repeat,
         "step_rate": task.scale.step_rate,
         "stopping_seconds": locomotion.STOPPING_SECONDS,
-        "gait": {key: x for key, x in task.gait._asdict().items() if key != "foot_phases"},
+        "gait": task.gait._asdict(),
         "top_speed": task.scale.top_speed,
         "top_turn": task.scale.top_turn,
     }
@@ -149,6 +149,7 @@ def _setup(task: Locomotion, env: Any, folder: Path) -> dict[str, Any]:
         "base": wiring.base,
         "trunk": robot.trunk,
         "feet": [leg.foot for leg in robot.legs],
+        "soles": env.model.site_pos[wiring.soles],
         "least_upright": locomotion.LEAST_UPRIGHT,
         "least_height": locomotion.LEAST_HEIGHT * robot.height,
         "episodes": episodes,

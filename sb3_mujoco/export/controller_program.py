@@ -50,10 +50,14 @@ class Controller:
         up: np.ndarray,
         angles: np.ndarray,
         rates: np.ndarray,
-        height_scan: np.ndarray | None = None,
+        feet: np.ndarray | None = None,
+        ground: Callable[[np.ndarray], np.ndarray] | None = None,
     ) -> np.ndarray:
-        """:param up: the direction against gravity, of length 1.
-        :param height_scan: how far below the trunk the ground is, at the recipe's `scan_points`.
+        """Only a recipe with `scan_points` needs `feet` and `ground`.
+
+        :param up: the direction against gravity, of length 1.
+        :param feet: the soles' points. A point is [forward, left] from the trunk, on the floor.
+        :param ground: from points to the ground's heights there, where the trunk's is 0.
         """
         recipe, pose, moving = self.recipe, self.joints["pose"], self._moving
         if np.any(command):
@@ -69,8 +73,13 @@ class Controller:
             "command": command,
             "clock": vigor * np.sin(2 * np.pi * (self._cycle + np.array([0, 0.25]))),
             "is_mirrored": [is_mirrored],
-            "height_scan": None if height_scan is None else recipe["height"] - height_scan,
         }
+        step = self._step(command, vigor)
+        if recipe["scan_points"]:
+            if feet is None or ground is None:
+                raise TypeError("This controller sees its terrain. Give it `feet` and `ground`.")
+            measured["height_scan"] = recipe["height"] + ground(np.array(recipe["scan_points"]))
+            step += self._climb(command, vigor, feet, ground)
         parts = []
         for part in recipe["observation"]:
             values = part["scale"] * np.array(measured[part["name"]])
@@ -78,7 +87,7 @@ class Controller:
         frame = np.concatenate(parts)
         self._action = _mirrored(self._act(frame), is_mirrored and recipe["action_mirror"])
         targets = pose.copy()
-        targets[moving] += self._step(command, vigor) + recipe["action_range"] * self._action
+        targets[moving] += step + recipe["action_range"] * self._action
         for _ in range(recipe["action_repeat"]):
             advance = recipe["step_rate"] * recipe["frame"]
             self._cycle = (self._cycle + advance * (self._until_standing > 0)) % 1
@@ -101,6 +110,15 @@ class Controller:
         step = wave.clip(0) * gait["lifts"] - (2 * wave).clip(-1, 1) * gait["supports"]
         step += ahead * (command @ gait["strides"]) + abs(command[1]) * gait["spreads"]
         return gait["supports"] + vigor * step
+
+    def _climb(self, command: np.ndarray, vigor: float, feet: np.ndarray, ground: Any) -> Any:
+        """A foot that stands keeps the trunk level, and one in the air clears what is before it."""
+        gait, ways = self._gait, command[:2] + command[2] * feet[:, ::-1] * [-1, 1]
+        ways /= np.linalg.norm(ways, axis=1, keepdims=True) + 0.1
+        grounds = np.array([ground(feet + distance * ways) for distance in gait["lookout"]])
+        wave = np.sin(2 * np.pi * (self._cycle + gait["foot_phases"] + 0.05))
+        under, swing = grounds[0], (2 * vigor * wave).clip(0, 1)
+        return (under + swing * (grounds.max(axis=0) - under) - under.mean()) @ gait["rises"]
 
     def torques(self, targets: np.ndarray, angles: np.ndarray, rates: np.ndarray) -> np.ndarray:
         """A motor's torque fades from half its top speed on. A limit that it lacks is NaN."""
@@ -154,7 +172,9 @@ class Simulation:
         gyro, _, axes = self._trunk()
         while len(errors) < setup["periods"] and watch():
             angles, rates = data.qpos[self._places], data.qvel[self._dofs]
-            targets = controller.targets(command, gyro, axes[2], angles, rates, self._scan(axes))
+            targets = controller.targets(
+                command, gyro, axes[2], angles, rates, *self._terrain(axes)
+            )
             for _ in range(round(controller.period / model.opt.timestep)):
                 self._drive(targets)
                 mujoco.mj_step(model, data)
@@ -186,14 +206,14 @@ class Simulation:
         axes = data.xmat[trunk].reshape(3, 3) @ self.controller.recipe["trunk_axes"]
         return twist[:3] @ axes, twist[3:] @ axes, axes
 
-    def _scan(self, axes: np.ndarray) -> np.ndarray | None:
-        if not (points := self.controller.recipe["scan_points"]):
-            return None
-        place, (cos, sin) = (
-            self.data.xpos[self.setup["trunk"]],
-            axes[:2, 0] / np.hypot(*axes[:2, 0]),
-        )
-        return place[2] - self._ground(place[:2] + np.array(points) @ [[cos, sin], [-sin, cos]])
+    def _terrain(self, axes: np.ndarray) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
+        """What a real robot has from its joints' angles and its map of heights."""
+        data, feet = self.data, self.setup["feet"]
+        place, (cos, sin) = data.xpos[self.setup["trunk"]], axes[:2, 0] / np.hypot(*axes[:2, 0])
+        level = np.array([[cos, sin], [-sin, cos]])
+        turns = data.xmat[feet].reshape(-1, 3, 3)
+        soles = data.xpos[feet] + np.einsum("fij,fj->fi", turns, self.setup["soles"]) - place
+        return soles[:, :2] @ level.T, lambda x: self._ground(place[:2] + x @ level) - place[2]
 
     def _ground(self, points: np.ndarray) -> np.ndarray:
         """Its height at each, from a ray that comes down from a little above the trunk."""

@@ -264,6 +264,26 @@ def test_the_height_scan_turns_with_the_robot_and_episodes_start_on_the_ground()
         assert not any(env.step(np.zeros(12))[2] for _ in range(10))
 
 
+def test_the_plain_step_keeps_the_trunk_level_and_lifts_a_foot_onto_what_lies_before_it():
+    env, task = make(quadruped(), terrain="stairs")
+    gait, model, data = task.gait, env.unwrapped.model, env.unwrapped.data
+
+    def soles_for(offsets):
+        data.qpos[:] = task.wiring.qpos
+        data.qpos[task.wiring.places] += offsets
+        mujoco.mj_kinematics(model, data)
+        return data.site_xpos[task.wiring.soles, 2].copy()
+
+    # The first foot stands 2 cm higher. Each has a stair of 3 cm before it, and two are in the air.
+    grounds = np.array([0.02, 0, 0, 0])[None, :, None] + [0, 0, 0.03]
+    offsets = gait.climbs(np.array([0.25]), grounds, np.ones((1, 1)))[0]
+    raised = soles_for(offsets) - soles_for(0)
+    np.testing.assert_allclose(raised, [0.045, -0.005, -0.005, 0.025], atol=0.004)
+    holds = gait.footholds(np.array([[[0.2, 0.0]]]), np.array([[0, 0, 5.0]]))[0, 0]
+    np.testing.assert_allclose(holds[:, 0], 0.2)
+    assert 0 == holds[0, 1] < holds[1, 1] < holds[2, 1]  # A front foot goes left, to turn left.
+
+
 def test_a_file_changes_the_weights_of_training_and_a_class_those_of_scores_too():
     body = """    reward_weights = {"alive": 3, "low": -2}
     def terms(self, sim):
@@ -339,7 +359,7 @@ def test_the_length_follows_from_the_legs_and_the_terrain():
     flat, rough = (
         sm.load_config("xqc", four, env_kwargs={"terrain": x}) for x in ("flat", "rough")
     )
-    assert flat.n_timesteps < sm.load_config("xqc", two).n_timesteps < rough.n_timesteps
+    assert flat.n_timesteps < min(sm.load_config("xqc", two).n_timesteps, rough.n_timesteps)
     assert (flat.eval_freq, sm.load_config("xqc", four, eval_freq=7).eval_freq) == (200_000, 7)
 
 

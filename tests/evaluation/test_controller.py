@@ -43,6 +43,15 @@ def test_the_controller_moves_the_makers_model_as_the_agent_moves_the_task(xml, 
     for field in ("actuator_gainprm", "actuator_biasprm", "dof_armature", "dof_damping"):
         np.testing.assert_array_equal(getattr(simulation.model, field), getattr(makers, field))
     env = agent.make_env()
+    rays, terrain = simulation._ground, env.get_attr("task")[0].ground
+
+    def ground(points):
+        """The task's own heights, which come from a grid. A millimetre would soon grow."""
+        heights = terrain.heights(points[None], np.ones(1))[0]
+        assert np.median(abs(rays(points) - heights)) < 0.005
+        return heights
+
+    simulation._ground = ground
     for seed, episode in zip(SEEDS[:3], simulation.setup["episodes"], strict=False):
         env.seed(seed)
         observations, dones, errors = env.reset(), [False], []

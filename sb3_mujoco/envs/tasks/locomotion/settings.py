@@ -45,11 +45,13 @@ def scale_of(robot: Robot, task: Any) -> Scale:
     is_biped, size, root = len(robot.legs) == 2, robot.size, math.sqrt(_GRAVITY * robot.size)
     stair = min(0.1, round((0.15 if is_biped else 0.4) * size, 2))
     step = (0.09 if is_biped else 0.22) * size
+    if task.terrain != "flat":  # A blind robot cannot lift a foot just when it needs to.
+        step = max(step, stair) if task.blind else 1.25 * step
     found = Scale(
         top_speed=min(1.0, round((0.42 if is_biped else 0.65) * root, 1)),
         top_turn=1.0,
         step_rate=round(0.55 * root / size, 1),
-        step_height=round(step if task.terrain == "flat" else max(step, stair), 3),
+        step_height=round(step, 3),
         action_range=0.3,
         stair_height=stair,
     )

@@ -172,6 +172,8 @@ class Locomotion(Task):
         self.action_change = rewards.squares(actions - self.actions)
         self.actions[:] = actions
         offsets = self.gait.offsets(self.cycles, self.commands, self.vigor)
+        if self.terrain != "flat" and not self.blind:
+            offsets += self.gait.climbs(self.cycles, self._grounds_before_feet(sim), self.vigor)
         offsets += self.scale.action_range * actions
         self.sent = self.wiring.pose + offsets
         return offsets / self.scale.action_range
@@ -256,12 +258,23 @@ class Locomotion(Task):
     def _scan(self, sim: Simulations) -> dict[str, tuple[np.ndarray, Mirror | None]]:
         if self.terrain == "flat":
             return {}
-        trunk, robot = sim.site(scene.TRUNK), self.robot
-        ahead = trunk.xmat[:, [0, 3]] / np.hypot(*trunk.xmat[:, [0, 3]].T)[:, None]
-        frames = np.stack((ahead, ahead[:, ::-1] * [-1, 1]), axis=1)
-        points = trunk.xpos[:, None, :2] + robot.size * SCAN @ frames
-        below = trunk.xpos[:, 2:] - self.ground.heights(points, self.difficulty)
+        (place, axes), robot = self._level_frame(sim), self.robot
+        points = place[:, None, :2] + robot.size * SCAN @ axes
+        below = place[:, 2:] - self.ground.heights(points, self.difficulty)
         return {"height_scan": ((robot.height - below) / robot.size, SCAN_MIRROR)}
+
+    def _grounds_before_feet(self, sim: Simulations) -> np.ndarray:
+        place, axes = self._level_frame(sim)
+        feet = (self.soles.places - place[:, None])[..., :2] @ axes.mT
+        holds = self.gait.footholds(feet, self.commands)
+        points = place[:, None, :2] + holds.reshape(sim.nsim, -1, 2) @ axes
+        return self.ground.heights(points, self.difficulty).reshape(holds.shape[:3])
+
+    def _level_frame(self, sim: Simulations) -> tuple[np.ndarray, np.ndarray]:
+        """The trunk's place, and as rows its forward and its left on the floor."""
+        trunk = sim.site(scene.TRUNK)
+        ahead = trunk.xmat[:, [0, 3]] / np.hypot(*trunk.xmat[:, [0, 3]].T)[:, None]
+        return trunk.xpos, np.stack((ahead, ahead[:, ::-1] * [-1, 1]), axis=1)
 
     def observe(self, sim: Simulations) -> dict[str, np.ndarray]:
         return self._as_seen(self.senses(sim))
