@@ -92,6 +92,7 @@ def _recipe(agent: Agent, task: Locomotion, sim: Any) -> dict[str, Any]:
             "lowest": lowest,
             "highest": highest,
             **columns,
+            "damping_in_model": model.dof_damping[model.jnt_dofadr[motors.joints]],
         },
         "moving_joints": [model.joint(x).name for x in robot.moving],
         "trunk": model.body(robot.trunk).name,

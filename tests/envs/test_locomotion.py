@@ -13,6 +13,8 @@ from tests.legged_models import FOOT_RADIUS, SHIN, THIGH, biped, quadruped, writ
 from tests.support import ROOT, needs
 
 pytestmark = pytest.mark.usefixtures("own_modules")
+HILLS = """<asset><hfield name="hills" nrow="3" ncol="3" size="2 2 .1 .1"/></asset>
+<worldbody><geom type="hfield" hfield="hills"/></worldbody>"""
 
 
 def make(xml, body="", **kwargs):
@@ -86,7 +88,7 @@ def test_each_finding_can_be_overridden():
     )
     robot = task.robot
     assert robot.model.body(robot.legs[0].foot).name == "right1_knee"
-    assert list(robot.angles(robot.legs[0].chain)) == [0, 0.5, 1]
+    assert list(robot.angles(robot.legs[0].chain)) == pytest.approx([0, 0.5, 1], abs=1e-6)
     assert (robot.size, task.twins, robot.motors.stiffness[2]) == (0.5, None, 77)
 
 
@@ -117,11 +119,15 @@ def test_each_finding_can_be_overridden():
         ),
         (
             quadruped(),
-            {"mirror": {"left0_knee": "-right0_knee"}},
-            "mirror: 'right0_roll' needs one twin",
+            {"mirror": {"left0_knee": "-right1_knee"}},
+            "mirror: '.*_knee' needs one twin",
         ),
         (quadruped(), {"command": [1, 0]}, r"command: expected \[forward, sideways, turning\]"),
         (quadruped(), {"terrain": "hills"}, "terrain: expected one of flat, rough"),
+        (quadruped(), {"terrain": ["rough"]}, "terrain: expected one of flat, rough"),
+        (quadruped(), {"size": 28}, "size: expected metres"),
+        (quadruped(), {"stair_height": 10}, "stair_height: 10 m is above its hips"),
+        (quadruped(extra=HILLS), {}, "has a height field"),
         (quadruped(), {"step_rate": 0}, "step_rate: expected a number above 0"),
         (quadruped(), {"stiffness": {"*": -1}}, "stiffness: expected a number above 0"),
         (quadruped(), {"reward_weights": {"slipp": 1}}, "weight for 'slipp'.* Did you mean 'slip'"),
@@ -295,6 +301,22 @@ def test_a_file_changes_the_weights_of_training_and_a_class_those_of_scores_too(
         assert reward == pytest.approx(
             sum(x for key, x in info.items() if key.startswith("reward_"))
         )
+
+
+def test_a_term_whose_weight_is_only_in_a_file_is_refused():
+    """Scores would count it with the weight 1, and so favour what training avoids."""
+    body = "    def terms(self, sim): return super().terms(sim) | {'power': sim.time}"
+    with pytest.raises(ConfigError, match="the class has no weight for 'power'"):
+        make(quadruped(), body, reward_weights={"power": -1})
+
+
+def test_a_pose_or_a_mirror_for_some_joints_is_laid_on_what_is_found():
+    found = make(biped(), also_moves="*_arm")[1]
+    name = found.robot.model.joint(found.robot.legs[0].chain[-1]).name
+    given = make(biped(), also_moves="*_arm", pose={name: 0.1}, mirror={})[1]
+    differs = abs(given.wiring.pose - found.wiring.pose) > 1e-6
+    assert given.wiring.pose[differs].tolist() == [0.1]
+    np.testing.assert_array_equal(given.twins, found.twins)
 
 
 def test_the_small_terms_give_what_a_hand_calculation_does():

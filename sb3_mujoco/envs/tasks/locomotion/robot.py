@@ -20,6 +20,7 @@ from sb3_mujoco.errors import ConfigError
 
 #: By the name of a joint, or by a glob.
 ByJoint = Mapping[str, float]
+_MOST_OVERSIZE = 5
 
 
 class Settings(Protocol):
@@ -56,8 +57,13 @@ class Robot:
         self.moving = self._moving_joints(settings.also_moves)
         #: False for legs with springs or linkages, whose joints cannot be posed one by one.
         self.has_plain_legs = all(set(leg.chain) <= set(self.moving) for leg in legs)
-        if self.has_plain_legs and settings.pose is None:
+        joints = [x for leg in legs for x in leg.chain]
+        if self.has_plain_legs and not by_joint(model, settings.pose).keys() >= set(joints):
+            places = model.jnt_qposadr[joints]
+            self.data.qpos[places] = start_pose(model).qpos[places]
+            mujoco.mj_fwdPosition(model, self.data)
             bend_knees(model, self.data, self.legs, self.axes[:, 0], is_posed=model.nkey > 0)
+            self._set_pose(settings.pose)
         self._stand_on_the_floor()
         self.soles: list[Sole] = [sole_of(model, self.data, leg) for leg in self.legs]
         self.mass = float(model.body_subtreemass[self.root])
@@ -69,6 +75,10 @@ class Robot:
             self.size = round(hips, 3) if settings.size is None else to_float(settings.size)
             if not self.size > 0:
                 raise ConfigError(f"its hips must be above the ground, and are at {self.size} m.")
+            if self.size > _MOST_OVERSIZE * hips > 0:
+                raise ConfigError(
+                    f"expected metres. Its hips are at {hips:.3g}, not {self.size:g}."
+                )
         #: Its weight times its size, which is the scale of its torques.
         self.load = self.mass * float(np.linalg.norm(model.opt.gravity)) * self.size
         self.motors = self._find_motors(settings)

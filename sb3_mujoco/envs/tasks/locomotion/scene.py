@@ -9,6 +9,7 @@ from sb3_mujoco.envs.bodies import floor_under
 from sb3_mujoco.envs.tasks.locomotion import motors
 from sb3_mujoco.envs.tasks.locomotion.robot import Robot
 from sb3_mujoco.envs.tasks.locomotion.shapes import solid_geoms
+from sb3_mujoco.errors import ConfigError
 
 #: The names of what is added. Each foot has a site too.
 TRUNK, GYRO, VELOCITY = "locomotion_trunk", "locomotion_gyro", "locomotion_velocity"
@@ -16,6 +17,7 @@ SOLE = "locomotion_sole_{}"
 #: The bit of contype and conaffinity with which the ground that is added collides.
 GROUND = 1 << 30
 CHEAP_TIMESTEP = 0.005
+_FEWEST_ITERATIONS = 10  # A model for MJX may have 1, which holds only at its own timestep.
 _HIDDEN_GROUP = 5
 _HEAVY = 0.2  # as a share of the whole robot
 _Obj = mujoco.mjtObj
@@ -76,6 +78,13 @@ def joint_limits(model: mujoco.MjModel, joints: list[int]) -> np.ndarray:
 
 def floor_height(robot: Robot) -> float | None:
     """Of the model's own floor."""
+    model = robot.model
+    is_field = model.geom_type == mujoco.mjtGeom.mjGEOM_HFIELD.value
+    if (model.geom_contype | model.geom_conaffinity)[is_field].any():
+        raise ConfigError(
+            "the model has a height field, and the task knows the heights only of its own ground. "
+            "Take a scene with a flat floor, and set `terrain` to rough."
+        )
     return floor_under(robot.model, robot.data, [x for sole in robot.soles for x in sole.geoms])
 
 
@@ -102,6 +111,7 @@ def simplify(spec: mujoco.MjSpec, robot: Robot, frame: float, *, whole_feet: boo
     model, option = robot.model, spec.option
     option.timestep = max(option.timestep, frame / math.ceil(frame / CHEAP_TIMESTEP - 1e-9))
     option.integrator, option.noslip_iterations = mujoco.mjtIntegrator.mjINT_IMPLICITFAST, 0
+    option.iterations = max(option.iterations, _FEWEST_ITERATIONS)
     touching = [x for part in (robot.legs if whole_feet else robot.soles) for x in part.geoms]
     is_own = model.body_rootid[model.geom_bodyid] == robot.root
     kept = ~is_own | np.isin(np.arange(model.ngeom), touching)

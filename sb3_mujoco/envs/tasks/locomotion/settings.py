@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.config.values import describe, to_float, to_mapping
 from sb3_mujoco.envs.tasks.locomotion.robot import Robot
-from sb3_mujoco.errors import ConfigError
+from sb3_mujoco.errors import ConfigError, suggestion
 
 _GRAVITY = 9.81
 _WEIGHTS = {
@@ -57,7 +57,11 @@ def scale_of(robot: Robot, task: Any) -> Scale:
     )
     with error_prefix("command"):
         task.command = None if task.command is None else _to_command(task.command)
-    return Scale(*(_positive(name, getattr(task, name), x) for name, x in found._asdict().items()))
+    scale = Scale(*(_positive(name, getattr(task, name), x) for name, x in found._asdict().items()))
+    for name in ("step_height", "stair_height"):
+        if (metres := getattr(scale, name)) > size:
+            raise ConfigError(f"{name}: {metres:g} m is above its hips, which are at {size:g} m.")
+    return scale
 
 
 def _positive(name: str, given: object, found: float) -> float:
@@ -80,6 +84,12 @@ def _to_command(given: Any) -> tuple[float, ...]:
 
 def weights_of(robot: Robot, cls: type, changes: Mapping[str, float]) -> dict[str, float]:
     own = (vars(x).get("reward_weights", {}) for x in reversed(cls.__mro__))
-    layers = [_WEIGHTS, _OF_A_BIPED if len(robot.legs) == 2 else {}, *own, changes]
+    layers = [_WEIGHTS, _OF_A_BIPED if len(robot.legs) == 2 else {}, *own]
     with error_prefix("reward_weights"):
-        return {name: to_float(x) for layer in layers for name, x in to_mapping(layer).items()}
+        weights = {name: x for layer in layers for name, x in to_mapping(layer).items()}
+        for name in to_mapping(changes).keys() - weights.keys():
+            raise ConfigError(
+                f"the class has no weight for '{name}'.{suggestion(name, weights)} A term of your "
+                "own needs one in the class's reward_weights, which the scores use."
+            )
+        return {name: to_float(x) for name, x in {**weights, **changes}.items()}

@@ -8,12 +8,13 @@ The joints follow a plain step (gait.py), and the agent's actions correct it.
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import mujoco
 import numpy as np
 
 from sb3_mujoco.config.arguments import error_prefix
+from sb3_mujoco.config.values import to_mapping
 from sb3_mujoco.envs.batch.simulations import Simulations
 from sb3_mujoco.envs.batch.task import Task
 from sb3_mujoco.envs.tasks import rewards
@@ -117,7 +118,8 @@ class Locomotion(Task):
         changes = {} if self.evaluating else self.reward_weights
         self.weights = settings.weights_of(robot, type(self), changes)
         with error_prefix("mirror"):
-            twins: Any = find_twins(robot) if self.mirror in (None, True) else self.mirror
+            given = {} if self.mirror in (None, True, False) else to_mapping(self.mirror)
+            twins = {} if self.mirror is False else {**(find_twins(robot) or {}), **given}
             self.twins = joint_mirror(robot, twins) if twins else None
         self.soles = Feet(robot, self.wiring.soles, count)
         self.commands, self.cycles = np.zeros((count, 3)), np.zeros(count)

@@ -40,7 +40,7 @@ class Terrain:
     is_saved_elsewhere = True
 
     def __init__(self, kind: str, rise: float, size: float, floor: float) -> None:
-        if kind not in KINDS:
+        if str(kind) not in KINDS:
             raise ConfigError(f"terrain: expected one of {', '.join(KINDS)}, got {kind!r}.")
         self._rise, self._tread, self._floor = rise, min(_TREAD, 1.5 * size), floor
         self.side, half = _SIDE * self._tread, _PATCHES // 2
