@@ -35,12 +35,8 @@ UNSEEN = {
     "ANYmal C": (_URDFS("anymal_c_simple_description/urdf/anymal"), "flat"),
     "Booster T1": (_MENAGERIE("booster_t1"), "flat"),
 }
-#: Those of a robot change whenever its results have led to a change of the presets.
-SEEDS = {
-    **dict.fromkeys(ROBOTS, (201, 202)),
-    **dict.fromkeys(("G1", "H1"), (205, 206)),
-    **dict.fromkeys(UNSEEN, (201,)),
-}
+#: They change whenever their results have led to a change of the presets.
+SEEDS = dict.fromkeys(ROBOTS, (205, 206)) | dict.fromkeys(UNSEEN, (201,))
 #: The models with which `--wrong-models` tries a run.
 WRONG_MODELS = {
     "as it is": False,

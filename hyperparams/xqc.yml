@@ -77,7 +77,7 @@ if legs > 0:
 if legs > 0 and legs <= 2:  # It must learn to balance too.
   n_timesteps: 3.2e6
 if legs > 0 and observations > 80:  # It has a scan of the terrain.
-  n_timesteps: 3.2e6
+  n_timesteps: 2.4e6
   gamma: 0.97
   policy_kwargs:
     <<: *networks

@@ -12,9 +12,9 @@ from sb3_mujoco.errors import ConfigError, suggestion
 _GRAVITY = 9.81
 _WEIGHTS = {
     "alive": 2.0,
-    "velocity": 1.5,
-    "turn": 1.5,
-    "steps": -1.0,
+    "velocity": 2.5,
+    "turn": 2.0,
+    "steps": -0.5,
     "slip": -0.3,
     "tilt": -5.0,
     "height": -5.0,
@@ -28,7 +28,7 @@ _WEIGHTS = {
 }
 #: Else it lags behind its command, which is safer, and its legs, which do not collide in
 #: training, pass through each other in a step to the side.
-_OF_A_BIPED = {"velocity": 3.0, "turn": 3.0, "crossing": -10.0}
+_OF_A_BIPED = {"velocity": 3.0, "turn": 3.0, "steps": -1.0, "crossing": -10.0}
 
 
 class Scale(NamedTuple):

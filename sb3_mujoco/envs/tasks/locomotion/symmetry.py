@@ -6,7 +6,6 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from sb3_mujoco.config.values import to_mapping
 from sb3_mujoco.envs.object_names import find_object
 from sb3_mujoco.envs.tasks.locomotion.legs import ancestry
 from sb3_mujoco.envs.tasks.locomotion.robot import Robot
@@ -50,9 +49,9 @@ def find_twins(robot: Robot) -> dict[str, str] | None:
     return {names[x]: "-" * int(opposes[x]) + names[order[x]] for x in own[own <= order]}
 
 
-def joint_mirror(robot: Robot, twins: Mapping[str, str]) -> Mirror:
+def joint_mirror(robot: Robot, twins: Mapping[str, object]) -> Mirror:
     order, signs = np.full(len(robot.moving), -1), np.ones(len(robot.moving), int)
-    for one, other in to_mapping(twins).items():
+    for one, other in twins.items():
         pair = [_place(robot, name) for name in (one, str(other).removeprefix("-"))]
         order[pair], signs[pair] = pair[::-1], -1 if str(other).startswith("-") else 1
     if len(lacking := np.flatnonzero((order < 0) | (order[order] != np.arange(len(order))))):
