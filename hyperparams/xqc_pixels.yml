@@ -1,7 +1,7 @@
 # XQC: the `pixels` presets, which learn from small images alone. docs/pixels.md has their scores.
 
 default: &default
-  n_timesteps: 6e5
+  n_timesteps: 4e5
   pixels: &images {size: 32, quality: fast, antialias: 2}
   frame_stack: 3
   overlap: true

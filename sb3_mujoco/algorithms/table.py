@@ -26,7 +26,7 @@ _CATEGORICAL_RANGES = {
     "n_atoms": Range(2, 16_384),
     **_SMALL_ENCODER_RANGES,
     "hold_noise": REPEATS,
-    "entropy_drop": Range(0, 1000),
+    **dict.fromkeys(("entropy_drop", "prediction_weight"), Range(0, 1000)),
     "actor_average": COUNT_OR_NONE,
     "target_entropy_per_action": Range(-1000, 1000),
 }

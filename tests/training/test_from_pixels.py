@@ -7,9 +7,10 @@ import mujoco
 import numpy as np
 import pytest
 import torch
+from gymnasium import spaces
 
 import sb3_mujoco as sm
-from sb3_mujoco.algorithms.nn.image_features import ImageEncoder
+from sb3_mujoco.algorithms.nn.image_features import Features, ImageEncoder, Predictor
 from tests.support import assert_same_run, python, stored, tiny
 
 pytestmark = [pytest.mark.slow, pytest.mark.gl]
@@ -31,6 +32,17 @@ def test_the_encoder_sees_the_newest_frame_and_how_the_others_differ():
     assert (64 * seen[0][0, :, 0, 0]).tolist() == [-108, -344, -68, -304, -64, 64]
 
 
+@pytest.mark.parametrize("spread", [0.1, 1])
+def test_only_images_are_predicted_and_making_them_alike_gains_nothing(spread):
+    parts = {"a": spaces.Box(-1, 1, (1,)), "b": spaces.Box(0, 255, (1, 8, 8), np.uint8)}
+    predictor = Predictor(Features(spaces.Dict(parts), 1, (4,), 2), 1)
+    torch.nn.init.zeros_(predictor.layers[-1].weight)
+    torch.nn.init.constant_(predictor.layers[-1].bias, 2)
+    later = torch.tensor([[50.0, 1, 1], [0, -1, -1]]) * spread + 7
+    # The targets are 1 and -1, and the guess is 2.
+    assert predictor.loss(later, torch.ones(2, 1), later).item() == pytest.approx(5, rel=1e-3)
+
+
 def test_it_learns_from_images_alone_and_its_compiled_step_is_autograds():
     runs = [
         sm.train(from_pixels(n_timesteps=50, update_kind=x, precision="fp32", vec_env="batch"))
@@ -39,7 +51,9 @@ def test_it_learns_from_images_alone_and_its_compiled_step_is_autograds():
     untrained = stored(sm.train(from_pixels(n_timesteps=2, vec_env="batch")))["policy.pth"]
     assert runs[0].metadata["update"] == "compiled"
     assert sm.load_agent(runs[0]).model.observation_space.shape == (9, 32, 32)
-    for name in (x for x in untrained if x.startswith("encoder") and x.endswith("weight")):
+    for name in (
+        x for x in untrained if x.startswith(("encoder", "pred")) and x.endswith("weight")
+    ):
         ours, theirs = (stored(run)["policy.pth"][name] - untrained[name] for run in runs)
         assert (ours - theirs).norm() < 0.05 * theirs.norm() > 0, name
 

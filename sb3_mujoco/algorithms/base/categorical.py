@@ -43,6 +43,7 @@ class CategoricalSAC(AutogradAlgorithm):
     :param delay_schedule: the actor and the temperature follow the learning rate's schedule by
         their own steps, and so get only 1 / `policy_delay` of the way through it.
     :param shift: the most pixels by which an image is moved each way.
+    :param prediction_weight: of the loss for guessing the next images' features.
     """
 
     resume_attributes = (
@@ -67,6 +68,7 @@ class CategoricalSAC(AutogradAlgorithm):
         entropy_drop: float = 0.0,
         delay_schedule: bool = False,
         shift: int = 2,
+        prediction_weight: float = 0.1,
         **kwargs: Any,
     ) -> None:
         if ent_coef_start <= 0:
@@ -76,6 +78,7 @@ class CategoricalSAC(AutogradAlgorithm):
         self.ent_coef_start, self.actor_average = ent_coef_start, actor_average
         self._returns, self._exploration, self._averaged_at = ReturnScale(), HeldNoise(), 0
         self.entropy_drop, self.delay_schedule, self.shift = entropy_drop, delay_schedule, shift
+        self.prediction_weight = prediction_weight
         self._divisor, self._target_entropy = 1.0, 0.0
         super().__init__(*args, **kwargs)
 
@@ -89,10 +92,15 @@ class CategoricalSAC(AutogradAlgorithm):
 
     def step_critics(self, batch: Transitions) -> dict[str, Tensor]:
         policy, loss = self.policy, self.critic_loss(batch)
+        log = {"critic_loss": loss}
+        if policy.predictor is not None and self.prediction_weight:
+            seen = batch.observations, batch.actions, batch.next_observations
+            log["prediction_loss"] = policy.predictor.loss(*seen)
+            loss = loss + self.prediction_weight * log["prediction_loss"]
         minimize((loss, policy.critic_optimizer))
         project_weights(policy.critics)
         move_target(policy.target_critics, policy.critics, self.tau)
-        return {"critic_loss": loss}
+        return log
 
     def step_actor(self, batch: Transitions, head: Tensor) -> dict[str, Tensor]:
         """And the temperature. `head` is the actor's output for the batch's observations."""

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sb3_mujoco.algorithms.nn.autograd_policy import AutogradPolicy
-from sb3_mujoco.algorithms.nn.image_features import Features
+from sb3_mujoco.algorithms.nn.image_features import Features, Predictor
 from sb3_mujoco.algorithms.nn.normalized_layers import project_weights, with_batch_statistics
 from sb3_mujoco.algorithms.nn.privileged_policies import ActorFeatures
 from sb3_mujoco.algorithms.nn.training import frozen_copy
@@ -78,9 +78,9 @@ class CategoricalPolicy(AutogradPolicy):
         self.atoms = nn.Buffer(torch.linspace(-VALUE_LIMIT, VALUE_LIMIT, self.n_atoms))
         self.log_ent_coef = nn.Parameter(torch.zeros(1))
         self.actor_optimizer = self.new_optimizer(self.actor.parameters())
-        self.critic_optimizer = self.new_optimizer(
-            [*self.critics.parameters(), *self.encoder.parameters()]
-        )
+        self.predictor = Predictor(self.encoder, self.n_actions) if self.encoder.of_images else None
+        parts = filter(None, (self.critics, self.encoder, self.predictor))
+        self.critic_optimizer = self.new_optimizer([x for part in parts for x in part.parameters()])
         self.ent_coef_optimizer = self.new_optimizer([self.log_ent_coef])
         self.eval()
 

@@ -13,6 +13,7 @@ Observations = Tensor | dict[str, Tensor]
 _FIRST_KERNEL, _KERNEL, _STRIDE = 4, 3, 2
 #: A pixel changes far less between frames than it differs from grey.
 _GAIN_OF_CHANGES = 2.0
+_PREDICTOR_WIDTH = 128
 
 
 def parts_of(space: spaces.Space) -> dict[str, spaces.Space]:
@@ -59,6 +60,8 @@ class Features(nn.Module):
     ) -> None:
         super().__init__()
         self._keys, self.size, encoders = list(parts_of(space)), 0, list[nn.Module]()
+        #: The columns of a row that come from images.
+        self.of_images: list[slice] = []
         for part in parts_of(space).values():
             if not isinstance(part, spaces.Box):
                 raise ValueError(f"it learns from vectors of numbers and from images, not {space}.")
@@ -66,6 +69,7 @@ class Features(nn.Module):
             encoders.append(
                 ImageEncoder(part.shape, n_frames, channels, size) if is_image else nn.Identity()
             )
+            self.of_images += [slice(self.size, self.size + size)] * is_image
             self.size += size if is_image else spaces.flatdim(part)
         self.encoders = nn.ModuleList(encoders)
 
@@ -79,3 +83,24 @@ class Features(nn.Module):
                 encoder(random_shift(x, shift)) if is_image else x.reshape(x.shape[0], -1).float()
             )
         return torch.cat(rows, 1) if rows[1:] else rows[0]
+
+
+class Predictor(nn.Module):
+    """Guesses the features of the next images, from a row of `features` and an action.
+
+    Its loss trains the encoder while all rewards are still 0, and so teach it nothing.
+    """
+
+    def __init__(self, features: Features, n_actions: int) -> None:
+        super().__init__()
+        self._columns = features.of_images
+        n_guessed = sum(each.stop - each.start for each in self._columns)
+        first = nn.Linear(features.size + n_actions, _PREDICTOR_WIDTH)
+        self.layers = nn.Sequential(first, nn.ReLU(), nn.Linear(_PREDICTOR_WIDTH, n_guessed))
+
+    def loss(self, rows: Tensor, actions: Tensor, next_rows: Tensor) -> Tensor:
+        """Against standardized targets. Else the encoder would gain by making all images alike."""
+        later = torch.cat([next_rows[:, each] for each in self._columns], 1)
+        later = later - later.mean(0)
+        later = later * (later.square().mean() + 1e-6).rsqrt()
+        return (self.layers(torch.cat((rows, actions), 1)) - later).square().mean()
