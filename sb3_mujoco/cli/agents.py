@@ -34,6 +34,9 @@ def add_agent_selection(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--exp-id", type=int, metavar="N", help="the run's number (default, or 0: the newest)"
     )
+    parser.add_argument(
+        "--preset", metavar="NAME", help="the newest run with these presets, such as pixels"
+    )
     which = parser.add_mutually_exclusive_group()
     which.add_argument(
         "--load-best", action="store_true", help="load the best checkpoint, not the last"
@@ -80,13 +83,12 @@ def env_changes(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def load_selected_agent(arguments: argparse.Namespace) -> "Agent":
-    if arguments.run is None:
-        if not arguments.env:
-            raise InputError(
-                "Name a run's folder, or its algorithm and env: --algo sac --env dmc-cheetah-run"
-            )
-    elif arguments.exp_id:
-        raise InputError("Name a run's folder or use --exp-id, but not both.")
+    if arguments.run is None and not arguments.env:
+        raise InputError(
+            "Name a run's folder, or its algorithm and env: --algo sac --env dmc-cheetah-run"
+        )
+    if sum(map(bool, (arguments.run, arguments.exp_id, arguments.preset))) > 1:
+        raise InputError("Name a run's folder, or use --exp-id or --preset, but only one of them.")
 
     from sb3_mujoco.interop.foreign_files import is_foreign
     from sb3_mujoco.loading.agents import load_agent
@@ -116,22 +118,24 @@ def load_selected_agent(arguments: argparse.Namespace) -> "Agent":
 def _find(arguments: argparse.Namespace, packages: tuple[str, ...]) -> Path:
     """A run in the log folder or else, unless a particular one is meant, a bundled agent."""
     from sb3_mujoco.loading.configs import resolve_names
-    from sb3_mujoco.loading.finding import find_stored_run
+    from sb3_mujoco.loading.finding import find_bundled, find_run_with_preset, find_stored_run
     from sb3_mujoco.runs.files import DamagedError
-    from sb3_mujoco.runs.pretrained import find_pretrained
 
-    names = (arguments.algo, arguments.env)
+    names, preset = (arguments.algo, arguments.env), arguments.preset
     try:
+        if preset:
+            algo, env = resolve_names(*names, packages)
+            return find_run_with_preset(arguments.log_folder, algo, env, preset)
         return find_stored_run(arguments.log_folder, *names, arguments.exp_id, packages)
     except DamagedError:
         raise
     except RunError:
         if arguments.exp_id or arguments.load_checkpoint is not None:
             raise
-        if (bundled := find_pretrained(*resolve_names(*names, packages))) is None:
+        if (bundled := find_bundled(*resolve_names(*names, packages), preset)) is None:
             raise
     logger.warning(
-        "%s has no run of this algorithm and env, so this is the bundled pretrained agent.",
+        "%s has no such run, so this is the bundled pretrained agent.",
         arguments.log_folder,
     )
     return bundled

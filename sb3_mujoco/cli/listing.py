@@ -63,10 +63,11 @@ def _bundled_agents() -> str:
     from sb3_mujoco.runs.agent_file import read_agent_file
 
     rows = []
-    for algo, env in all_pretrained():
-        summary = read_agent_file(pretrained_path(algo, env)).summary
-        rows.append([algo, env, f"{summary['timesteps']:,}", f"{summary['mean_return']:.1f}"])
-    return format_table([["algo", "env", "timesteps", "score"], *rows])
+    for algo, env, preset in all_pretrained():
+        summary = read_agent_file(pretrained_path(algo, env, preset)).summary
+        figures = f"{summary['timesteps']:,}", f"{summary['mean_return']:.1f}"
+        rows.append([algo, env, *figures, preset or ""])
+    return format_table([["algo", "env", "timesteps", "score", "preset"], *rows])
 
 
 def _runs(log_folder: Path) -> str:

@@ -21,6 +21,7 @@ from sb3_mujoco.loading.configs import (
     resolve_names,
     stored_config,
 )
+from sb3_mujoco.loading.finding import find_bundled
 from sb3_mujoco.loading.hub import find_agent_file
 from sb3_mujoco.resolve.network_memory import check_network_memory
 from sb3_mujoco.resolve.plan import Plan
@@ -29,7 +30,7 @@ from sb3_mujoco.runs.agent_file import AgentFile, read_agent_file
 from sb3_mujoco.runs.checkpoints import open_checkpoint, split_checkpoint_path
 from sb3_mujoco.runs.folder import Run
 from sb3_mujoco.runs.normalization import make_raw_and_frozen
-from sb3_mujoco.runs.pretrained import all_pretrained, find_pretrained
+from sb3_mujoco.runs.pretrained import all_pretrained
 
 logger = logging.getLogger(__name__)
 
@@ -85,13 +86,21 @@ def load_agent(
         return _frozen(model, config, stored.timesteps, is_whole=True)
 
 
-def load_pretrained(algo: str, env: str, *, device: str = "cpu") -> Agent:
+def load_pretrained(
+    algo: str, env: str, *, preset: str | None = None, device: str = "cpu"
+) -> Agent:
     """An agent that ships with this package. It has its actor and statistics, and no critics."""
     algo, env = resolve_names(algo, env, ())
-    if (file := find_pretrained(algo, env)) is None:
-        known = ", ".join(" on ".join(names) for names in all_pretrained())
-        raise RunError(f"No agent of {algo} on {env} is bundled. There are: {known}.")
+    if (file := find_bundled(algo, env, preset)) is None:
+        known = ", ".join(_described(*each) for each in all_pretrained())
+        raise RunError(
+            f"No agent of {_described(algo, env, preset)} is bundled. There are: {known}."
+        )
     return load_agent(file, device=device)
+
+
+def _described(algo: str, env: str, preset: str | None) -> str:
+    return f"{algo} on {env}" + f" with the preset {preset}" * bool(preset)
 
 
 def _load_file(path: Path, file: AgentFile, checkpoint: str | int, config: Config) -> Agent:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from sb3_mujoco.algorithms.table import ALGORITHMS
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.envs.env_ids import resolve_env_id
 from sb3_mujoco.envs.rendering.opengl import select_opengl
@@ -14,7 +15,7 @@ from sb3_mujoco.runs.files import (
 )
 from sb3_mujoco.runs.folder import METADATA_FILE, folder_name, numbered_runs, runs_of
 from sb3_mujoco.runs.names import algorithm_folder
-from sb3_mujoco.runs.pretrained import all_pretrained
+from sb3_mujoco.runs.pretrained import all_pretrained, find_pretrained
 
 _ZOOS_DEFAULT = "ppo"
 
@@ -54,7 +55,7 @@ def names_for(log_folder: Path, env: str, packages: tuple[str, ...]) -> tuple[st
         env = resolve_env_id(env, Importer(packages=packages))
     trained = [name for name in folders if numbered_runs(log_folder, name, env)]
     if not trained:
-        return max((a for a, task in all_pretrained() if task == env), default=_ZOOS_DEFAULT), env
+        return max((x.algo for x in all_pretrained() if x.env == env), default=_ZOOS_DEFAULT), env
     if len(trained) > 1 and _ZOOS_DEFAULT not in trained:
         raise RunError(
             f"{log_folder} has runs of {' and '.join(trained)} on {env}. Choose with --algo."
@@ -78,3 +79,16 @@ def find_stored_run(
     if not numbered_runs(log_folder, algo, env):  # else only the run's packages may know the env
         _, env = resolve_names(algo, env, packages)
     return find_run(log_folder, algo, env, number)
+
+
+def find_run_with_preset(log_folder: Path, algo: str, env: str, preset: str) -> Path:
+    """The newest."""
+    runs = [run for run in runs_of(log_folder, algo, env) if run.metadata.get("preset") == preset]
+    if not runs:
+        raise RunError(f"No run of {algo} on {env} in {log_folder} has the preset {preset}.")
+    return runs[-1].path
+
+
+def find_bundled(algo: str, env: str, preset: str | None) -> Path | None:
+    is_default = algo in ALGORITHMS and preset in ALGORITHMS[algo].preset_sets[:1]
+    return find_pretrained(algo, env, None if is_default else preset)

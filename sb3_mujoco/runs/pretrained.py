@@ -1,22 +1,30 @@
-"""The agents that ship with the package, as pretrained/<algo>/<env>.agent."""
+"""The agents that ship with the package, as pretrained/<algo>/<env>.agent.
+
+One of another set of presets than the default is <env>.<preset>.agent.
+"""
 
 from pathlib import Path
+from typing import NamedTuple
 
 from sb3_mujoco.runs.folder import folder_name
 
 ROOT = Path(__file__).parents[1] / "pretrained"
 
 
-def pretrained_path(algo: str, env: str) -> Path:
-    return ROOT / algo / f"{folder_name(env)}.agent"
+class Pretrained(NamedTuple):
+    algo: str
+    env: str
+    preset: str | None = None
 
 
-def find_pretrained(algo: str, env: str) -> Path | None:
-    return (
-        path if ":" not in algo + env and (path := pretrained_path(algo, env)).is_file() else None
-    )
+def pretrained_path(algo: str, env: str, preset: str | None = None) -> Path:
+    return ROOT / algo / ".".join(filter(None, (folder_name(env), preset, "agent")))
 
 
-def all_pretrained() -> list[tuple[str, str]]:
-    """The algorithm and the env of each."""
-    return sorted((file.parent.name, file.stem) for file in ROOT.glob("*/*.agent"))
+def find_pretrained(algo: str, env: str, preset: str | None = None) -> Path | None:
+    return pretrained_path(algo, env, preset) if (algo, env, preset) in all_pretrained() else None
+
+
+def all_pretrained() -> list[Pretrained]:
+    names = sorted([file.parent.name, *file.stem.split(".")] for file in ROOT.glob("*/*.agent"))
+    return [Pretrained(*each) for each in names]

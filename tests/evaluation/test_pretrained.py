@@ -23,7 +23,7 @@ def summary(algo, env):
 
 
 def test_there_is_one_for_each_task_in_under_fifteen_megabytes(cli):
-    assert [env for algo, env in all_pretrained() if algo == "sac"] == [f"dmc-{x}" for x in TASKS]
+    assert [x.env for x in all_pretrained() if x.algo == "sac"] == [f"dmc-{x}" for x in TASKS]
     assert sum(file.stat().st_size for file in ROOT.rglob("*")) < 15e6
     assert len(cli("list agents").out.splitlines()) == 1 + len(all_pretrained())
 
@@ -51,6 +51,16 @@ def test_a_local_run_comes_first_and_a_particular_one_is_never_replaced(cli):
     assert f"{run.path} has no run.json" in err
 
 
+def test_a_preset_chooses_among_the_runs_and_then_among_the_bundled_agents(cli):
+    words = "enjoy --algo xqc --env cartpole-swingup --json --n-episodes 1 --preset"
+    sm.train(tiny("xqc", preset="paper", n_timesteps=2))
+    assert "bundled" in cli(words, "cpu").err
+    sm.train(tiny("xqc", n_timesteps=3))
+    assert [json.loads(cli(words, x).out)["timesteps"] for x in ("paper", "cpu")] == [2, 3]
+    assert "has the preset pixel." in cli(words, "pixel", status=2).err
+    assert "only one of them" in cli(words, "cpu --exp-id 1", status=2).err
+
+
 @pytest.mark.parametrize("flag", ["--algo ppo", "--env walker-run", "--load-checkpoint 5"])
 def test_its_file_does_not_pass_for_another_agent(flag, cli):
     cli("enjoy --json", ROOT / "sac/dmc-cheetah-run.agent", flag, status=2)
@@ -71,7 +81,7 @@ def test_python_opens_it_with_its_config_and_seed_and_exports_its_actor(cli):
 def test_the_scoreboard_has_bundled_the_agent_of_each_first_seed():
     curves = pd.read_csv(support.ROOT / "benchmarks/scoreboard.csv")
     scores = curves[curves.seed == 101].groupby("env").score.last().to_dict()
-    bundled = [env for algo, env in all_pretrained() if algo == "xqc"]
+    bundled = [x.env for x in all_pretrained() if x.algo == "xqc" and not x.preset]
     assert {env: round(summary("xqc", env)["mean_return"]) for env in bundled} == scores
 
 
