@@ -7,6 +7,7 @@ from sb3_mujoco.runs.pretrained import pretrained_path
 
 
 def bundle(run: sm.Run) -> None:
-    path = pretrained_path(run.metadata["algo"], run.metadata["env"])
+    algo, env, preset = map(run.metadata.get, ("algo", "env", "preset"))
+    path = pretrained_path(str(algo), str(env), preset if preset == "pixels" else None)
     with atomically(path) as draft:
         write_agent_file(sm.load_agent(run), draft, path.name)

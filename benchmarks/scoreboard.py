@@ -23,8 +23,17 @@ from sb3_mujoco.launch.options import LaunchOptions
 from sb3_mujoco.machine import resident_bytes
 from sb3_mujoco.runs.files import write_file
 from sb3_mujoco.training.signals import stop_on_signals
-from scoreboard_tables import CURVES, MINUTES, draw, print_tables
-from scoreboard_tasks import BUNDLED, TASKS, config_of, seeds_of
+from scoreboard_tables import CURVES, DISTRACTORS, MINUTES, draw, print_tables
+from scoreboard_tasks import (
+    BUNDLED,
+    DISTRACTED,
+    MODES,
+    PIXELS,
+    TASKS,
+    WITH_SUCCESS,
+    config_of,
+    seeds_of,
+)
 from tables import processor
 
 N_EVALUATIONS, N_EPISODES = 20, 10
@@ -62,13 +71,21 @@ def scored_config(task: str, seed: int, folder: Path) -> sm.Config:
 def record(run: sm.Run, megabytes: int) -> None:
     task, seed = run.metadata["label"], run.metadata["seed"]
     evaluations = pd.DataFrame(run.evaluations)
-    scores = evaluations.mean_return if task in BUNDLED else 100 * evaluations.success_rate
+    scores = 100 * evaluations.success_rate if task in WITH_SUCCESS else evaluations.mean_return
     columns = {"frames": evaluations.frames.astype(int), "score": scores.round().astype(int)}
     curve = pd.DataFrame({"env": task, "seed": seed, **columns, "megabytes": megabytes})
-    curves = pd.concat([pd.read_csv(CURVES), curve]).sort_values(["env", "seed", "frames"])
-    write_file(CURVES, curves.to_csv(index=False).encode())
-    if task in BUNDLED and seed == seeds_of(task)[0]:
+    if task in (*PIXELS, *DISTRACTED):
+        agent = sm.load_agent(run)
+        under = {x: agent.evaluate(distractors=x).mean_return for x in ("none", *MODES)}
+        _add(DISTRACTORS, pd.DataFrame([{"env": task, "seed": seed, **under}]).round())
+    _add(CURVES, curve)
+    if task in (*BUNDLED, *PIXELS) and seed == seeds_of(task)[0]:
         bundle(run)
+
+
+def _add(file: Path, rows: pd.DataFrame) -> None:
+    table = pd.concat([pd.read_csv(file), rows]) if file.exists() else rows
+    write_file(file, table.sort_values(["env", "seed"], kind="stable").to_csv(index=False).encode())
 
 
 def minutes_of(task: str) -> float:

@@ -9,10 +9,12 @@ from matplotlib.ticker import EngFormatter
 
 from sb3_mujoco.reports.figures import STYLE
 from sb3_mujoco.reports.published import published_curves
-from scoreboard_tasks import BUNDLED, GROUPS, UNSEEN
+from scoreboard_tasks import BUNDLED, GROUPS, PIXELS, STUDENTS, UNSEEN, seeds_of
 from tables import print_table
 
-CURVES, MINUTES = (Path(__file__).with_name(f"scoreboard{x}.csv") for x in ("", "_minutes"))
+CURVES, MINUTES, DISTRACTORS = (
+    Path(__file__).with_name(f"scoreboard{x}.csv") for x in ("", "_minutes", "_distractors")
+)
 FIGURE = Path(__file__).parents[1] / "docs" / "images" / "scoreboard.png"
 PUBLISHED = ("XQC", "FlashSAC", "SimbaV2", "DR.Q")
 PUBLISHED_FRAMES = 1_000_000
@@ -27,16 +29,16 @@ def _published(env: str) -> dict[str, pd.Series]:
     }
 
 
-def _summary(curves: pd.DataFrame) -> pd.DataFrame:
-    """A row for each task that has been run. `at 1M` is the last evaluation up to those frames."""
+def _summary(curves: pd.DataFrame, frames: int) -> pd.DataFrame:
+    """A row for each task that has been run, with its last evaluation up to `frames` too."""
     by_env = curves.groupby(["env", "seed"]).last().groupby("env")
-    early = curves[curves.frames <= 1.001 * PUBLISHED_FRAMES].groupby(["env", "seed"]).last()
+    early = curves[curves.frames <= 1.001 * frames].groupby(["env", "seed"]).last()
     columns = {
         "score": by_env.score.mean(),
         "by seed": by_env.score.agg(lambda each: ", ".join(map(_number, each))),
         "frames": by_env.frames.mean(),
         "minutes": pd.read_csv(MINUTES, index_col="env").minutes,
-        "at 1M": early.groupby("env").score.mean(),
+        f"at {frames / 1e6:g}M": early.groupby("env").score.mean(),
     }
     return pd.DataFrame(columns).dropna(subset="score")
 
@@ -59,12 +61,20 @@ def _print_group(name: str, ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
 
 
 def print_tables(curves: pd.DataFrame) -> None:
-    ours = _summary(curves)
+    ours = _summary(curves, PUBLISHED_FRAMES)
     for group, envs in GROUPS.items():
         theirs = {x: {k: y.get(PUBLISHED_FRAMES) for k, y in _published(x).items()} for x in envs}
         _print_group(group, ours, pd.DataFrame(theirs, index=PUBLISHED, dtype=float).T)
     for group, rates in UNSEEN.items():
         _print_group(group, ours, pd.DataFrame(rates, index=["TD-MPC2", "its SAC"]).T)
+    from_pixels = _summary(curves, PUBLISHED_FRAMES // 2)
+    _print_group("pixel", from_pixels, pd.DataFrame({"DrQ-v2": PIXELS}))
+    scores = curves.groupby(["env", "seed"]).score.last()
+    teachers = {x: scores.get((x.split()[0], seeds_of(x)[0])) for x in STUDENTS}
+    _print_group("student", from_pixels, pd.DataFrame({"teacher": teachers}, dtype=float))
+    if DISTRACTORS.exists():
+        under = pd.read_csv(DISTRACTORS).drop(columns="seed").groupby("env").mean()
+        print_table(["trained on", *under], ([x, *map(_number, y)] for x, *y in under.itertuples()))
     runs = curves[curves.env.isin(BUNDLED)].groupby(["env", "seed"])
     dips = runs.score.agg(lambda scores: 1 - scores.iloc[-1] / scores.nlargest(3).mean())
     print("\nThe ends that lie furthest below the mean of a run's best three evaluations:")

@@ -3,6 +3,7 @@
 from typing import Any
 
 import sb3_mujoco as sm
+from sb3_mujoco.runs.pretrained import pretrained_path
 
 _EASY = """
     acrobot-swingup ball_in_cup-catch cartpole-balance cartpole-balance_sparse cartpole-swingup
@@ -42,16 +43,39 @@ UNSEEN = {
         "myoHandPenTwirlRandom-v0": (40, 0),
     },
 }
-TASKS = [*BUNDLED, *(task for tasks in UNSEEN.values() for task in tasks)]
+
+#: With the scores of DrQ-v2 after 500,000 frames, from github.com/facebookresearch/drqv2 (MIT).
+PIXELS = {
+    "dmc-cartpole-swingup from pixels": 846,
+    "dmc-ball_in_cup-catch from pixels": 844,
+    "dmc-finger-spin from pixels": 789,
+    "dmc-reacher-easy from pixels": 751,
+    "dmc-walker-walk from pixels": 722,
+    "dmc-cheetah-run from pixels": 603,
+}
+MODES = ("color_hard", "video_easy")
+DISTRACTED = [
+    f"dmc-{env} under {mode}" for env in ("cartpole-swingup", "walker-walk") for mode in MODES
+]
+#: Their teachers are the bundled agents.
+STUDENTS = [f"dmc-{env} from a teacher" for env in ("walker-run", "quadruped-walk")]
+WITH_SUCCESS = [task for tasks in UNSEEN.values() for task in tasks]
+TASKS = [*BUNDLED, *WITH_SUCCESS, *PIXELS, *DISTRACTED, *STUDENTS]
 
 
 def seeds_of(task: str) -> tuple[int, ...]:
-    return (201, 202, 203)[: 3 if task in GROUPS["easy"] else 2 if task in BUNDLED else 1]
+    count = 3 if task in GROUPS["easy"] else 1 if task in (*WITH_SUCCESS, *DISTRACTED) else 2
+    return (201, 202, 203)[:count]
 
 
 def config_of(task: str, **options: Any) -> sm.Config:
+    algo, (env, *words) = "xqc", task.split()
     if task in UNSEEN["Meta-World"]:
-        task, options = "metaworld:Meta-World/MT1", {**options, "env_kwargs": {"env_name": task}}
+        env, options["env_kwargs"] = "metaworld:Meta-World/MT1", {"env_name": task}
     elif task in UNSEEN["MyoSuite"]:
-        task = f"myosuite:{task}"
-    return sm.load_config("xqc", task, device="cpu", verbose=0, **options)
+        env = f"myosuite:{task}"
+    elif task in STUDENTS:
+        algo, options["teacher"] = "distill", str(pretrained_path("xqc", env))
+    elif words:
+        options |= {"preset": "pixels"} | ({"distractors": words[-1]} if task in DISTRACTED else {})
+    return sm.load_config(algo, env, device="cpu", verbose=0, **options)
