@@ -15,7 +15,7 @@ import sb3_mujoco as sm
 from commands import command
 from sb3_mujoco.evaluation.walking import measure_walking
 from sb3_mujoco.export.controller_program import Simulation, score
-from tables import print_table
+from tables import print_table, processor
 
 RESULTS = Path(__file__).with_suffix(".csv")
 _MENAGERIE = "envpool_assets_*/mujoco/playground/assets/mujoco_menagerie/{}/scene.xml".format
@@ -67,6 +67,7 @@ def measure(name: str, seed: int, folder: Path) -> dict[str, object]:
         "megabytes": megabytes,
         **measure_walking(agent)._asdict(),
         **dict(zip(("run_py_velocity", "run_py_turn", "run_py_falls"), exported, strict=True)),
+        "processor": processor(),
     }
 
 
