@@ -24,7 +24,7 @@ BACKENDS: dict[str, tuple[str, Backend]] = {
     "cuda_graph": ("cuda", CudaGraph),
 }
 EAGER = "eager"
-_MOST_VARIANTS, _MOST_DIGESTS = 16, 32
+_MOST_VARIANTS, _MOST_DIGESTS, _FIRST_STEPS = 16, 32, 4
 #: A trace pays for itself in about so many steps. A step may be so many traces in debt.
 _STEPS_FOR_A_TRACE, _MOST_DEBT = 200, 16
 
@@ -38,6 +38,8 @@ class Step(Generic[_Result]):
     :param kind: a key of `BACKENDS`, or `EAGER`.
     :param ledger: gives a dict of plain data, empty at first. Whether the step has changed too
         often to be compiled is decided from that alone, so a run that saves it resumes exactly.
+    :param makes_state: whether one of the first steps is likely to make what later ones use, as
+        Adam's does. It is then not traced, which would be in vain.
     """
 
     def __init__(
@@ -50,7 +52,9 @@ class Step(Generic[_Result]):
         rules: Rules = Rules(),  # noqa: B008
         *,
         bf16: bool = False,
+        makes_state: Callable[[], bool] = lambda: False,
     ) -> None:
+        self._makes_state = makes_state
         self._function, self._name, self._kind, self._device = function, name, kind, device
         self._ledger, self._rules, self._bf16 = ledger, rules, bf16
         #: How the latest call ran, apart from an optimizer's first step and the like.
@@ -69,6 +73,8 @@ class Step(Generic[_Result]):
         if self._kind == EAGER or "gave_up" in ledger:
             return self._op_by_op(ledger.get("gave_up"))
         ledger["steps"] = ledger.get("steps", 0) + 1
+        if ledger["steps"] <= _FIRST_STEPS and self._makes_state():
+            return self._for_once()
         are_valid = (is_unchanged and not self._must_check) or self._guards.hold()
         for variant in self._valid if are_valid else ():
             if variant.prepare():
@@ -83,6 +89,10 @@ class Step(Generic[_Result]):
             return variant.run()
         if not variant.obstacle.is_passing:
             return self._op_by_op(str(variant.obstacle))
+        return self._for_once()
+
+    def _for_once(self) -> _Result:
+        self._must_check = True
         with torch_threads(1):  # So that a compiled run never depends on their number.
             return self._function()
 

@@ -72,7 +72,8 @@ class Steps:
 
     @functools.cached_property
     def update(self) -> Step[tuple[tuple[str, ...], Tensor]]:
-        return self._step(self._update, "update", bf16=self._model.active_precision == "bf16")
+        bf16 = self._model.active_precision == "bf16"
+        return self._step(self._update, "update", bf16=bf16, makes_state=self._has_a_new_adam)
 
     def learn(self, *, is_unchanged: bool) -> tuple[tuple[str, ...], Any]:
         """One gradient step. A GPU's numbers stay there, since reading them would wait for it."""
@@ -158,15 +159,19 @@ class Steps:
         job: str,
         key: str = "",
         rules: Rules = _RULES,
-        *,
-        bf16: bool = False,
+        **options: Any,
     ) -> Step[Any]:
         model, name, page = self._model, f"{type(self._model).__name__}'s {job}", job + key
 
         def ledger() -> dict[str, Any]:
             return model._ledgers.get(page) or model._ledgers.setdefault(page, {})
 
-        return Step(function, name, model._kind, model.device, ledger, rules, bf16=bf16)
+        return Step(function, name, model._kind, model.device, ledger, rules, **options)
+
+    def _has_a_new_adam(self) -> bool:
+        policy = self._model.policy
+        parts = (x for owner in (policy, *policy.children()) for x in vars(owner).values())
+        return any(isinstance(x, torch.optim.Adam) and not x.state for x in parts)
 
     def _count_rows(self, observation: Any) -> int | None:
         """0 for a single observation. None for what SB3 must convert or refuse."""

@@ -113,8 +113,9 @@ def _method(function: Callable[..., Any], *, swaps: bool = False, pins: bool = F
         operands = (*others, self) if swaps else (self, *others)
         if not all(isinstance(other, int | float) for other in others):
             return function(*mapped(Number, Number.pinned, operands))
-        result = self.numbers.apply(function, *operands)
-        return result.pinned() if pins and isinstance(result, Number) else result
+        with UNFOLLOWED:
+            result = self.numbers.apply(function, *operands)
+            return result.pinned() if pins and isinstance(result, Number) else result
 
     return method
 
@@ -159,7 +160,7 @@ class Numbers(TorchFunctionMode):
             return function(*mapped(Number, Number.pinned, operands))
         is_real = function is operator.truediv or any(isinstance(x, float) for x in operands)
         dtype = torch.float64 if is_real else torch.int64
-        return self._item(function(*mapped(Number, lambda x: self._tensor(x, dtype), operands)))
+        return self._held_by(function(*mapped(Number, lambda x: self._tensor(x, dtype), operands)))
 
     def pin(self, number: Number) -> Any:
         if number.formula is None:
@@ -177,7 +178,7 @@ class Numbers(TorchFunctionMode):
     ) -> Any:
         kwargs = kwargs or {}
         if function is Tensor.item:
-            return self._item(args[0])
+            return self._held_by(args[0].detach().reshape(()), copy=True)
         if function == Tensor.data.__set__:  # type: ignore[attr-defined]
             raise Obstacle("replaces a tensor's `data`", "Change it in place, as with `copy_`.")
         if function is functional.one_hot:
@@ -225,10 +226,10 @@ class Numbers(TorchFunctionMode):
             return args, kwargs  # Such a power is far quicker as products and roots.
         return list(map(convert, args)), {key: convert(x) for key, x in kwargs.items()}
 
-    def _item(self, tensor: Tensor) -> Number:
+    def _held_by(self, tensor: Tensor, *, copy: bool = False) -> Number:
         kind = float if tensor.is_floating_point() else bool if tensor.dtype == torch.bool else int
-        copy = tensor.detach().reshape(()).to(_DTYPES[kind], copy=True)
-        return (_Real if kind is float else _Whole)(self, kind, None, copy)
+        held = tensor.to(_DTYPES[kind], copy=copy)
+        return (_Real if kind is float else _Whole)(self, kind, None, held)
 
     def _tensor(self, x: Any, dtype: torch.dtype) -> Tensor:
         if not isinstance(x, Number) or x.numbers is not self:

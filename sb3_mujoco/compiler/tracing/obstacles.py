@@ -61,12 +61,12 @@ UNFOLLOWED = _Unfollowed()
 
 def line_of(frame: FrameType | None) -> str:
     """The innermost line of the user's in a trace or, if there is none, of a library's."""
-    lines: dict[str, str] = {}
+    innermost: dict[str, FrameType] = {}
     while frame is not None and frame.f_code.co_name != "_traced":
-        code = frame.f_code
-        lines.setdefault(author_of(code.co_filename), f"{code.co_filename}:{frame.f_lineno}")
+        innermost.setdefault(author_of(frame.f_code.co_filename), frame)
         frame = frame.f_back
-    return (frame and (lines.get("user") or lines.get("library"))) or "the step"
+    found = frame and (innermost.get("user") or innermost.get("library"))
+    return f"{found.f_code.co_filename}:{found.f_lineno}" if found else "the step"
 
 
 @functools.cache
