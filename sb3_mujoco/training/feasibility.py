@@ -4,6 +4,7 @@ from contextlib import closing
 
 import gymnasium
 import numpy as np
+from sb3_contrib import RecurrentPPO
 from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.vec_env import VecFrameStack
 
@@ -36,6 +37,19 @@ def check_rollout_memory(learner: Learner) -> None:
             f"A rollout needs {gigabytes(size)}, and {gigabytes(free)} of memory are free. "
             "Lower n_steps or n_envs."
         )
+
+
+def check_recurrent_batches(learner: Learner) -> None:
+    """sb3-contrib divides each batch's advantages by their spread, which is NaN for one."""
+    model = learner.model
+    if isinstance(model, RecurrentPPO) and model.normalize_advantage:
+        last = model.n_steps * model.n_envs % model.batch_size or model.batch_size
+        if last == 1:
+            raise ConfigError(
+                f"With batch_size {model.batch_size} and n_steps {model.n_steps}, a batch has one "
+                "timestep, whose advantage cannot be normalized. Choose a batch_size above 1 that "
+                "divides n_steps x n_envs."
+            )
 
 
 def check_hindsight(learner: Learner) -> None:

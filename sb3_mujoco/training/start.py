@@ -104,6 +104,7 @@ def _checked(config: Config) -> tuple[Plan, Agent | None]:
 def _prepare(learner: Learner) -> None:
     feasibility.check_hindsight(learner)
     feasibility.check_rollout_memory(learner)
+    feasibility.check_recurrent_batches(learner)
     reserve_replay_capacity(learner, learner.config.log_folder)
     load_trained_agent(learner)
     load_demonstrations(learner)

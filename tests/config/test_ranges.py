@@ -110,6 +110,8 @@ def test_the_lowest_and_highest_value_train_and_all_beyond_are_refused_by_their_
         ("tqc", "policy_kwargs.n_quantiles", 2),
         ("ars", "n_eval_episodes", 0),
         ("crossq", "batch_size", 1),
+        ("ppo_lstm", "batch_size", 1),
+        ("ppo_lstm", "batch_size", 31),
     ],
 )
 def test_these_are_refused(algo, key, value, monkeypatch):
