@@ -4,6 +4,7 @@ import math
 import time
 
 from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
 from sb3_mujoco.build.learner import build_learner
 from sb3_mujoco.compiler.torch_threads import torch_threads
@@ -16,6 +17,8 @@ from sb3_mujoco.tuning.options import StudyOptions
 
 _SHARE_FOR_TIMING = 0.05
 _MIN_SECONDS_FOR_TIMING = 0.5
+#: By then each kind of step has been compiled, also one that comes only now and then.
+_UPDATES_THAT_COMPILE = 16
 
 
 def timesteps_within(config: Config, options: StudyOptions) -> int:
@@ -44,7 +47,8 @@ def _timesteps_in(config: Config, seconds: float) -> int:
             return time.monotonic() - start
 
         warm = step()
-        while model.num_timesteps <= getattr(model, "learning_starts", 0) and warm < seconds:
+        is_off_policy = isinstance(model, OffPolicyAlgorithm)
+        while is_off_policy and model._n_updates < _UPDATES_THAT_COMPILE and warm < seconds:
             warm = step()
         warm_timesteps, now = model.num_timesteps, step()
         while now - warm < max(_MIN_SECONDS_FOR_TIMING, _SHARE_FOR_TIMING * seconds):

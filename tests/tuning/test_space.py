@@ -1,3 +1,4 @@
+import time
 from pathlib import Path
 
 import pytest
@@ -85,3 +86,14 @@ def test_budgets_in_frames_and_seconds_become_timesteps():
     Path("slow").touch()  # Now each episode of two timesteps takes half a second.
     config = tiny("ppo", SCORED, n_steps=2, batch_size=2, n_epochs=1, update_kind="eager")
     assert timesteps_within(config, StudyOptions(n_seconds=10)) in range(25, 41)
+
+
+class SlowToCompile(sm.SAC):
+    def train(self, gradient_steps, batch_size):
+        self._n_updates += 1
+        time.sleep(1 if self._n_updates == 5 else 0.05)
+
+
+def test_a_budget_in_seconds_pays_once_for_compiling():
+    config = tiny(SlowToCompile, learning_starts=0, gradient_steps=1, update_kind="eager")
+    assert timesteps_within(config, StudyOptions(n_seconds=10)) in range(120, 183)
