@@ -41,7 +41,7 @@ test-oldest:
 # Windows Python under Wine. It needs about 3 GB, micromamba, and
 # Debian's wine, wine64, binutils-mingw-w64-x86-64, xvfb and libgl1-mesa-dri.
 test-windows:
-	xvfb-run --auto-servernum .ci/wine --thorough tests/test_every_system.py
+	xvfb-run --auto-servernum .ci/wine tests/test_every_system.py
 
 bench-setup: .venv/installed-test .venv/installed-bench
 

@@ -128,6 +128,7 @@ def _file_cache(folder: Path, names: tuple[str, ...]) -> int:
     return 0
 
 
+@functools.cache
 def installed_version(distribution: str) -> str | None:
     try:
         return metadata.version(distribution)

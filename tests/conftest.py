@@ -9,16 +9,18 @@ from typing import NamedTuple
 import pytest
 import torch
 
+from sb3_mujoco import processes
 from sb3_mujoco.cli import main
 from sb3_mujoco.envs.rendering.opengl import OFF, select_opengl
 from sb3_mujoco.machine import release_unused_memory, resident_bytes
-from sb3_mujoco.processes import collect_garbage_less_often
+from tests import forks
 from tests.support import missing
 from tests.user_code import Hook
 
 select_opengl()  # Test modules import dm_control as their independent truth.
 torch.set_num_threads(1)
-collect_garbage_less_often()
+processes.collect_garbage_less_often()
+os.fsync = os.fstat  # No test cuts the power, and waiting for the disk took a tenth of their time.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 # Some tests give their processes another home, and those need not compile again.
 os.environ.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))
@@ -50,6 +52,12 @@ def _each_model_is_compiled_once():
 @pytest.fixture(autouse=True)
 def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _processes_are_forked(request, monkeypatch):
+    if sys.platform == "linux" and not request.node.get_closest_marker("fresh"):
+        monkeypatch.setattr(processes, "start_child", forks.Forked)
 
 
 @pytest.fixture
@@ -119,7 +127,7 @@ def pytest_addoption(parser):
 
 def is_thorough(item):
     mark, case = item.get_closest_marker("thorough"), item.name.partition("[")[2]
-    return mark is not None and (not mark.args or any(text in case for text in mark.args))
+    return mark is not None and any(text in case for text in mark.args)
 
 
 def pytest_collection_modifyitems(config, items):

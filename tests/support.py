@@ -18,10 +18,13 @@ import pytest
 import torch
 
 import sb3_mujoco as sm
+from sb3_mujoco import processes
 from sb3_mujoco.algorithms.table import ALGORITHMS
 from sb3_mujoco.runs.pretrained import pretrained_path
+from tests.forks import Forked
 
 ROOT = Path(__file__).parents[1]
+_COMMAND = ("-m", "sb3_mujoco")
 _SMALL = {"policy_kwargs": {"net_arch": [16, 16]}}
 _OFF_POLICY = {**_SMALL, "learning_starts": 40, "batch_size": 16, "buffer_size": 1000}
 _DISCRETE = {**_OFF_POLICY, "discretize": 3, "target_update_interval": 30}
@@ -95,7 +98,8 @@ def start_python(*arguments, env=None, **options):
     """Python in a process of its own, able to import `tests`. None in `env` unsets a variable."""
     paths = os.pathsep.join(map(str, (ROOT, ROOT / "tests/startup")))
     merged = {**os.environ, "PYTHONPATH": paths, **(env or {})}
-    return subprocess.Popen(
+    is_forked = processes.start_child is Forked and arguments[:2] == _COMMAND and not env
+    return (Forked if is_forked else subprocess.Popen)(
         [sys.executable, *map(str, arguments)],
         env={name: value for name, value in merged.items() if value is not None},
         **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options},

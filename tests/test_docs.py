@@ -83,7 +83,6 @@ def test_the_go1_example_passes_the_check(cli, own_modules):
 
 
 @pytest.mark.slow
-@pytest.mark.thorough
 def test_the_examples_for_contributors_run():
     """In a process of their own, since each adds a row to a table."""
     examples = blocks(ROOT / "CONTRIBUTING.md", "python")

@@ -31,7 +31,7 @@ from tests.support import (
 )
 from tests.user_code import HOOK
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.fresh]
 KEYS = [getattr(signal, name) for name in ("SIGINT", "SIGBREAK") if hasattr(signal, name)]
 
 
@@ -76,7 +76,6 @@ def test_a_key_saves_the_run(hook, number):
     assert (stop.value.exit_status, sm.Run(stop.value.path).checkpoints) == (128 + number, [50])
 
 
-@pytest.mark.thorough
 def test_two_workers_run_a_study_and_a_sweep_stops_when_asked(cli):
     cli("tune --n-trials 3 --n-jobs 2 --confirm-seeds 0 --no-optim-plots", tiny_words("ppo"))
     trials = Path("logs/studies/ppo_dmc-cartpole-swingup/trials.csv").read_text(encoding="utf-8")
@@ -92,7 +91,6 @@ def test_two_workers_run_a_study_and_a_sweep_stops_when_asked(cli):
 
 
 @pytest.mark.parametrize("back_end", ["shmem", "subproc"])
-@pytest.mark.thorough
 def test_workers_give_the_steps_of_this_process(back_end):
     results = []
     for name in ("dummy", back_end):

@@ -46,4 +46,4 @@ jobs:
           python-version: ${{ matrix.python }}
       - run: python -m pip install --editable . pytest
       - run: python -m pip install --no-deps dm-control==1.0.54
-      - run: python -m pytest --thorough tests/test_every_system.py
+      - run: python -m pytest tests/test_every_system.py

@@ -58,7 +58,6 @@ def test_bad_input_exits_2_with_the_fix(words, message, cli, logs):
 
 
 @pytest.mark.slow
-@pytest.mark.thorough
 def test_a_headless_machine_gets_a_score_and_a_hint(logs):
     run, env = logs / "sac/dmc-cartpole-swingup_1", {"DISPLAY": None, "MUJOCO_GL": "off"}
     out, err = python(ROOT / "enjoy.py", run, env=env)

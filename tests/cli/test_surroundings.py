@@ -17,7 +17,7 @@ TRAIN = [ROOT / "train.py", *tiny_words().split(), "--eval-freq", 64]
 
 
 @pytest.mark.slow
-@pytest.mark.thorough
+@pytest.mark.fresh
 def test_training_outlives_its_reader_and_a_full_disk_under_its_output():
     with start_python(*TRAIN) as process:
         process.stdout.close()

@@ -83,6 +83,7 @@ def test_one_line_with_resume_starts_repeats_and_extends(cli):
     assert "is sac, not td3" in err
 
 
+@pytest.mark.fresh
 @pytest.mark.parametrize("script", [[ROOT / "train.py"], [ROOT / "enjoy.py"], ["-m", "sb3_mujoco"]])
 def test_help_imports_nothing_heavy(script):
     out, imports = python("-X", "importtime", *script, "--help")

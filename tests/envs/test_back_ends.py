@@ -126,7 +126,6 @@ def test_it_draws_or_says_that_it_cannot(name):
 
 
 @pytest.mark.slow
-@pytest.mark.thorough("playground")
 def test_a_seed_gives_dummys_episodes_exactly_where_that_is_declared(name, venv):
     def play(env):
         env.seed(4)

@@ -65,7 +65,6 @@ def test_observations_and_rewards_are_distributed_as_ours_column_by_column(env_i
 
 
 @pytest.mark.parametrize("task", TASKS)
-@pytest.mark.thorough
 def test_it_warns_wherever_a_trained_agent_loses_its_score(task, messages):
     """Random actions seldom reach the states in which two simulators differ."""
     agent, total = sm.load_pretrained("sac", task), 0

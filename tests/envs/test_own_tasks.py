@@ -58,7 +58,6 @@ def test_gymnasiums_checker_passes(task):
 
 @pytest.mark.parametrize("options", [{}, {"randomize": RANDOMIZE}, {"privileged": True}])
 @pytest.mark.parametrize("other", ["batch", pytest.param("shmem", marks=pytest.mark.slow)])
-@pytest.mark.thorough("shmem-options0", "shmem-options2")
 def test_every_back_end_gives_the_episodes_of_single_envs(other, options):
     results = []
     for back_end in ("dummy", other):

@@ -84,7 +84,6 @@ def test_stacks_have_either_channel_order_and_the_state_beside_them(order, shape
 
 
 @pytest.mark.parametrize("back_end", ["shmem", "subproc"])
-@pytest.mark.thorough("subproc")
 def test_workers_draw_the_same_after_the_parent_has_drawn(back_end):
     images = []
     for name in ("dummy", back_end):

@@ -34,7 +34,6 @@ def test_steps_are_those_of_playgrounds_own_task(messages):
 
 
 @pytest.mark.gl
-@pytest.mark.thorough
 def test_a_run_resumes_exactly_and_replays_as_a_gif(hook):
     config = tiny("ppo", TASK, n_envs=2, callback=HOOK)
     run = sm.resume(interrupt(config, hook, 10), trust=True)

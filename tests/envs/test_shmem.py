@@ -35,7 +35,6 @@ def counter_with(action_space):
     ],
     ids=["dict", "tuple"],
 )
-@pytest.mark.thorough("tuple")
 def test_each_env_gets_its_own_structured_action(space):
     space.seed(0)
     actions = [[space.sample() for _ in range(3)] for _ in range(3)]
@@ -53,7 +52,6 @@ def test_each_env_gets_its_own_structured_action(space):
 @pytest.mark.parametrize(
     ("arguments", "keywords"), [(["spawn"], {}), ([1], {"start_method": "fork"})]
 )
-@pytest.mark.thorough
 def test_a_start_method_is_taken_by_position_or_by_name(arguments, keywords, messages):
     with closing(sm.ShmemVecEnv([Counter], *arguments, **keywords)) as env:
         assert env.reset().tolist() == [[1]]

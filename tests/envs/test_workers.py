@@ -16,7 +16,6 @@ from tests.user_code import COUNTER
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("back_end", ["subproc", "shmem"])]
 
 
-@pytest.mark.thorough("subproc")
 def test_a_worker_that_raises_is_named_with_its_traceback(back_end):
     with closing(sm.make_vec_env(COUNTER, 2, vec_env=back_end, env_kwargs={"fail_at": 1})) as env:
         env.reset()
@@ -25,7 +24,6 @@ def test_a_worker_that_raises_is_named_with_its_traceback(back_end):
         assert not any(is_alive(process.pid) for process in env.processes)
 
 
-@pytest.mark.thorough("subproc")
 def test_a_killed_worker_is_named_within_seconds(back_end):
     with closing(sm.make_vec_env(COUNTER, 2, vec_env=back_end)) as env:
         env.reset()
@@ -37,7 +35,6 @@ def test_a_killed_worker_is_named_within_seconds(back_end):
         assert not any(is_alive(process.pid) for process in env.processes)
 
 
-@pytest.mark.thorough("subproc")
 def test_nothing_outlives_a_killed_parent(back_end):
     with start_python(
         "-c",

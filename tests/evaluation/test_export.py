@@ -119,7 +119,6 @@ def test_stock_sb3_gives_the_same_actions_and_can_train_on():
 
 
 @pytest.mark.slow
-@pytest.mark.thorough
 def test_zoos_enjoy_replays_the_folder_with_the_printed_command(cli):
     needs("rl_zoo3")
     stack = {"n": 2, "padding": "zeros"}

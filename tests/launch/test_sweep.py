@@ -29,7 +29,6 @@ pytestmark = pytest.mark.slow
 PARAMS = "--eval-episodes 1 -params n_timesteps:32 n_envs:1 episode_length:8 n_steps:8 batch_size:8"
 
 
-@pytest.mark.thorough
 def test_one_failure_stops_nothing_and_a_second_sweep_does_only_what_is_left(cli):
     words = f"sweep --algos ppo a2c --envs dmc-reacher-* Hopper-v5 --seeds 1 2 --n-jobs 2 {PARAMS}"
     out = cli(words, status=1).out  # A2C has no batch_size.
@@ -81,7 +80,6 @@ def test_a_wrong_name_exits_with_2(cli, words, cause):
     assert not Path("logs").exists()
 
 
-@pytest.mark.thorough
 def test_sigterm_saves_every_run_and_the_same_command_finishes_them(cli):
     Path("slow").touch()
     words = f"sweep --algos ppo --envs {SCORED} --seeds 1 2 {PARAMS} -n 800"
@@ -141,7 +139,6 @@ def cluster():
         nodes.communicate(timeout=60)
 
 
-@pytest.mark.thorough
 def test_a_sweep_on_ray_outlives_a_node(cluster):
     address, env, kill_second_node = cluster
     Path("slow").touch()
@@ -169,7 +166,6 @@ def test_a_study_runs_on_a_ray_that_it_starts_itself():
     assert states() == ["COMPLETE"] * 3
 
 
-@pytest.mark.thorough
 def test_a_grid_on_ray_trains_a_users_task_as_it_trains_alone(cli):
     needs("ray")
     cli("new pogo")
@@ -200,14 +196,12 @@ def test_a_worker_keeps_no_replay_buffer_of_a_finished_job(monkeypatch, hook):
     assert {buffer() for buffer in buffers} == {None}
 
 
-@pytest.mark.thorough
 def test_a_sweep_with_another_length_trains_new_runs(cli):
     for timesteps in (32, 16, 32):
         cli(f"sweep --algos ppo --envs {SCORED} --seeds 1 {PARAMS} -n {timesteps}")
     assert [run.checkpoints[-1] for run in all_runs(Path("logs"))] == [32, 16]
 
 
-@pytest.mark.thorough
 def test_a_ray_task_has_the_users_variables_and_no_gpu_that_it_did_not_ask_for(cluster):
     address, env, _ = cluster
     program = """
@@ -220,11 +214,10 @@ jobs = iter([Job("", None, lambda: list(map(os.environ.get, names)))])
 print([outcome.result for _, outcome in launcher.run(jobs, lambda: True)])
 launcher.close()
 """
-    out, _ = python("-c", program, address, env={**env, "PGPASSWORD": "pw", "MUJOCO_GL": "osmesa"})
-    assert out == "[['pw', 'osmesa', '']]\n"
+    out, _ = python("-c", program, address, env={**env, "PGPASSWORD": "pw", "MUJOCO_GL": "off"})
+    assert out == "[['pw', 'off', '']]\n"
 
 
-@pytest.mark.thorough
 def test_a_task_that_fits_no_node_of_our_own_ray_is_refused():
     needs("ray")
     words = f"sweep --algos ppo --envs {SCORED} --launcher ray --cpus-per-job 9999 {PARAMS}"

@@ -51,7 +51,6 @@ def copied(name, place="old"):
 
 
 @pytest.mark.parametrize("name", RUNS)
-@pytest.mark.thorough("one_by_one")
 def test_a_stored_run_replays_its_score_and_resumes_in_mid_episode(name, messages):
     if "playground" in name:
         needs("mujoco_playground")

@@ -188,7 +188,6 @@ def test_a_file_that_has_moved_is_named_anew(cli):
 
 
 @pytest.mark.slow
-@pytest.mark.thorough
 def test_it_is_tuned_swept_reported_and_exported_as_itself(cli):
     Path("mine.py").write_text(MINE)
     words, search = tiny_words("mine.py:MySAC"), "search.push:[0,50]"

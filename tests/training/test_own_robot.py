@@ -239,7 +239,6 @@ def test_every_kind_of_task_names_its_observations_and_actuators(env, parts, fir
 
 @pytest.mark.gl
 @pytest.mark.slow
-@pytest.mark.thorough
 def test_a_task_in_a_file_works_with_pixels_videos_sweeps_and_studies(cli):
     cli("new my-pogo")
     env = "my-pogo.py:MyPogo"

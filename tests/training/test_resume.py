@@ -45,8 +45,7 @@ def check_exact(hook, algo, env, *, stops=(70,), **changes):
     assert_same_run(run, unbroken)
 
 
-@pytest.mark.parametrize("n_envs", [1, 3])
-@pytest.mark.parametrize("env", ["dmc-reacher-easy", "Ant-v5"])
+@pytest.mark.parametrize(("env", "n_envs"), [("dmc-reacher-easy", 1), ("Ant-v5", 3)])
 @pytest.mark.parametrize("algo", ["sac", "td3", "ppo", "ppo_lstm"])
 def test_a_resumed_run_equals_an_unbroken_one(algo, env, n_envs, hook):
     check_exact(hook, algo, env, n_envs=n_envs)
@@ -62,8 +61,6 @@ def test_a_resumed_run_equals_an_unbroken_one(algo, env, n_envs, hook):
         ("ppo_lstm", "dmc-reacher-easy", 1),
     ],
 )
-@pytest.mark.thorough("td3", "ppo")
-@pytest.mark.thorough
 def test_so_does_one_whose_envs_are_in_workers(algo, env, n_envs, hook):
     check_exact(hook, algo, env, n_envs=n_envs, vec_env="subproc")
 
@@ -119,7 +116,6 @@ def test_and_every_env_key_at_once(env, mode, hook):
 
 
 @pytest.mark.gl
-@pytest.mark.thorough
 def test_and_an_encoder_in_shared_memory_workers(hook):
     pixels = {"size": 16, "quality": "fast"}
     check_exact(

@@ -132,7 +132,6 @@ def test_her_is_refused_where_it_would_relabel_with_other_rewards(keys):
 
 
 @pytest.mark.slow
-@pytest.mark.thorough
 def test_a_playground_tasks_own_repeat_is_applied():
     needs("mujoco_playground")
 

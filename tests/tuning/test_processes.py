@@ -88,7 +88,6 @@ def test_several_processes_start_one_new_study_at_once(kind, count, request, cli
             assert part not in said + wrong.err + files.decode("latin-1")
 
 
-@pytest.mark.thorough
 def test_a_killed_worker_is_retried_and_ctrl_c_leaves_nothing_running():
     Path("slow").touch()
     with start(command() + "--n-trials 3") as process:
@@ -107,7 +106,6 @@ def test_a_killed_worker_is_retried_and_ctrl_c_leaves_nothing_running():
     assert (FOLDER / "best.yml").exists()
 
 
-@pytest.mark.thorough
 def test_a_slow_live_trial_is_left_alone_and_a_killed_one_uses_no_budget(cli):
     Path("slow").touch()
     words = command(n_timesteps=4000)
@@ -131,7 +129,6 @@ def test_a_process_on_another_machine_lives_while_its_heartbeat_is_fresh():
     assert not liveness.is_alive({**beat, "time": time.time() - 120})
 
 
-@pytest.mark.thorough
 def test_the_timeout_bounds_a_trial_that_would_go_on(cli):
     Path("slow").touch()
     start_time = time.monotonic()
@@ -141,7 +138,6 @@ def test_the_timeout_bounds_a_trial_that_would_go_on(cli):
     assert "No trial was completed" in out
 
 
-@pytest.mark.thorough
 def test_a_study_waits_for_a_database_that_is_away_for_a_while(postgres):
     import psycopg
 

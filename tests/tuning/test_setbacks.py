@@ -47,7 +47,6 @@ def test_a_damaged_line_costs_at_most_its_own_trial(parallel, garbage, messages)
 
 
 @pytest.mark.slow
-@pytest.mark.thorough
 def test_a_study_goes_on_past_a_damaged_line_and_keeps_it(cli):
     cli(command(), "--n-trials 2 --no-optim-plots")
     lines = (file := FOLDER / "journal.log").read_text().splitlines(keepends=True)

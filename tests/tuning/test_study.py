@@ -104,7 +104,6 @@ def test_a_trial_with_a_misspelt_key_stops_the_study_at_once(cli):
     assert "env_kwargs" not in best()
 
 
-@pytest.mark.thorough
 def test_nothing_is_pruned_before_learning_starts(cli):
     keys = {**TINY["sac"], "learning_starts": 16, "n_timesteps": 32, "env_kwargs": {"x": 10}}
     cli(command(algo="sac", keys=keys), "--n-trials 3 --n-startup-trials 1")
@@ -125,7 +124,6 @@ def test_a_study_of_format_1_opens_and_goes_on(cli):
     assert f"x: {before[2].params['env_kwargs.x']}" in cli(replay, "--trust").out
 
 
-@pytest.mark.thorough
 def test_a_confirmed_winner_outlasts_a_luckier_trial(cli):
     search = {"env_kwargs.luck": [[-40, 10, 0], [5, 5, 5]]}
     words = command(search, confirm="--confirm-trials 1 --pruner none", env_kwargs={"luck": [1]})

@@ -53,7 +53,6 @@ hyperparams = {
 """
 
 
-@pytest.mark.thorough
 def test_every_entry_of_the_installed_zoo_resolves_if_its_env_is_installed(zoo):
     resolved, optimizers = json.loads(python("-c", EVERY_ENTRY)[0].splitlines()[-1])
     assert len(resolved) > 150

@@ -70,7 +70,6 @@ def test_the_algorithm_is_ppo_unless_it_is_named(cli):
 
 
 @pytest.mark.parametrize(("algo", "back_end"), [("sac", "dummy"), ("ppo_lstm", "shmem")])
-@pytest.mark.thorough
 def test_several_evaluation_envs_give_the_scores_of_one(algo, back_end, cli):
     settings = {"eval_episodes": 5, "n_timesteps": 64, "episode_length": 200, "normalize": True}
     one = sm.train(tiny(algo, "Hopper-v5", **settings))
@@ -117,7 +116,6 @@ def test_enjoy_plays_so_many_timesteps_and_logs_as_a_monitor(cli):
     assert json.loads(cli("enjoy", run.path, words, "-n 9 --json").out)["mean_return"] is None
 
 
-@pytest.mark.thorough
 def test_a_study_takes_zoos_flags(cli):
     flags = "--n-jobs -1 --n-trials 2 --confirm-seeds 0 --sampler auto --no-optim-plots"
     err = cli(command(), flags, "--optimization-log-path trials").err
@@ -142,7 +140,6 @@ def nowhere():
         server.shutdown()
 
 
-@pytest.mark.thorough
 def test_track_logs_the_config_and_the_scores_to_wandb_offline(tmp_path, nowhere):
     needs("wandb")
     env = {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", "HOME": str(tmp_path)}
