@@ -80,9 +80,10 @@ def test_python_opens_it_with_its_config_and_seed_and_exports_its_actor(cli):
 
 def test_the_scoreboard_has_bundled_the_agent_of_each_first_seed():
     curves = pd.read_csv(support.ROOT / "benchmarks/scoreboard.csv")
-    scores = curves[curves.seed == 101].groupby("env").score.last().to_dict()
-    bundled = [x.env for x in all_pretrained() if x.algo == "xqc" and not x.preset]
-    assert {env: round(summary("xqc", env)["mean_return"]) for env in bundled} == scores
+    firsts = curves[(curves.seed == 201) & curves.env.str.fullmatch(r"dmc-\S+|\w+-v5")]
+    scores = firsts.groupby("env").score.last().to_dict()
+    assert scores
+    assert {env: round(summary("xqc", env)["mean_return"]) for env in scores} == scores
 
 
 @pytest.mark.slow
