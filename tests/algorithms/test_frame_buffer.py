@@ -2,6 +2,7 @@
 
 import pickle
 import shutil
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -210,3 +211,14 @@ def test_a_run_of_format_1_takes_its_whole_stacks_into_the_frame_buffer():
     for which, name in enumerate(("observations", "next_observations")):
         stacks = segment[name][1:].reshape(-1, 6, 8, 8)
         np.testing.assert_array_equal(buffer.stores[""].take(places, which), stacks)
+
+
+@pytest.mark.parametrize("n_stack", [3, 5])
+def test_it_keeps_its_frames_when_they_move_to_a_file_and_if_they_are_no_stack(n_stack):
+    space = spaces.Box(0, 255, (6, 3, 4), np.uint8)
+    ours = sm.FrameReplayBuffer(50, space, ACTIONS, "cpu", n_stack=n_stack)
+    theirs = ReplayBuffer(50, space, ACTIONS, "cpu")
+    for step in islice(transitions(np.random.default_rng(0), 1, 3, zeros=False), 20):
+        ours.add(*step), theirs.add(*step)
+    ours.stores[""].use_scratch_file(Path())
+    assert_same_samples(ours, theirs, 0)

@@ -11,6 +11,7 @@ from sb3_mujoco.algorithms.nn.precision import resolve_precision
 from sb3_mujoco.algorithms.nn.training import minimize
 from sb3_mujoco.algorithms.replay.n_step import NStepDictReplayBuffer
 from sb3_mujoco.algorithms.replay.sampler import Sampler
+from sb3_mujoco.algorithms.replay.slots import copied_into
 from tests.compiler.compiling import CPU, step_of
 
 BOX = spaces.Box(-np.inf, np.inf, (2,))
@@ -85,3 +86,8 @@ def test_dead_units_leave_no_subnormal_moments_and_torchs_weights(kind):
         assert count_subnormal(optimizer) == 0
     assert count_subnormal(reference) == 64
     torch.testing.assert_close(ours, theirs, atol=1e-5 * (kind == "compiled"), rtol=0)
+
+
+@pytest.mark.parametrize("new", [torch.tensor([0.5]), torch.tensor([2**24 + 1, 1])])
+def test_a_batch_of_another_size_or_type_is_not_forced_into_the_last_ones_tensor(new):
+    torch.testing.assert_close(copied_into(torch.zeros(2), new), new)

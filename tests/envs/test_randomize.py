@@ -9,6 +9,7 @@ from dm_control import suite
 import sb3_mujoco as sm
 from sb3_mujoco.errors import ConfigError
 from tests.support import assert_close, assert_equal, random_actions, rollout, whole_steps
+from tests.user_code import Flicker
 from tests.user_robots import Rebuilt
 from tests.user_tasks import Cart
 
@@ -173,3 +174,8 @@ def test_a_wrong_setting_is_named(randomize, message):
 def test_an_env_without_a_mujoco_model_refuses_its_fields():
     with pytest.raises(ConfigError, match="takes only action_delay and observation_noise"):
         sm.make_env("Pendulum-v1", randomize={"body_mass": {"scale": 2}})
+
+
+def test_noise_is_refused_for_observations_that_are_whole_numbers():
+    with pytest.raises(ConfigError, match="observation_noise needs real numbers"):
+        sm.make_env(Flicker, randomize={"observation_noise": 0.1})
