@@ -43,8 +43,8 @@ def check_recurrent_batches(learner: Learner) -> None:
     """sb3-contrib divides each batch's advantages by their spread, which is NaN for one."""
     model = learner.model
     if isinstance(model, RecurrentPPO) and model.normalize_advantage:
-        last = model.n_steps * model.n_envs % model.batch_size or model.batch_size
-        if last == 1:
+        count = model.n_steps * model.n_envs
+        if (count - 1) % (model.batch_size or count) == 0:
             raise ConfigError(
                 f"With batch_size {model.batch_size} and n_steps {model.n_steps}, a batch has one "
                 "timestep, whose advantage cannot be normalized. Choose a batch_size above 1 that "
