@@ -221,4 +221,5 @@ def test_it_keeps_its_frames_when_they_move_to_a_file_and_if_they_are_no_stack(n
     for step in islice(transitions(np.random.default_rng(0), 1, 3, zeros=False), 20):
         ours.add(*step), theirs.add(*step)
     ours.stores[""].use_scratch_file(Path())
+    assert step[1][0, -2:].tobytes() in ours.stores[""]._file.read()
     assert_same_samples(ours, theirs, 0)

@@ -14,6 +14,7 @@ import pytest
 import sb3_mujoco as sm
 from sb3_mujoco.envs.snapshots import simulation
 from sb3_mujoco.errors import RunError
+from sb3_mujoco.runs import replay_segments
 from sb3_mujoco.runs.folder import all_runs
 from sb3_mujoco.training import api
 from tests.support import assert_equal, assert_same_run, stored, tiny
@@ -55,6 +56,15 @@ def test_the_save_after_a_deletion_is_whole(name, hook):
 def test_her_keeps_its_infos(hook):
     her = {"replay_buffer_class": "HerReplayBuffer", "replay_buffer_kwargs": {"copy_info_dict": 1}}
     check_exact(hook, "sac", PaidGoal, **her, frame_stack=None, n_steps=1, stops=(70, 130))
+
+
+def test_her_says_so_if_they_were_not_saved(monkeypatch, messages):
+    her = {"replay_buffer_class": "HerReplayBuffer", "replay_buffer_kwargs": {"copy_info_dict": 1}}
+    with monkeypatch.context() as as_an_earlier_release:
+        as_an_earlier_release.setattr(replay_segments, "_keeps_infos", lambda _: False)
+        run = sm.train(tiny("sac", PaidGoal, **her, n_steps=1, n_timesteps=30))
+    sm.resume(run, trust=True, n_timesteps=32)
+    assert sum("without the infos for HER" in text for text in messages()) == 1
 
 
 @pytest.mark.parametrize(
