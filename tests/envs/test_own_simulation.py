@@ -304,3 +304,12 @@ def test_without_a_curriculum_a_constructor_gets_a_keyword_named_level():
             self.mode = kwargs["level"]
 
     assert sm.make_env(Staged, env_kwargs={"level": "hard"}).get_wrapper_attr("task").mode == "hard"
+
+
+def test_an_objects_value_that_is_not_drawn_can_be_read_from_the_model(play):
+    class Reader(Ball):
+        def observe(self, sim):
+            return np.full(sim.nsim, sim.model.geom(1).friction[1])
+
+    drawn = {"geom_friction": {"range": [0.5, 2]}}
+    np.testing.assert_allclose(play(Reader, 1, randomize=drawn), 0.005)
