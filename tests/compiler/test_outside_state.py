@@ -1,6 +1,7 @@
 """State that no attribute of an object reports: of modules, functions, tensors and generators."""
 
 import cProfile
+import gc
 import os
 import pstats
 import sys
@@ -140,6 +141,7 @@ def test_the_finalizers_of_garbage_are_no_part_of_a_step(messages):
     garbage.cycle = garbage
     del garbage
     assert (step().tolist(), step.active_kind, messages()) == ([60_000] * 2, "compiled", [])
+    gc.collect()  # Or it would print in a later test.
 
 
 def test_a_profiler_goes_on_after_a_trace():
