@@ -19,7 +19,8 @@ from torch.nn.modules import module as torch_modules
 from torch.optim.optimizer import _global_optimizer_post_hooks, _global_optimizer_pre_hooks
 
 from sb3_mujoco.compiler.tracing.obstacles import Obstacle, author_of
-from sb3_mujoco.compiler.tracing.watch import NO_RANDOM, Watch, table_of
+from sb3_mujoco.compiler.tracing.places import table_of
+from sb3_mujoco.compiler.tracing.watch import NO_RANDOM, Watch
 
 #: Modules of C functions whose results or effects no tape has.
 _OF_THE_WORLD = frozenset("time datetime posix nt io _io _socket _thread select gc".split())

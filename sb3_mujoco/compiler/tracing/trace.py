@@ -19,8 +19,9 @@ from sb3_mujoco.compiler.tracing.frames import Frames
 from sb3_mujoco.compiler.tracing.guards import PLAIN, Guard, is_same
 from sb3_mujoco.compiler.tracing.numbers import Number, Numbers, Table
 from sb3_mujoco.compiler.tracing.obstacles import Obstacle, author_of
+from sb3_mujoco.compiler.tracing.places import Place
 from sb3_mujoco.compiler.tracing.recorder import Recorder
-from sb3_mujoco.compiler.tracing.watch import Place, Rules, Watch
+from sb3_mujoco.compiler.tracing.watch import Rules, Watch
 
 #: Gives a value of Python's, from the numbers that a tape has put out.
 Later = Callable[[list[float]], Any]

@@ -5,7 +5,6 @@ guarded whole, and the class of any other object reports the attributes that are
 """
 
 import functools
-import gc
 import operator
 import sys
 import threading
@@ -24,11 +23,11 @@ import torch
 from torch import Tensor, nn
 from torch.utils._python_dispatch import _disable_current_modes
 
-from sb3_mujoco.compiler.tracing.guards import PLAIN, Guard, is_same, key_of
+from sb3_mujoco.compiler.tracing.guards import PLAIN, Guard, key_of
 from sb3_mujoco.compiler.tracing.numbers import Number, Numbers
 from sb3_mujoco.compiler.tracing.obstacles import UNFOLLOWED, Obstacle, author_of, is_users, line_of
+from sb3_mujoco.compiler.tracing.places import MISSING, Place, place_of, refill, table_of
 
-MISSING: Any = object()
 NO_RANDOM = "Draw with torch, as in `torch.rand`."
 _LARGEST_CONTAINER, _LARGEST_ARRAY = 4096, 2**16
 _FIXED = (
@@ -43,32 +42,7 @@ _FIXED = (
     weakref.ref,
 )
 _RANDOM = (Random, np.random.Generator, np.random.RandomState)
-_OF_MODULES = ("_parameters", "_buffers", "_modules")
 _HOOKS = ("_backward_hooks", "_post_accumulate_grad_hooks")
-
-
-class Place(NamedTuple):
-    """An item of a dict, or the gradient of a tensor."""
-
-    owner: Any
-    key: Hashable
-
-    def get(self) -> Any:
-        return (
-            self.owner.grad if isinstance(self.owner, Tensor) else self.owner.get(self.key, MISSING)
-        )
-
-    def set(self, value: Any) -> None:
-        if isinstance(self.owner, Tensor):
-            self.owner.grad = value
-        elif value is MISSING:
-            self.owner.pop(self.key, None)
-        else:
-            self.owner[self.key] = value
-
-    @property
-    def name(self) -> Hashable:
-        return key_of(dict.get, self)
 
 
 class Rules(NamedTuple):
@@ -202,7 +176,7 @@ class Watch:
             raise Obstacle(f"reads a long {type(container).__name__}", "Keep it as a tensor.")
         copy = dict(container) if isinstance(container, dict) else list(container)
         self._containers.append((container, copy, line_of(sys._getframe())))
-        self.undo.callback(_refill, container, copy)
+        self.undo.callback(refill, container, copy)
         if isinstance(container, set):
             self.see(self.guard(frozenset, container))
         elif isinstance(container, dict):
@@ -277,7 +251,7 @@ class Watch:
         if hasattr(type(of_class), "__set__"):  # A slot, or a property that is written in C
             self.see(value := self.guard(getattr, thing, name))
             return value
-        place = _place_of(thing, name)
+        place = place_of(thing, name)
         if place.get() is not MISSING:
             self.movable.add(place.name)
             return self._read(place, as_number=author != "torch")
@@ -304,7 +278,7 @@ class Watch:
         of_class = getattr(type(thing), name, None)
         if isinstance(of_class, property) and isinstance(of_class.fset, types.FunctionType):
             return MISSING
-        place = _place_of(thing, name)
+        place = place_of(thing, name)
         is_new_part = isinstance(value, nn.Module | nn.Parameter) and value is not place.get()
         if hasattr(type(of_class), "__set__") or is_new_part:
             raise Obstacle(f"sets `{name}`", "Set it in `train`.", is_passing=True)
@@ -335,24 +309,3 @@ class Watch:
                     place.set(value := value.detach().clone())
                 self.stand_ins.append((place, value))
             self._first[place.name] = place, value
-
-
-def table_of(namespace: Any) -> dict[str, Any]:
-    """The attributes of a namespace. `vars` gives only a view of a class's."""
-    return gc.get_referents(vars(namespace))[0] if isinstance(namespace, type) else vars(namespace)
-
-
-def _place_of(thing: Any, name: str) -> Place:
-    table = getattr(thing, "__dict__", {})
-    members = (table.get(each, {}) for each in _OF_MODULES if isinstance(thing, nn.Module))
-    return Place(next((each for each in (table, *members) if name in each), table), name)
-
-
-def _refill(container: Any, items: Any) -> None:
-    if isinstance(container, dict):
-        for key in container.keys() - items.keys():
-            del container[key]
-        container.update(items)
-    elif not is_same(tuple(container), tuple(items)):
-        container.clear()
-        (container.update if isinstance(container, set) else container.extend)(items)
