@@ -9,7 +9,7 @@ from sb3_mujoco.config.import_times import watch_imports
 from sb3_mujoco.envs.registration import register_when_gymnasium_loads
 from sb3_mujoco.runs.migrations.moved_modules import keep_moved_modules_importable
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 register_when_gymnasium_loads()
