@@ -1,6 +1,7 @@
 """Envs, wrappers and callbacks as a user would write them."""
 
 import os
+import random
 import signal
 import time
 from pathlib import Path
@@ -222,3 +223,17 @@ def double_rewards(env, factor=2):
 
 def forget_to_return(env):
     pass
+
+
+class GlobalNoise(gymnasium.RewardWrapper):
+    """It draws from the global streams: once as it is built, and at each step."""
+
+    def __init__(self, env):
+        super().__init__(env)
+        self.offset = 100 * np.random.rand()
+
+    def reward(self, reward):
+        return reward + np.random.rand() + random.random() + torch.rand(()).item()
+
+    def step(self, action):
+        return super().step(action + np.sin(self.offset) * np.random.rand())

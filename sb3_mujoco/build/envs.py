@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from stable_baselines3.common.utils import set_random_seed
 from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
 
 from sb3_mujoco.algorithms.nn.privileged_policies import cannot_hide
@@ -14,6 +15,7 @@ from sb3_mujoco.envs.statistics import get_statistics, set_statistics
 from sb3_mujoco.envs.vec.taught import Predict
 from sb3_mujoco.envs.vec_env import build_vec_env
 from sb3_mujoco.errors import ConfigError
+from sb3_mujoco.random_streams import preserved_random_state
 from sb3_mujoco.resolve.plan import Plan
 from sb3_mujoco.runs.normalization import share_normalization
 
@@ -62,7 +64,9 @@ def build_evaluation_env(
     They are at a curriculum's top level, with the config's `eval_env_kwargs` and then `changes`.
     """
     changed = for_evaluation(plan, render_mode, changes, n_envs)
-    env = build_training_env(changed, render_mode, keeps_level=True)
+    with preserved_random_state():
+        set_random_seed(plan.config.seed or 0)  # An env may draw its goals as it is built.
+        env = build_training_env(changed, render_mode, keeps_level=True)
     for kind in ("observation_space", "action_space"):
         if (ours := getattr(env, kind)) != (trained := getattr(training_env, kind)):
             env.close()

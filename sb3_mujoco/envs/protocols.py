@@ -44,6 +44,11 @@ class HasWorkers(Protocol):
         self, function: Callable[..., Result], arguments: Sequence[tuple[Any, ...] | None]
     ) -> list[Result]: ...
 
+    def get_random_states(self) -> list[dict[str, object]]:
+        """The global random streams of each worker."""
+
+    def set_random_states(self, states: Sequence[dict[str, object]]) -> None: ...
+
 
 def is_snapshottable(layer: object) -> TypeGuard[Snapshottable]:
     return issubclass(type(layer), Snapshottable)

@@ -26,9 +26,9 @@ from sb3_mujoco.envs.vec_env import build_vec_env
 from sb3_mujoco.errors import InputError
 from sb3_mujoco.evaluation.agent import Agent
 from sb3_mujoco.evaluation.dataset_file import Dataset, unnested
-from sb3_mujoco.evaluation.isolation import preserved_random_state
 from sb3_mujoco.evaluation.observations import Observation
 from sb3_mujoco.machine import available_bytes
+from sb3_mujoco.random_streams import preserved_random_state
 from sb3_mujoco.resolve.sources import task_files
 from sb3_mujoco.runs.names import short_name
 from sb3_mujoco.runs.sources import fingerprint

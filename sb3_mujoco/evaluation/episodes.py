@@ -15,8 +15,8 @@ from sb3_mujoco.envs.reward_terms import EpisodeTerms, has_success
 from sb3_mujoco.envs.step_types import LEVEL, SUCCESS
 from sb3_mujoco.envs.vec.frame_stack import rows_of
 from sb3_mujoco.errors import ConfigError, DivergedError
-from sb3_mujoco.evaluation.isolation import preserved_random_state
 from sb3_mujoco.evaluation.observations import RecurrentState
+from sb3_mujoco.random_streams import preserved_random_state
 
 _LONGEST_EPISODE = 200_000  # An env without a time limit would otherwise be played for ever.
 _EVALUATION_SEED_OFFSET = 1_000_000  # Training's envs take the seeds right after the run's own.

@@ -7,12 +7,12 @@ from pathlib import Path
 from sb3_mujoco.config.extras import require_extra
 from sb3_mujoco.errors import InputError
 from sb3_mujoco.evaluation.agent import Agent
-from sb3_mujoco.evaluation.isolation import preserved_random_state
 from sb3_mujoco.export.controller import write_controller
 from sb3_mujoco.export.description import describe, outside_export
 from sb3_mujoco.export.programs import write_onnx, write_torch
 from sb3_mujoco.export.shareable import write_agent_file
 from sb3_mujoco.interop.zoo_folder import write_sb3_folder
+from sb3_mujoco.random_streams import preserved_random_state
 from sb3_mujoco.runs.files import atomically, write_file
 
 logger = logging.getLogger(__name__)

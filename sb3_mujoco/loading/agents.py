@@ -13,7 +13,6 @@ from sb3_mujoco.build.model import build_model_for_replay
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.errors import RunError
 from sb3_mujoco.evaluation.agent import Agent
-from sb3_mujoco.evaluation.isolation import preserved_random_state
 from sb3_mujoco.interop.foreign_config import open_foreign, replay_config
 from sb3_mujoco.interop.foreign_files import is_foreign
 from sb3_mujoco.loading.configs import (
@@ -23,6 +22,7 @@ from sb3_mujoco.loading.configs import (
 )
 from sb3_mujoco.loading.finding import find_bundled
 from sb3_mujoco.loading.hub import find_agent_file
+from sb3_mujoco.random_streams import preserved_random_state
 from sb3_mujoco.resolve.network_memory import check_network_memory
 from sb3_mujoco.resolve.plan import Plan
 from sb3_mujoco.resolve.sources import sources_of, warn_of_changed_sources

@@ -12,8 +12,8 @@ from sb3_mujoco.algorithms.replay.capacity import gigabytes
 from sb3_mujoco.build.learner import Learner
 from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.errors import ConfigError
-from sb3_mujoco.evaluation.isolation import preserved_random_state
 from sb3_mujoco.machine import available_bytes
+from sb3_mujoco.random_streams import preserved_random_state
 from sb3_mujoco.resolve.plan import Plan
 
 

@@ -24,7 +24,7 @@ from sb3_mujoco.config.schema import MAX_SEED
 from sb3_mujoco.envs.snapshots.state import State, get_state, set_state
 from sb3_mujoco.envs.vec.shared_task import task_of
 from sb3_mujoco.errors import SnapshotError
-from sb3_mujoco.evaluation.isolation import get_random_state, set_random_state
+from sb3_mujoco.random_streams import get_random_state, set_random_state
 from sb3_mujoco.runs.replay_segments import Segment, load_replay, save_replay
 
 logger = logging.getLogger(__name__)

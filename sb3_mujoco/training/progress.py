@@ -8,6 +8,8 @@ from datetime import timedelta
 
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
+from sb3_mujoco.evaluation.episodes import Scores
+
 _SECONDS_PER_REDRAW = 0.25
 _SECONDS_PER_LINE = 15.0
 _SPEED_WINDOW_SECONDS = 30.0
@@ -32,10 +34,12 @@ class ProgressDisplay:
         self._scores["last episode"] = episode_return
         self._diverged = n_diverged
 
-    def note_evaluation(self, timesteps: int, mean: float, std: float, *, is_best: bool) -> None:
-        self._scores["eval"] = mean
-        best = " (best so far)" if is_best else ""
-        self.say(f"Evaluation at {timesteps:,} timesteps: {mean:.1f} +/- {std:.1f}{best}")
+    def note_evaluation(self, timesteps: int, scores: Scores, *, is_best: bool) -> None:
+        self._scores["eval"] = scores.mean_return
+        line = f"{scores.mean_return:.1f} +/- {scores.std_return:.1f}"
+        if scores.success_rate is not None:
+            line += f", success rate {scores.success_rate:.0%}"
+        self.say(f"Evaluation at {timesteps:,} timesteps: {line}{' (best so far)' * is_best}")
 
     def advance(self, timesteps: int) -> None:
         """Cheap enough to call at every step."""

@@ -233,8 +233,8 @@ class _Session:
         except ConfigError:  # The training itself is sound.
             self._save(_FollowUp())
             raise
-        mean, std = scores.mean_return, scores.std_return
-        summary = {"mean_return": mean, "std_return": std, **scores.mean_terms}
+        mean = scores.mean_return
+        summary = {"mean_return": mean, "std_return": scores.std_return, **scores.mean_terms}
         if scores.success_rate is not None:
             summary["success_rate"] = scores.success_rate
         if scores.level is not None:
@@ -244,7 +244,7 @@ class _Session:
         is_best = self._best_return is None or mean > self._best_return
         if is_best:
             self._best_return = mean
-        self._display.note_evaluation(self._clocks.timesteps, mean, std, is_best=is_best)
+        self._display.note_evaluation(self._clocks.timesteps, scores, is_best=is_best)
         return mean
 
     def _record_video(self) -> None:

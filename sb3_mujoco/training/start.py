@@ -23,12 +23,12 @@ from sb3_mujoco.config.values import to_plain
 from sb3_mujoco.envs.back_ends import REFERENCE
 from sb3_mujoco.envs.vec.shared_task import task_of
 from sb3_mujoco.evaluation.agent import Agent
-from sb3_mujoco.evaluation.isolation import preserved_random_state
 from sb3_mujoco.evaluation.video import draw
 from sb3_mujoco.loading.configs import STORED_OPTIONS
 from sb3_mujoco.machine import versions
 from sb3_mujoco.privileged import PrivilegedBox
 from sb3_mujoco.processes import as_command
+from sb3_mujoco.random_streams import preserved_random_state
 from sb3_mujoco.resolve.network_memory import check_network_memory
 from sb3_mujoco.resolve.plan import Plan
 from sb3_mujoco.resolve.sources import sources_of

@@ -170,8 +170,9 @@ class Flagged(Clock):
     [("success", 1, 1), ("success", 0, 0), ("solved", 6, 1), ("solved", 5, 0)],
 )
 @pytest.mark.parametrize("repeat", [1, 2])
-def test_a_success_is_what_meta_world_and_myosuite_count_as_one(flag, frames, rate, repeat):
+def test_a_success_is_what_meta_world_and_myosuite_count_as_one(flag, frames, rate, repeat, capsys):
     keys = {"env_kwargs": {"flag": flag, "frames": frames}, "action_repeat": repeat}
-    run = sm.train(tiny(env=Flagged, n_timesteps=10, **keys))
+    run = sm.train(tiny(env=Flagged, n_timesteps=10, verbose=1, **keys))
     assert run.evaluations[-1]["success_rate"] == rate
+    assert f"success rate {100 * rate}%" in capsys.readouterr().out
     assert {row["is_success"] for row in table(run, "episodes")} == {str(rate)}

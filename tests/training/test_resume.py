@@ -9,7 +9,7 @@ import pytest
 import sb3_mujoco as sm
 from sb3_mujoco.errors import ConfigError, Interrupted
 from tests.support import assert_same_run, table, tiny
-from tests.user_code import COUNTER, HOOK, Counter, Encoder, signal_at
+from tests.user_code import COUNTER, HOOK, Counter, Encoder, GlobalNoise, signal_at
 
 NOISE = {"noise_type": "ornstein-uhlenbeck", "noise_std": 0.2}
 OWN = {"sac": {"n_steps": 3, "buffer_size": 90}, "td3": NOISE, "ddpg": NOISE}
@@ -128,6 +128,16 @@ def test_and_an_encoder_in_shared_memory_workers(hook):
         encoder=Encoder,
         vec_env="shmem",
     )
+
+
+@pytest.mark.parametrize("vec_env", ["dummy", pytest.param("shmem", marks=pytest.mark.slow)])
+def test_code_that_draws_from_the_global_streams_repeats_resumes_and_replays(vec_env, hook):
+    keys = {"n_timesteps": 192, "n_envs": 2, "callback": HOOK, "env_wrapper": GlobalNoise}
+    config = tiny(vec_env=vec_env, **keys)
+    run = sm.resume(interrupt(config, hook, 70), trust=True)
+    assert_same_run(run, sm.train(config))
+    logged = run.evaluations[-1]["mean_return"]
+    assert sm.load_agent(run, trust=True).evaluate().mean_return == pytest.approx(logged)
 
 
 def test_sigint_saves_too_and_a_moved_run_resumes(hook):

@@ -10,7 +10,7 @@ from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 
 from sb3_mujoco.attributes import Attributes, get_attributes, set_attributes
 from sb3_mujoco.envs.parts import axes_of_shared, on_all_parts, on_parts, part_sizes, unsaveable
-from sb3_mujoco.envs.protocols import Snapshottable, is_snapshottable
+from sb3_mujoco.envs.protocols import Snapshottable, has_workers, is_snapshottable
 from sb3_mujoco.envs.regroup import regroup
 from sb3_mujoco.envs.sources import FAMILIES
 from sb3_mujoco.errors import SnapshotError
@@ -107,6 +107,7 @@ class _ByParts:
             "parts": on_all_parts(self._venv, get_state),
             "sizes": part_sizes(self._venv),
             "pending": get_attributes(self._venv, ("_seeds", "_options")),
+            "random": self._venv.get_random_states() if has_workers(self._venv) else [],
         }
 
     def set_snapshot(self, snapshot: dict[str, Any]) -> None:
@@ -121,3 +122,5 @@ class _ByParts:
             states = [[(EPISODES, batch)] for batch in batches]
         on_parts(venv, set_state, [(state,) for state in states])
         set_attributes(venv, snapshot["pending"])
+        if has_workers(venv):
+            venv.set_random_states(snapshot.get("random", ()))

@@ -15,6 +15,7 @@ from operator import methodcaller
 from typing import Any, Self
 
 import numpy as np
+from stable_baselines3.common.utils import set_random_seed
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 from stable_baselines3.common.vec_env.util import dict_to_obs
@@ -29,6 +30,7 @@ from sb3_mujoco.envs.vec.shared_task import WithSharedTask
 from sb3_mujoco.envs.vec.single_envs import SingleEnvs
 from sb3_mujoco.errors import ConfigError, SnapshotError
 from sb3_mujoco.machine import CORES_VARIABLE, usable_cores
+from sb3_mujoco.random_streams import get_random_state, preserved_random_state, set_random_state
 from sb3_mujoco.workers import start_workers, stop_workers
 
 logger = logging.getLogger(__name__)
@@ -80,8 +82,10 @@ class ShmemVecEnv(WithSharedTask):
     def _start(self, shares: Sequence[Callable[[], VecEnv]], groups: list[range]) -> None:
         self.waiting = self.closed = False
         self._groups, n_envs = groups, groups[-1].stop
+        with preserved_random_state():
+            seeds = np.random.randint(2**31, size=len(groups), dtype=np.int64).tolist()
         self._workers = start_workers(
-            [partial(_serve, *each, n_envs) for each in zip(shares, groups, strict=True)]
+            [partial(_serve, *each, n_envs) for each in zip(shares, groups, seeds, strict=True)]
         )
         self.processes = [worker.process for worker in self._workers]
         (spaces, *_), sizes = zip(*(worker.recv() for worker in self._workers), strict=True)
@@ -138,6 +142,15 @@ class ShmemVecEnv(WithSharedTask):
             if own := list(islice(waiting, count)):
                 results += self._call(place, on_parts, function, own)
         return results
+
+    def get_random_states(self) -> list[dict[str, object]]:
+        self._tell_all("get_random_state")
+        return [worker.recv() for worker in self._workers]
+
+    def set_random_states(self, states: Sequence[dict[str, object]]) -> None:
+        for worker, state in zip(self._workers, states, strict=False):
+            worker.send(("set_random_state", state))
+            worker.recv()
 
     def _call(self, place: int, function: Callable[..., Result], *arguments: object) -> Result:
         """`function(venv, *arguments)`, with the VecEnv of one worker."""
@@ -209,8 +222,11 @@ def _groups(n_envs: int, n_workers: int) -> list[range]:
     return [range(*ends) for ends in pairwise(-(-n * n_envs // count) for n in range(count + 1))]
 
 
-def _serve(share: Callable[[], VecEnv], group: range, n_envs: int, pipe: Connection) -> None:
+def _serve(
+    share: Callable[[], VecEnv], group: range, seed: int, n_envs: int, pipe: Connection
+) -> None:
     os.environ[CORES_VARIABLE] = "1"
+    set_random_seed(seed)
     venv = share()
     pipe.send((spaces := (venv.observation_space, venv.action_space), part_sizes(venv)))
     host = _Host(venv, group, SharedArrays(lambda _: receive_memory(pipe), n_envs, *spaces))
@@ -236,6 +252,9 @@ def _wait_awake(pipe: Connection) -> None:
 
 class _Host:
     """The worker's side: a VecEnv of some of the envs."""
+
+    get_random_state = staticmethod(get_random_state)
+    set_random_state = staticmethod(set_random_state)
 
     def __init__(self, venv: VecEnv, group: range, shared: SharedArrays) -> None:
         self._venv, self._rows, self._shared = venv, slice(group.start, group.stop), shared

@@ -1,4 +1,4 @@
-"""The process-wide state that results depend on: the random streams."""
+"""The global random streams of Python, NumPy and torch, which users' code may draw from."""
 
 import random
 from collections.abc import Iterator
@@ -10,7 +10,6 @@ import torch
 
 
 def get_random_state() -> dict[str, object]:
-    """The global random streams of Python, NumPy and torch."""
     gpus = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
     return {
         "python": random.getstate(),
