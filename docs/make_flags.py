@@ -26,6 +26,8 @@ def value_of(action: argparse.Action) -> str:
     """What follows the flag."""
     if action.nargs == 0:
         return ""
+    if isinstance(action.metavar, tuple):
+        return " ".join(action.metavar)
     value = "/".join(action.choices or ()) or str(action.metavar or action.dest.upper())
     return f"{value} ..." if action.nargs in ("+", "*") else value
 

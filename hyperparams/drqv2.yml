@@ -24,7 +24,7 @@ _light: &light
 # The dm_control suite. Not measured.
 dmc-*: *light
 
-# Measured on dmc-cartpole-swingup alone: see docs/results.md.
+# Measured on dmc-cartpole-swingup alone: see docs/pixels.md.
 dmc-cartpole-*:
   n_timesteps: 8e4
   action_repeat: 8

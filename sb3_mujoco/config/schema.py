@@ -115,7 +115,7 @@ class RunOptions(HasConventions):
         str | None,
         Flag(
             Group.TRAINING,
-            "which set of presets, for an algorithm that has several: cpu, paper or pixels",
+            "which set of presets, for an algorithm that has several, such as paper or pixels",
             metavar="SET",
             default="cpu",
         ),
