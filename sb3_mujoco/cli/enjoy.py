@@ -112,7 +112,6 @@ def execute(arguments: argparse.Namespace) -> None:
 def _play(agent: "Agent", arguments: argparse.Namespace) -> tuple["Scores", RenderError | None]:
     """The scores, and why the video that was asked for could not be made."""
     from sb3_mujoco.envs.rendering.opengl import can_open_window
-    from sb3_mujoco.evaluation.walking import is_steerable
 
     is_served = arguments.web is not None
     window = not (arguments.no_render or arguments.video or arguments.json or is_served)
@@ -123,8 +122,11 @@ def _play(agent: "Agent", arguments: argparse.Namespace) -> tuple["Scores", Rend
     n_episodes, changes = arguments.n_episodes, env_changes(arguments)
     if not has_limit and (arguments.video or is_served):
         n_episodes = 1 if arguments.video else sys.maxsize
-    if is_served and not has_limit and is_steerable(agent):
-        changes = {"episode_length": _STEERED_FRAMES, **changes}
+    if is_served and not has_limit:
+        from sb3_mujoco.evaluation.walking import is_steerable  # It is slow to import.
+
+        if is_steerable(agent):
+            changes = {"episode_length": _STEERED_FRAMES, **changes}
     play = partial(
         agent.evaluate,
         n_episodes,
