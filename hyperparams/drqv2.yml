@@ -8,8 +8,9 @@ _light: &light
   action_repeat: 4
   reward_scale: 0.25  # 1 / action_repeat, so that values need not grow far
   gamma: 0.98
-  n_envs: 2
-  train_freq: 2
+  n_envs: 8
+  train_freq: 1
+  gradient_steps: 2
   buffer_size: 4e5
   learning_starts: 1000
   learning_rate: lin_1e-3

@@ -132,7 +132,6 @@ class SACAE(AutogradAlgorithm):
         policy.log_ent_coef.data.fill_(math.log(self.ent_coef_start))
         policy.ent_coef_optimizer.param_groups[0]["lr"] = self.ent_coef_learning_rate
         policy.autoencoder_optimizer.param_groups[1]["weight_decay"] = self.decoder_weight_decay
-        self._recent_images: Tensor | None = None
 
     def scheduled_optimizers(self) -> list[torch.optim.Optimizer]:
         policy = self.policy
@@ -165,7 +164,6 @@ class SACAE(AutogradAlgorithm):
             polyak_update(policy.encoder_target, policy.encoder, self.encoder_tau)
             polyak_update(policy.critic_target.trunk, policy.critic.trunk, self.encoder_tau)
             polyak_update(policy.critic_target.heads, policy.critic.heads, self.tau)
-        self._recent_images = images[:_IMAGES_LOGGED]
         return log
 
     def critic_loss(self, batch: Transitions) -> Tensor:
@@ -200,14 +198,12 @@ class SACAE(AutogradAlgorithm):
         return (policy.decoder(policy.critic.trunk(policy.encoder(images))) + 0.5).clamp(0, 1)
 
     def dump_logs(self) -> None:
-        """TensorBoard also gets the newest frame of a few stacks, above its reconstruction."""
-        if (images := self._recent_images) is not None:
+        """TensorBoard also gets the newest frame of a few envs, above its reconstruction."""
+        if self._n_updates and self._last_obs is not None:
+            images = torch.as_tensor(self._last_obs, device=self.device)[:_IMAGES_LOGGED]
             newest = slice(-3 if images.shape[1] % 3 == 0 else -1, None)
             rows = (centered(images) + 0.5, self.reconstruct(images))
             grid = torch.cat([torch.cat(list(row[:, newest]), 2) for row in rows], 1)
             others = ("stdout", "log", "json", "csv")
             self.logger.record("train/reconstructions", Image(grid.cpu(), "CHW"), exclude=others)
         super().dump_logs()
-
-    def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_recent_images"]

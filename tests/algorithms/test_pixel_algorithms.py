@@ -177,7 +177,7 @@ def test_enjoy_replays_an_agent_under_other_distractors(cli):
 
 
 def test_sac_ae_shows_frames_above_their_reconstructions_in_tensorboard():
-    run = sm.train(tiny("sac_ae", FLICKER, pixels=False))
+    run = sm.train(tiny("sac_ae", FLICKER, pixels=False, n_envs=7))
     board = EventAccumulator(str(run.path / "tensorboard")).Reload()
     image = board.Images("train/reconstructions")[-1]
     assert (image.height, image.width) == (2 * 12, 6 * 16)

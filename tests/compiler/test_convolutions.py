@@ -18,6 +18,8 @@ def random_case(seed):
         rng.integers(low, high, rank).tolist() for low, high in ((1, 5), (1, 4), (1, 3), (0, 3))
     )
     sides = [int((k - 1) * d + rng.integers(5, 10)) for k, d in zip(kernel, dilation, strict=True)]
+    if seed % 7 == 3:  # Large maps are summed in another way.
+        size, sides = 64, [side + (44 if rank == 2 else 1700) for side in sides]
     options = {"stride": stride, "padding": padding, "dilation": dilation}
     if is_transposed:
         options["output_padding"] = [int(rng.integers(each)) for each in stride]
@@ -46,10 +48,11 @@ def test_random_shapes_strides_and_paddings_agree_with_autograd(seed):
         with_gradients(function), *(x.requires_grad_() for x in inputs), bf16=is_rounded
     )
     assert torch_calls(program) == []
+    tolerance = 2e-2 if is_rounded else 5e-4 if ours[0].numel() > 10**6 else 2e-5
     for own, exact in zip(
         ours, with_gradients(function)(*(x.double() for x in inputs)), strict=True
     ):
-        assert (own - exact).abs().max() < (2e-2 if is_rounded else 2e-5) * exact.abs().max()
+        assert (own - exact).abs().max() < tolerance * exact.abs().max()
 
 
 @pytest.mark.parametrize("bf16", [False, True])

@@ -36,6 +36,9 @@ def copied_into(held: Any, new: Any) -> Any:
     """`held` with the values of `new`, if their tensors are alike, or else a copy of `new`."""
     if isinstance(new, Tensor):
         is_alike = isinstance(held, Tensor) and (held.shape, held.dtype) == (new.shape, new.dtype)
+        if is_alike and new.dtype == torch.uint8 and new.is_cpu:
+            held.numpy()[...] = new.numpy()  # torch's threads would go on spinning beside ours.
+            return held
         return held.copy_(new) if is_alike else new.detach().clone()
     if isinstance(new, dict):
         parts = {key: copied_into((held or {}).get(key), x) for key, x in new.items()}

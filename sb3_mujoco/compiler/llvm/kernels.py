@@ -102,20 +102,20 @@ class _Loops(Function):
                     self._finish_tile(sums, 1, width)
 
     def dots(self) -> None:
-        how, (n_rows, n_columns) = self._first.arg, tiles.dots_in_a_tile()
-        for width in self._runs(1, tiles.even_runs(self._sizes[1], n_columns)):
-            for height in self._runs(0, tiles.even_runs(self._sizes[0], n_rows)):
-                with self._over(range(2, len(self._sizes))):
-                    factors, shape = (
-                        (self._term(0, 0), self._term(1, 1)),
-                        (height, how.depths, width),
-                    )
-                    sums = tiles.dots(self.code, *factors, shape, is_rounded=how.is_rounded)
-                    for i, row in enumerate(sums):
-                        for j, total in enumerate(row):
-                            self._finish(
-                                functions.across_lanes("add", total), Lanes(), {0: i, 1: j}
-                            )
+        loops, (n_rows, n_columns) = range(len(self._sizes)), tiles.dots_in_a_tile()
+        end = len(loops) - self._first.arg.is_by_rows
+        with self._over(loops[end:]):
+            for width in self._runs(1, tiles.even_runs(self._sizes[1], n_columns)):
+                for height in self._runs(0, tiles.even_runs(self._sizes[0], n_rows)):
+                    with self._over(loops[2:end]):
+                        self._tile_of_dots(height, width)
+
+    def _tile_of_dots(self, height: int, width: int) -> None:
+        how, factors = self._first.arg, (self._term(0, 0), self._term(1, 1))
+        shape = height, how.depths, width
+        for i, row in enumerate(tiles.dots(self.code, *factors, shape, is_rounded=how.is_rounded)):
+            for j, total in enumerate(row):
+                self._finish(functions.across_lanes("add", total), Lanes(), {0: i, 1: j})
 
     def _term(self, place: int, loop: int) -> tiles.Address:
         """Of a factor of a `Sum`, which moves with this loop within a tile."""

@@ -52,6 +52,8 @@ class Sum(NamedTuple):
     forms: tuple[Index, Index]
     depths: Shape
     is_rounded: bool
+    #: Whether the result's last axis has the rows of the maps, and so is the outermost loop.
+    is_by_rows: bool = False
 
 
 _NOT_ELEMENTWISE = frozenset(

@@ -19,6 +19,10 @@ from sb3_mujoco.compiler.lowering.graph import Node
 _DEPTH_FOR_ROWS = 512
 #: From this size on, a sum over the batch is taken in two halves, which two threads can work on.
 _SMALLEST_HALVED = 128
+#: So is a sum of so many numbers, as over a convolution's maps, also for a smaller batch.
+_SMALLEST_HALVED_MAP = 2**15
+#: A weight's gradient from a map with more words in a channel is summed row by row, in the cache.
+_LARGEST_PLANE = 25_000
 #: A half ends at a multiple of this, which suits every kind of vector and tile.
 _GRAIN = 32
 
@@ -137,7 +141,9 @@ class Layout:
         lane = self._common_lane(x, [x])
         if lane is None or lane not in old.arg[1]:
             return self._note(graph.with_inputs(old, [x]), lane, [x])
-        if not (self.is_of_batch(x) and x.shape[lane] >= _SMALLEST_HALVED < x.size // 8):
+        is_long = x.shape[lane] >= _SMALLEST_HALVED < x.size // 8
+        is_large = x.shape[lane] > _GRAIN and x.size >= _SMALLEST_HALVED_MAP
+        if not (self.is_of_batch(x) and (is_long or is_large)):
             return self._note(graph.with_inputs(old, [x]), _last_axis(old))
         both = graph.node("reduce", [x], graph.replaced(old.shape, lane, 2), old.dtype, old.arg)
         self._note(both, _last_axis(old))
@@ -198,12 +204,8 @@ class Layout:
         return self._note(new, 0)
 
     def _correlation(self, old: Node, *factors: Node) -> Node:
-        # The axes are O, C, h and w, and those of the sum H, W and B.
-        own, (strides, dilations, is_rounded) = graph.identity((2,) * 7), old.arg
-        places = map(_moved, own[4:6], strides, own[2:4], dilations)
-        forms = (own[6], own[0], own[4], own[5]), (own[6], own[1], *places)
         size, sums = factors[0].shape[0], []
-        is_rounded, middle = is_rounded and size % 2 == 0, min(middle_of(size), size)
+        is_rounded, middle = old.arg.is_rounded and size % 2 == 0, min(middle_of(size), size)
         for start, stop in [(0, middle), (middle, size)][: 1 + (middle < size)]:
             if is_rounded:
                 parts = [
@@ -213,13 +215,22 @@ class Layout:
                 a, b = (self._stored_along(x, 0) for x in parts)
             else:
                 a, b = (graph.part(self._stored_along(x, 0), 0, start, stop) for x in factors)
-            how = graph.Sum(forms, (*a.shape[2:], a.shape[0]), is_rounded)
-            sums.append(
-                self._note(
-                    graph.node("dots", (a, b), old.shape, torch.float32, how), _last_axis(old)
-                )
-            )
+            sums.append(self._dots(old, a, b, is_rounded=is_rounded))
         return self._joined_by("add", sums) if sums[1:] else sums[0]
+
+    def _dots(self, old: Node, a: Node, b: Node, *, is_rounded: bool) -> Node:
+        """The axes are O, C, h and w, and those of the sum H, W and B. H may be summed last."""
+        own, (strides, dilations, _) = graph.identity((2,) * 7), old.arg
+        places = map(_moved, own[4:6], strides, own[2:4], dilations)
+        forms = (own[6], own[0], own[4], own[5]), (own[6], own[1], *places)
+        size, _, height, width = a.shape
+        is_by_rows = height > 1 and b.size // b.shape[1] > _LARGEST_PLANE
+        how = graph.Sum(forms, (height, width, size)[is_by_rows:], is_rounded, is_by_rows)
+        new = graph.node("dots", (a, b), old.shape + (height,) * is_by_rows, torch.float32, how)
+        self._note(new, _last_axis(new))
+        if not is_by_rows:
+            return new
+        return graph.arranged(self._reduce(graph.reduce("add", new, [4]), new), range(4))
 
     def _stored(self, x: Node) -> Node:
         return self._copy(x, _last_axis(x)) if x.viewed.op in ("constant", "iota") else x
