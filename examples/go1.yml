@@ -3,4 +3,3 @@ Go1:
   keep_presets: true
   env_kwargs:
     terrain: flat  # or rough, slopes, stairs or mixed
-    reward_weights: {velocity: 1.5, turn: 1.5, slip: -0.3}

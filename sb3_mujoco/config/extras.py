@@ -15,6 +15,7 @@ EXTRAS = {
     "onnx": "onnxscript",
     "hub": "huggingface_hub",
     "minari": "minari",
+    "examples": "envpool_assets_mujoco_large",
 }
 
 

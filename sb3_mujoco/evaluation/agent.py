@@ -95,6 +95,10 @@ class Agent:
             frames = observation = self._stacker.advance(earlier, observation, episode_start)
         if privileged is not None and self.config.privileged == "actor":
             observation = np.concatenate((np.asarray(observation), privileged), axis=-1)
+        elif self.config.privileged == "actor" and not _is_shaped_like(
+            observation, self.model.observation_space
+        ):
+            raise InputError('This agent also needs privileged=info["privileged_observation"].')
         observation = padded(observation, self.model.observation_space)
         if normalizer:
             observation = normalizer.normalize_obs(observation)

@@ -122,9 +122,9 @@ def _matching_names(
         return names
     default = [name for name in entries if name.lower() == "default"]
     if not default:
-        raise ConfigError(
-            f"{path} has no entry for {env_id} and no `default`.{suggestion(env_id, entries)}"
-        )
+        name = env_id.rpartition(":")[2]
+        fix = suggestion(name, entries) or f" Add one named `{name}`, or rename one."
+        raise ConfigError(f"{path} has no entry for {name} and no `default`.{fix}")
     logger.info("%s has no entry for %s: using `default`.", path.name, short_name(env_id))
     return default + names
 

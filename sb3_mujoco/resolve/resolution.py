@@ -1,6 +1,8 @@
 """From a file and overrides to a `Config` that is checked in full."""
 
+import logging
 from collections.abc import Mapping
+from pathlib import Path
 
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.layering import Layers, nest
@@ -17,6 +19,8 @@ from sb3_mujoco.resolve.entries import KEEP, ConfFiles, read_files
 from sb3_mujoco.resolve.presets import read_presets, resolve_preset, with_scored_length
 from sb3_mujoco.resolve.rules import Subject
 from sb3_mujoco.runs.folder import is_part_of_a_run
+
+logger = logging.getLogger(__name__)
 
 
 def config_from_file(
@@ -42,6 +46,8 @@ def config_from_file(
         Layers(),
         read_files(conf_file, Subject(env, importer, overrides)),
     )
+    if not (files.paths or has_run):
+        _note_unused_settings(env)
     if files.keep_presets:
         preset = resolve_preset(algorithm, options.preset)
         subject = Subject(env, importer, {**files.layers.values, **overrides})
@@ -72,6 +78,13 @@ def config_from_file(
     )
     config = with_scored_length(config, presets)
     return config.model_copy(update={"conf_file": files.names, "preset": preset})
+
+
+def _note_unused_settings(env: str) -> None:
+    """`new` writes NAME.yml beside NAME.py, and it is easily forgotten."""
+    source = env.rpartition(":")[0]
+    if source.endswith(".py") and (file := Path(source).with_suffix(".yml")).is_file():
+        logger.info("%s is not used. To use it, name it with --conf-file.", file.name)
 
 
 def config_from_layers(

@@ -15,6 +15,7 @@ from sb3_mujoco.build.hardware import default_threads
 from sb3_mujoco.build.learner import Learner, build_learner
 from sb3_mujoco.compiler.torch_threads import torch_threads
 from sb3_mujoco.config.imports import refuse_training_on_import
+from sb3_mujoco.config.misspelled import warn_of_misspelled_overrides
 from sb3_mujoco.config.passwords import shareable_argv
 from sb3_mujoco.config.schema import Config
 from sb3_mujoco.config.sections import OVERRIDE
@@ -110,6 +111,7 @@ def _prepare(learner: Learner) -> None:
     load_demonstrations(learner)
     algorithm = learner.plan.algorithm
     declared_state_to_bytes(learner.model, algorithm)  # Fail now, and not at the first save.
+    warn_of_misspelled_overrides(algorithm.cls)
     if not algorithm.cls.learn.__module__.startswith(("sb3_", "stable_baselines3.")):
         logger.warning(
             "%s.learn is not called: a run takes SB3's loop one iteration at a time, so that it "
@@ -191,8 +193,10 @@ def _announce(run: Run, learner: Learner, metadata: dict[str, object]) -> None:
     )
     if isinstance(space := learner.model.observation_space, PrivilegedBox):
         logger.info("The critic also sees %d privileged observations.", space.n_privileged)
+    elif config.privileged == "actor":
+        logger.info("The actor also sees the privileged observations.")
     elif source.family.has_privileged(source.spec):
-        logger.info("observe_privileged is not used: the critic sees what the actor sees.")
+        logger.info("No network of this agent sees what observe_privileged gives.")
     if (task := task_of(learner.evaluation_env)) and task.top_level is not None:
         logger.info(
             "Evaluations score level %g. `eval_env_kwargs: {level: ...}` sets it.", task.level

@@ -71,7 +71,7 @@ def test_only_the_critic_depends_on_them_and_the_saved_policy_needs_none(algo):
 def test_a_run_that_does_not_use_them_says_so(messages, algo, changes):
     agent = sm.load_agent(sm.train(tiny(algo, Busy, **changes)), trust=True)
     assert agent.model.observation_space.shape == (SEEN,)
-    assert "observe_privileged is not used: the critic sees what the actor sees." in messages()
+    assert "No network of this agent sees what observe_privileged gives." in messages()
 
 
 def test_an_export_for_stock_sb3_is_refused():

@@ -248,3 +248,30 @@ def test_a_mistake_is_named_before_anything_is_written(own_modules, body, messag
 def test_a_reward_that_is_declared_sparse_trains(own_modules):
     write_task("has_sparse_reward = True\n    def reward(self, sim): return sim.qpos[:, 0] > 99")
     assert sm.train(tiny(env="mine.py:Mine")).evaluations[-1]["mean_return"] == 0
+
+
+@pytest.mark.parametrize(
+    ("body", "meant"),
+    [
+        ("episode_lenght = 10", "episode_length"),
+        ("def after_steps(self, sim): pass", "after_step"),
+        ("def control_range(self, model): pass", "control_ranges"),
+        ("reset_noises = 1\n    def setup(self, sim): self.x = self.reset_noises", None),
+        ("def set_difficulty(self, level): pass", None),
+    ],
+)
+def test_a_misspelled_override_is_named(own_modules, messages, body, meant):
+    write_task(body)
+    sm.train(tiny(env="mine.py:Mine", n_timesteps=1))
+    hints = [text.partition("nothing. ")[2] for text in messages() if "overrides nothing" in text]
+    assert set(hints) == ({f"Did you mean '{meant}'?"} if meant else set())
+
+
+def test_settings_beside_a_task_that_are_not_used_are_named(own_modules, messages):
+    write_task("pass")
+    Path("mine.yml").write_text("Other: {keep_presets: true}")
+    with pytest.raises(ConfigError, match="Add one named `Mine`"):
+        sm.load_config("sac", "mine.py:Mine", "mine.yml")
+    assert messages() == []
+    sm.load_config("sac", "mine.py:Mine")
+    assert messages() == ["mine.yml is not used. To use it, name it with --conf-file."]

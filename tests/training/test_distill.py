@@ -79,7 +79,10 @@ def test_a_blind_student_learns_from_a_teacher_that_sees_the_terrain(own_modules
     env, kwargs = write_task(quadruped()), {"terrain": "rough", "blind": True}
     run = sm.train(tiny("xqc", env, env_kwargs=kwargs, privileged="actor", n_timesteps=64))
     pupil = sm.load_agent(sm.train(student(run.path, env, preset="history")), env=env)
-    assert sm.load_agent(run, env=env).model.policy.actor[1].in_features == 48 + 9 + 45
+    teacher = sm.load_agent(run, env=env)
+    assert teacher.model.policy.actor[1].in_features == 48 + 9 + 45
+    with pytest.raises(ValueError, match="also needs privileged="):
+        teacher.predict(np.zeros(48))
     assert pupil.model.observation_space.shape == (5 * 48,)
     assert pupil.config.env_kwargs == kwargs
 

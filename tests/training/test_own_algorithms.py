@@ -10,7 +10,7 @@ import stable_baselines3 as sb3
 import torch
 
 import sb3_mujoco as sm
-from sb3_mujoco.errors import ConfigError, UntrustedError
+from sb3_mujoco.errors import ConfigError, InputError, UntrustedError
 from tests.support import TINY, assert_equal, assert_same_run, python, stored, tiny, tiny_words
 from tests.training.test_resume import interrupt
 from tests.user_algorithms import (
@@ -129,6 +129,21 @@ def test_a_learn_that_is_not_called_is_named(monkeypatch, messages):
     monkeypatch.setattr(Curious, "learn", lambda self: None, raising=False)
     sm.train(small(Curious, n_timesteps=1))
     assert any(text.startswith("Curious.learn is not called") for text in messages())
+
+
+class Mistaken(sm.XQC):
+    def critic_los(self, batch):
+        return 0
+
+    def actor_loss(self, batch, actions, log_prob):
+        likeliest = self.policy.actor(batch.observations).chunk(2, 1)[0].tanh()
+        return super().actor_loss(batch, actions, log_prob) + likeliest.square().sum(1)
+
+
+def test_a_misspelled_loss_and_one_that_is_not_a_number_are_named(messages):
+    with pytest.raises(InputError, match=r"has the shape \[8\]. Take the .mean"):
+        sm.train(tiny(Mistaken, **{**TINY["xqc"], "batch_size": 8}))
+    assert "Mistaken.critic_los overrides nothing. Did you mean 'critic_loss'?" in messages()
 
 
 def test_a_class_that_cannot_be_found_again_is_refused():

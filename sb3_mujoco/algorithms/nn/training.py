@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from sb3_mujoco.compiler.tracing.recorder import is_tracing
+from sb3_mujoco.errors import InputError
 
 _Module = TypeVar("_Module", bound=nn.Module)
 
@@ -26,7 +27,7 @@ def minimize(*pairs: tuple[Tensor, torch.optim.Optimizer]) -> None:
         for index, (loss, optimizer) in enumerate(pairs):
             optimizer.zero_grad()
             if weights := [each for each in _weights_of(optimizer) if each.requires_grad]:
-                loss.backward(inputs=weights, retain_graph=index < len(pairs) - 1)
+                _one_number(loss).backward(inputs=weights, retain_graph=index < len(pairs) - 1)
             gradients.append([(each, each.grad) for each in weights])
             optimizer.zero_grad()
         for (_, optimizer), found in zip(pairs, gradients, strict=True):
@@ -38,7 +39,7 @@ def minimize(*pairs: tuple[Tensor, torch.optim.Optimizer]) -> None:
 def minimize_clipped(loss: Tensor, policy: Any, max_norm: float) -> None:
     """One step of `policy.optimizer`, with all of the policy's gradients cut to a common length."""
     policy.optimizer.zero_grad()
-    loss.backward()
+    _one_number(loss).backward()
     gradients = [each.grad for each in policy.parameters() if each.grad is not None]
     length = torch.stack([gradient.square().sum() for gradient in gradients]).sum().sqrt()
     torch._foreach_mul_(gradients, (max_norm / (length + 1e-6)).clamp(max=1))
@@ -57,6 +58,15 @@ def undone_if(condition: Tensor, optimizer: torch.optim.Optimizer) -> Iterator[N
     yield
     for x in tensors():
         x.detach().copy_(torch.where(condition.to(x.device), before.get(id(x), 0), x.detach()))
+
+
+def _one_number(loss: Tensor) -> Tensor:
+    if loss.numel() != 1:
+        raise InputError(
+            f"A loss must be one number, and this one has the shape {list(loss.shape)}. "
+            "Take the .mean() of each term."
+        )
+    return loss
 
 
 def _weights_of(optimizer: torch.optim.Optimizer) -> list[Tensor]:

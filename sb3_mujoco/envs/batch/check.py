@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from sb3_mujoco.config.misspelled import warn_of_misspelled_overrides
 from sb3_mujoco.envs.batch.building import explaining_errors
 from sb3_mujoco.envs.batch.outputs import flags, named_features
 from sb3_mujoco.envs.batch.own_task import OwnTask, Recipe
@@ -27,6 +28,7 @@ _FINITE = "Look for a division by 0, or the logarithm, root or arccos of a numbe
 
 
 def check_task(recipe: Recipe) -> None:
+    warn_of_misspelled_overrides(recipe.cls)
     # An error says once what these would say in each frame.
     with np.errstate(all="ignore"), muted_mujoco_warnings():
         _Trial(recipe.build(_SIMULATIONS)).play()

@@ -29,13 +29,14 @@ def legged_task(spec: mujoco.MjSpec, choices: list[str]) -> dict[str, str]:
     stiffness = [
         x for joint, x in zip(motors.joints, motors.stiffness, strict=True) if joint in robot.moving
     ]
+    span = " to ".join(f"{x:g}" for x in sorted({min(stiffness), max(stiffness)}))
     held = len(motors.joints) - len(robot.moving)
     choices += [
         f"It weighs {robot.mass:.3g} kg, and has {len(robot.legs)} legs with {len(pose)} joints."
         + f" Its {held} other joint(s) hold their pose." * bool(held),
         f"It will follow commands of up to {scale.top_speed:g} m/s and {scale.top_turn:g} rad/s, "
         f"with {scale.step_rate:g} strides in a second.",
-        f"The legs' PD loops have a stiffness of {min(stiffness):g} to {max(stiffness):g} Nm/rad.",
+        f"The legs' PD loops have a stiffness of {span} Nm/rad.",
     ]
     if twins is None:
         choices.append("Its left and its right differ as it stands, so it learns more slowly.")
