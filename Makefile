@@ -9,7 +9,7 @@ DM_CONTROL := --no-deps dm-control==1.0.54
 
 setup: .venv/installed-dev
 
-# About half a minute of training, a score, and a video where OpenGL is installed.
+# About a minute of training, a score, and a video where OpenGL is installed.
 run: setup
 	$(BIN)/python train.py --algo sac --env dmc-cheetah-run -n 200000
 	$(BIN)/python enjoy.py --algo sac --env dmc-cheetah-run --video cheetah.mp4 || [ $$? = 2 ]

@@ -41,8 +41,9 @@ dmc-quadruped-walk:
   n_timesteps: 2e5
 dmc-cheetah-run:
   <<: *motion
-  n_timesteps: 5e5  # Its frames are cheap, so it takes more of them for each update.
-  n_envs: 6
+  n_timesteps: 1e6
+  n_envs: 6  # Its frames are cheap, so it takes more of them for each update.
+  recent_share: 0.5
   gamma: 0.98
   tau: 0.02
 

@@ -114,8 +114,8 @@ def test_presets_that_a_stock_parent_cannot_take_are_named_and_left_out(messages
     config = sm.load_config(OnStockSAC, "cheetah-run", shrink="1e-1")
     assert (config.algo_kwargs["shrink"], config.algo_kwargs["tau"]) == (0.1, 0.02)
     assert messages() == [
-        "OnStockSAC starts from the presets of sac, without policy_delay, kept_share, which it "
-        "does not take."
+        "OnStockSAC starts from the presets of sac, without policy_delay, kept_share, "
+        "recent_share, which it does not take."
     ]
 
 
