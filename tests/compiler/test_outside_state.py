@@ -4,6 +4,7 @@ import cProfile
 import gc
 import os
 import pstats
+import signal
 import sys
 import types
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +15,8 @@ import pytest
 import torch
 
 from sb3_mujoco.compiler.tracing.recorder import Recorder
-from tests.compiler.compiling import step_of
+from sb3_mujoco.training.signals import stop_on_signals
+from tests.compiler.compiling import step_of, traced
 
 SETTINGS = types.ModuleType("outside_settings")
 NAME = "weight"
@@ -152,3 +154,16 @@ def test_a_profiler_goes_on_after_a_trace():
         step_of(partial(torch.neg, torch.ones(2)))()
         afterwards()
     assert "afterwards" in pstats.Stats(profile).get_stats_profile().func_profiles
+
+
+def test_a_signal_that_comes_while_a_step_is_traced_is_kept_and_changes_nothing():
+    x = torch.ones(3)
+
+    def function():
+        signal.raise_signal(signal.SIGTERM)
+        return 2 * x
+
+    with stop_on_signals(patient=True) as stop:
+        trace = traced(function)
+    assert stop.signal_number == signal.SIGTERM
+    assert trace.tape.calls

@@ -7,6 +7,7 @@ import gc
 import operator
 import os
 import random
+import signal
 import sys
 import types
 from collections.abc import Iterator
@@ -24,6 +25,7 @@ from sb3_mujoco.compiler.tracing.watch import NO_RANDOM, Watch
 
 #: Modules of C functions whose results or effects no tape has.
 _OF_THE_WORLD = frozenset("time datetime posix nt io _io _socket _thread select gc".split())
+_ASIDE = ("importlib._bootstrap>", "warnings.py")
 _HARMLESS = ("get_ident", "fspath", "__exit__", "acquire", "release")
 _OF_PYTHON = (print, input, globals)
 _RESEEDING = ("seed", "manual_seed", "set_state")
@@ -46,6 +48,8 @@ class Frames:
         self._watch, self._attributes, self._line = watch, set[str](), ""
         self._randoms = random.getstate(), np.random.get_state(legacy=False)
         self._numpy_draws = _numpy_draws()
+        handlers = map(signal.getsignal, signal.valid_signals())
+        self._handlers = {getattr(each, "__code__", None) for each in handlers}
         self._looked_up: set[tuple[int, str]] = set()
         self._strings, self._imports, self._reflects = set[str](), set[str](), False
         #: The names that a namespace lacked, each with the line of code that was then to run.
@@ -83,9 +87,9 @@ class Frames:
 
     def _on_call(self, frame: types.FrameType, *_: object) -> Any:
         code = frame.f_code
-        if code is _ENVIRON and _is_for_the_user(frame) and not _is_importing(frame):
+        if code is _ENVIRON and _is_for_the_user(frame) and not self._is_aside(frame):
             self._watch.guard(os.getenv, frame.f_locals["key"])
-        if author_of(code.co_filename) != "user" or _is_importing(frame):
+        if author_of(code.co_filename) != "user" or self._is_aside(frame):
             return None
         watch, (read, written, attributes, strings, imports) = self._watch, _names_in(code)
         if written:
@@ -105,6 +109,14 @@ class Frames:
             path = ".".join(filter(None, (*package, name)))
             self._imports |= {path, path.partition(".")[0]}
         return self._on_line
+
+    def _is_aside(self, frame: types.FrameType | None) -> bool:
+        """Whether it serves an import, a warning or a signal. None is the step's own doing."""
+        while frame is not None and (code := frame.f_code).co_name != "_traced":
+            if code in self._handlers or code.co_filename.endswith(_ASIDE):
+                return True
+            frame = frame.f_back
+        return frame is None
 
     def _on_line(self, frame: types.FrameType, *_: object) -> Any:
         if _numpy_draws() != self._numpy_draws:
@@ -160,13 +172,13 @@ class Frames:
             raise Obstacle("sets the state of a random generator", "Do that in `train`.")
         if author == "torch":
             return
-        if isinstance(owner, random.Random) and not _is_importing(frame):
+        if isinstance(owner, random.Random) and not self._is_aside(frame):
             raise Obstacle("draws from Python or NumPy", NO_RANDOM)
         module = (
             function.__module__ or (owner if isinstance(owner, type) else type(owner)).__module__
         )
         is_of_the_world = module in _OF_THE_WORLD and name not in _HARMLESS
-        if (is_of_the_world or function in _OF_PYTHON) and not _is_importing(frame):
+        if (is_of_the_world or function in _OF_PYTHON) and not self._is_aside(frame):
             raise Obstacle(
                 f"calls `{name}`", "Do that in `train`, or log with `self.logger.record`."
             )
@@ -198,15 +210,6 @@ def _is_for_the_user(frame: types.FrameType | None) -> bool:
     while frame is not None and author_of(frame.f_code.co_filename) == "standard":
         frame = frame.f_back
     return frame is not None and author_of(frame.f_code.co_filename) == "user"
-
-
-def _is_importing(frame: types.FrameType | None) -> bool:
-    """Or showing a warning. Neither is the step's own doing."""
-    while frame is not None and frame.f_code.co_name != "_traced":
-        if frame.f_code.co_filename.endswith(("importlib._bootstrap>", "warnings.py")):
-            return True
-        frame = frame.f_back
-    return frame is None
 
 
 def _numpy_draws() -> bytes:
