@@ -122,7 +122,7 @@ def _matching_names(
         return names
     default = [name for name in entries if name.lower() == "default"]
     if not default:
-        name = env_id.rpartition(":")[2]
+        name = without_module(env_id)
         fix = suggestion(name, entries) or f" Add one named `{name}`, or rename one."
         raise ConfigError(f"{path} has no entry for {name} and no `default`.{fix}")
     logger.info("%s has no entry for %s: using `default`.", path.name, short_name(env_id))
