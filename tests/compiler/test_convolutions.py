@@ -9,7 +9,7 @@ import sb3_mujoco as sm
 from tests.compiler.compiling import compiled, torch_calls
 
 
-def random_case(seed):
+def random_case(seed, is_large):
     """A function, and its input, weights and bias."""
     rng, rank, is_transposed = np.random.default_rng(seed), 1 + (seed % 5 > 0), seed % 3 == 2
     size = rng.choice([8, 13, 16, 30, 64, 70])
@@ -18,7 +18,7 @@ def random_case(seed):
         rng.integers(low, high, rank).tolist() for low, high in ((1, 5), (1, 4), (1, 3), (0, 3))
     )
     sides = [int((k - 1) * d + rng.integers(5, 10)) for k, d in zip(kernel, dilation, strict=True)]
-    if seed % 7 == 3:  # Large maps are summed in another way.
+    if is_large:  # Large maps are summed in another way.
         size, sides = 64, [side + (44 if rank == 2 else 1700) for side in sides]
     options = {"stride": stride, "padding": padding, "dilation": dilation}
     if is_transposed:
@@ -40,15 +40,18 @@ def with_gradients(function):
     return both
 
 
-@pytest.mark.parametrize("seed", range(30))
-def test_random_shapes_strides_and_paddings_agree_with_autograd(seed):
-    function, inputs = random_case(seed)
+@pytest.mark.parametrize(
+    ("seed", "is_large"), [*((x, False) for x in range(30)), *((x, True) for x in (3, 10, 17, 24))]
+)
+def test_random_shapes_strides_and_paddings_agree_with_autograd(seed, is_large):
+    function, inputs = random_case(seed, is_large)
     is_rounded = seed % 4 == 3
     ours, program = compiled(
         with_gradients(function), *(x.requires_grad_() for x in inputs), bf16=is_rounded
     )
     assert torch_calls(program) == []
-    tolerance = 2e-2 if is_rounded else 5e-4 if ours[0].numel() > 10**6 else 2e-5
+    is_long_sum = ours[0][:, 0].numel() > 10**6  # as one bias's gradient is, in fp32
+    tolerance = 2e-2 if is_rounded else 5e-4 if is_long_sum else 2e-5
     for own, exact in zip(
         ours, with_gradients(function)(*(x.double() for x in inputs)), strict=True
     ):
