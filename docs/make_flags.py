@@ -35,11 +35,11 @@ def value_of(action: argparse.Action) -> str:
 def main() -> None:
     print(_INTRODUCTION)
     told_under: dict[str, str] = {}
-    for command, module in _COMMANDS.items():
+    for command in _COMMANDS:
         names_by_command: dict[str, list[str]] = {}
         for name, row in rows(command):
             names_by_command.setdefault(told_under.setdefault(row, command), []).append(f"`{name}`")
-        print(f"\n## {command}\n\n{module.__doc__}")
+        print(f"\n## {command}\n\n{_parser(command).description}")
         for other, names in names_by_command.items():
             if other != command:
                 text = f"As for [{other}](#{other}): {', '.join(names)}."
