@@ -1,5 +1,5 @@
 # A student that sees images: the `pixels` presets. distill_history.yml has the other set.
-# Its action_repeat, env_kwargs and the like are its teacher's. docs/pixels.md has the scores.
+# Its action_repeat, env_kwargs and the like are its teacher's.
 
 default: &default
   n_timesteps: 3e5
