@@ -57,7 +57,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def _processes_are_forked(request, monkeypatch):
     if sys.platform == "linux" and not request.node.get_closest_marker("fresh"):
-        monkeypatch.setattr(processes, "start_child", forks.Forked)
+        monkeypatch.setattr(processes, "start_child", forks.start_child)
 
 
 @pytest.fixture

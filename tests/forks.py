@@ -72,6 +72,11 @@ class Forked(subprocess.Popen):
         return self.returncode
 
 
+def start_child(command, _really=processes.start_child, **options):
+    """Another program, such as ffmpeg, starts as it always does."""
+    return (Forked if command[0] == sys.executable else _really)(command, **options)
+
+
 def _run(words, env, streams):
     for usual, descriptor in enumerate(streams):
         os.dup2(descriptor, usual)
@@ -80,7 +85,7 @@ def _run(words, env, streams):
     os.environ.update(env)
     np.random.seed()
     torch.seed()
-    os.fsync, processes.start_child = os.fstat, Forked
+    os.fsync, processes.start_child = os.fstat, start_child
     flag, program, *sys.argv[1:] = words
     if flag == "-c":
         exec(program, {})

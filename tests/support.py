@@ -21,7 +21,7 @@ import sb3_mujoco as sm
 from sb3_mujoco import processes
 from sb3_mujoco.algorithms.table import ALGORITHMS
 from sb3_mujoco.runs.pretrained import pretrained_path
-from tests.forks import Forked
+from tests.forks import Forked, start_child
 
 ROOT = Path(__file__).parents[1]
 _COMMAND = ("-m", "sb3_mujoco")
@@ -98,7 +98,7 @@ def start_python(*arguments, env=None, **options):
     """Python in a process of its own, able to import `tests`. None in `env` unsets a variable."""
     paths = os.pathsep.join(map(str, (ROOT, ROOT / "tests/startup")))
     merged = {**os.environ, "PYTHONPATH": paths, **(env or {})}
-    is_forked = processes.start_child is Forked and arguments[:2] == _COMMAND and not env
+    is_forked = processes.start_child is start_child and arguments[:2] == _COMMAND and not env
     return (Forked if is_forked else subprocess.Popen)(
         [sys.executable, *map(str, arguments)],
         env={name: value for name, value in merged.items() if value is not None},
