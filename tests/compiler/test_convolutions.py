@@ -51,10 +51,9 @@ def test_random_shapes_strides_and_paddings_agree_with_autograd(seed, is_large):
     )
     assert torch_calls(program) == []
     is_long_sum = ours[0][:, 0].numel() > 10**6  # as one bias's gradient is, in fp32
-    tolerance = 2e-2 if is_rounded else 5e-4 if is_long_sum else 2e-5
-    for own, exact in zip(
-        ours, with_gradients(function)(*(x.double() for x in inputs)), strict=True
-    ):
+    exacts = with_gradients(function)(*(x.double() for x in inputs))
+    for own, exact in zip(ours, exacts, strict=True):
+        tolerance = 2e-2 if is_rounded else 5e-4 if is_long_sum and own.ndim == 1 else 2e-5
         assert (own - exact).abs().max() < tolerance * exact.abs().max()
 
 
