@@ -34,3 +34,11 @@ dmc-*:
   action_repeat: 2
 dmc-* if period < 0.02:
   action_repeat: 4
+
+# From Gymnasium's own views, these robots are specks in so small an image.
+Reacher-v5:
+  env_kwargs: {default_camera_config: {distance: 0.65, elevation: -90, lookat: [0, 0, 0]}}
+Pusher-v5:
+  env_kwargs: {default_camera_config: {distance: 1.6, elevation: -60, lookat: [0.35, -0.3, -0.25]}}
+InvertedDoublePendulum-v5:
+  env_kwargs: {default_camera_config: {distance: 2.8, elevation: 0, lookat: [0, 0, 0.6]}}

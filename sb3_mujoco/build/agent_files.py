@@ -12,6 +12,7 @@ from sb3_mujoco.machine import versions
 from sb3_mujoco.resolve.algorithms import FoundAlgorithm
 from sb3_mujoco.resolve.plan import Plan
 from sb3_mujoco.resolve.sources import sources_of
+from sb3_mujoco.resolve.wiring import wiring_of
 from sb3_mujoco.runs.agent_file import AgentFile
 from sb3_mujoco.runs.checkpoints import load_normalizer, normalizer_of
 from sb3_mujoco.runs.names import short_name
@@ -42,6 +43,7 @@ def to_agent_file(model: BaseAlgorithm, plan: Plan, facts: dict[str, Any]) -> Ag
         "conventions": dict(config.conventions),
         "gym_packages": list(config.gym_packages),
         "sources": {sources.paths[name].name: sha for name, sha in sources.hashes.items()},
+        "wiring": wiring_of(plan),
         "versions": versions(),
     }
     weights = {name: x.cpu().numpy() for name, x in _for_acting(model, algorithm).items()}

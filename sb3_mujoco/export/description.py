@@ -5,6 +5,7 @@ from contextlib import closing
 
 from sb3_mujoco.config.sections import Fact
 from sb3_mujoco.envs.interface import describe_task
+from sb3_mujoco.envs.protocols import require_scene
 from sb3_mujoco.evaluation.agent import Agent
 from sb3_mujoco.export.programs import describe_inputs
 from sb3_mujoco.runs.names import short_name
@@ -28,6 +29,11 @@ def describe(agent: Agent) -> str:
     }
     with closing(agent._plan.source.bare_env(config)) as env:
         content |= describe_task(env, config.action_repeat)
+        if pixels := config.pixels:
+            if not pixels.with_state:
+                content.pop("observations", None)
+            if pixels.n_channels != 3:
+                content["max_depth"] = pixels.max_depth or require_scene(env).usual_depth
         if getattr(env.unwrapped, "has_own_act", False):
             content["then_act"] = "The task's own act() changes these controls. Do as it does."
     keys = [*outside_export(agent), "frame_stack", "pixels", "distractors"]

@@ -8,7 +8,6 @@ from typing import Any
 from sb3_mujoco.config.arguments import error_prefix
 from sb3_mujoco.config.imports import Importer
 from sb3_mujoco.config.layering import Layers
-from sb3_mujoco.config.paths import PRESETS
 from sb3_mujoco.config.schema import Config, RunOptions
 from sb3_mujoco.config.sections import Fact
 from sb3_mujoco.envs.env_ids import id_of_factory, resolve_env_id
@@ -17,18 +16,15 @@ from sb3_mujoco.envs.rendering.opengl import select_opengl
 from sb3_mujoco.errors import ConfigError, UntrustedError
 from sb3_mujoco.interop.foreign_config import fine_tuning_config
 from sb3_mujoco.interop.foreign_files import is_foreign
-from sb3_mujoco.loading.hub import find_agent_file
+from sb3_mujoco.loading.teachers import with_inherited_keys
 from sb3_mujoco.resolve.algorithms import find_algorithm, resolve_algorithm
 from sb3_mujoco.resolve.entries import ConfFiles
 from sb3_mujoco.resolve.resolution import config_from_file, config_from_layers
-from sb3_mujoco.runs.agent_file import read_agent_file
-from sb3_mujoco.runs.checkpoints import split_checkpoint_path
 from sb3_mujoco.runs.folder import Run
 from sb3_mujoco.runs.names import is_same_algorithm, is_same_env
 
 #: The run options that run.json records.
 STORED_OPTIONS = RunOptions.keys_with(Fact.STORED)
-_OF_A_TASK = ("action_repeat", "env_kwargs", "env_wrapper", "randomize", "eval_env_kwargs")
 
 
 def load_config(
@@ -72,30 +68,8 @@ def new_config(
     config = config_from_file(algo, env, conf_file, overrides, options, trusted=True)
     if config.teacher is None:
         return config
-    inherited = _from_the_teacher(config)
-    return config_from_file(algo, env, conf_file, {**inherited, **overrides}, options, trusted=True)
-
-
-def _from_the_teacher(config: Config) -> dict[str, object]:
-    """The keys that make its task, but for those that the user has set."""
-    assert config.teacher is not None
-    with error_prefix("teacher"):
-        if file := find_agent_file(config.teacher):
-            stored = read_agent_file(file).summary
-        else:
-            stored = split_checkpoint_path(config.teacher)[0].metadata
-        if not is_same_env(stored["env"], config.env):
-            raise ConfigError(f"it was trained on {stored['env']}, and not on {config.env}.")
-    own = {key for key, origin in config.origins.items() if not origin.startswith(str(PRESETS))}
-    own -= {key.partition(".")[0] for key in config.overridden if "." in key}
-    keys = {
-        x: value
-        for x, value in stored["hyperparameters"].items()
-        if x in _OF_A_TASK and x not in own
-    }
-    if "randomize" in keys and config.pixels and not config.pixels.with_state:
-        keys["randomize"] = {**keys["randomize"], "observation_noise": None}
-    return keys
+    overrides = with_inherited_keys(config, overrides)
+    return config_from_file(algo, env, conf_file, overrides, options, trusted=True)
 
 
 def changed_config(config: Config, overrides: Mapping[str, object]) -> Config:

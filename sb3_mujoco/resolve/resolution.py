@@ -46,7 +46,7 @@ def config_from_file(
         Layers(),
         read_files(conf_file, Subject(env, importer, overrides)),
     )
-    if not (files.paths or has_run):
+    if not (files.paths or has_run or "teacher" in overrides):
         _note_unused_settings(env)
     if files.keep_presets:
         preset = resolve_preset(algorithm, options.preset)

@@ -33,6 +33,7 @@ from sb3_mujoco.random_streams import preserved_random_state
 from sb3_mujoco.resolve.network_memory import check_network_memory
 from sb3_mujoco.resolve.plan import Plan
 from sb3_mujoco.resolve.sources import sources_of
+from sb3_mujoco.resolve.wiring import wiring_of
 from sb3_mujoco.runs.agent_file import read_agent_file
 from sb3_mujoco.runs.folder import Run, create_run
 from sb3_mujoco.runs.names import short_name
@@ -149,6 +150,7 @@ def describe(learner: Learner) -> dict[str, object]:
         "update": getattr(learner.model, "active_update", None),
         "precision": getattr(learner.model, "active_precision", "fp32"),
         "versions": versions(),
+        "wiring": wiring_of(learner.plan),
     }
 
 
@@ -163,7 +165,7 @@ def _announce_presets(plan: Plan) -> None:
     if preset := plan.config.preset:
         others = [name for name in plan.algorithm.row.preset_sets if name != preset]
         hint = " or ".join(f"--preset {name}" for name in others)
-        logger.info("Using the `%s` presets. %s chooses the other set.", preset, hint)
+        logger.info("Using the `%s` presets. %s chooses another set.", preset, hint)
 
 
 def _suggest_better_algorithm(config: Config) -> None:

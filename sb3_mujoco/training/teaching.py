@@ -1,6 +1,7 @@
 """The teacher of a student's run. The run keeps a copy, so that it needs nothing else to resume."""
 
 from pathlib import Path
+from typing import NoReturn
 
 from sb3_mujoco.algorithms.distill import Distill
 from sb3_mujoco.build.agent_files import to_agent_file
@@ -9,10 +10,11 @@ from sb3_mujoco.config.values import as_text
 from sb3_mujoco.errors import ConfigError
 from sb3_mujoco.evaluation.agent import Agent
 from sb3_mujoco.loading.agents import load_agent
+from sb3_mujoco.loading.teachers import COPY, record_of
 from sb3_mujoco.resolve.plan import Plan
+from sb3_mujoco.resolve.sources import sources_of
+from sb3_mujoco.resolve.wiring import wiring_of
 from sb3_mujoco.training.dataset_origin import differences
-
-COPY = "teacher.agent"
 
 
 def load_teacher(plan: Plan, run: Path | None = None) -> Agent | None:
@@ -26,11 +28,28 @@ def load_teacher(plan: Plan, run: Path | None = None) -> Agent | None:
         return None
     with error_prefix("teacher"):
         path = run / COPY if run else config.teacher
+        _refuse_edited_wiring(path, plan)
         teacher = load_agent(
             path, env=config.env, trust=config.trust, gym_packages=config.gym_packages
         )
         _refuse_another_task(teacher, plan)
     return teacher
+
+
+def _refuse_edited_wiring(teacher: Path, plan: Plan) -> None:
+    """Other edits are fine, such as a new camera for the student."""
+    stored = record_of(teacher)
+    if (theirs := stored.get("wiring")) and sources_of(plan).edits_since(stored):
+        for name, ours in wiring_of(plan).items():
+            if theirs.get(name) != ours:
+                _refuse(f"the {name}", theirs.get(name), ours)
+
+
+def _refuse(key: str, theirs: object, ours: object) -> NoReturn:
+    raise ConfigError(
+        f"it was trained with {key} {as_text(theirs)}, and this run has {as_text(ours)}. "
+        "A student needs its teacher's task and actions."
+    )
 
 
 def _refuse_another_task(teacher: Agent, plan: Plan) -> None:
@@ -40,19 +59,14 @@ def _refuse_another_task(teacher: Agent, plan: Plan) -> None:
         "env_keys": theirs.hyperparameters(),
         "conventions": dict(theirs.conventions),
     }
-    for key, its_value, our_value in differences(about, plan):
-        raise ConfigError(
-            f"it was trained with {key} {as_text(its_value)}, and this run has "
-            f"{as_text(our_value)}. A student needs its teacher's task and actions."
-        )
+    for difference in differences(about, plan):
+        _refuse(*difference)
     for key in ("pixels", "vec_env_wrapper", *["env_wrapper"] * bool(ours.pixels)):
         if getattr(theirs, key):
             raise ConfigError(f"it must act on the task's own states, and was trained with {key}.")
     its_dims, our_dims = (x.distractors.noise_dims if x.distractors else 0 for x in (theirs, ours))
     if its_dims != our_dims:
-        raise ConfigError(
-            f"it was trained with noise_dims {its_dims}, and this run has {our_dims}."
-        )
+        _refuse("noise_dims", its_dims, our_dims)
 
 
 def files_of(teacher: Agent | None) -> dict[str, bytes]:

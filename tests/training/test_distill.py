@@ -1,5 +1,6 @@
 """A student learns its teacher's actions from other observations, and is a run like any other."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -63,6 +64,9 @@ def test_it_resumes_exactly_replays_exports_and_is_reported_without_its_teacher(
     whole = sm.train(student(teacher, log_folder="whole", **settings))
     part = sm.train(student(teacher, n_timesteps=64, **settings))
     shutil.rmtree("teachers")
+    assert sm.train(student(teacher, n_timesteps=64, **settings), resume=True).path == part.path
+    with pytest.raises(InputError, match="is not a run"):
+        sm.train(student(teacher, **settings))
     assert_same_run(sm.resume(part, n_timesteps=128), whole, ("evaluations", "episodes"))
     assert (
         f"Score: {whole.evaluations[-1]['mean_return']:.1f}"
@@ -85,6 +89,57 @@ def test_a_blind_student_learns_from_a_teacher_that_sees_the_terrain(own_modules
         teacher.predict(np.zeros(48))
     assert pupil.model.observation_space.shape == (5 * 48,)
     assert pupil.config.env_kwargs == kwargs
+    flat = student(run.path, env, preset="history", env_kwargs={"terrain": "flat"})
+    with pytest.raises(ConfigError, match="terrain rough, and this run has"):
+        sm.train(flat)
+
+
+ARM = """<mujoco><worldbody><body><joint name="a"/><geom size=".1"/>
+<body pos="0 0 .3"><joint name="b"/><geom size=".1"/></body></body></worldbody>
+<actuator>{}</actuator></mujoco>"""
+TASK = """
+import sb3_mujoco as sm
+class Arm(sm.Task):
+    xml, control_timestep = "arm.xml", {}
+    def reward(self, sim):
+        return sim.qvel[:, 0]
+"""
+
+
+def write_arm(motors="ab", period=0.02, limit=1):
+    motor = '<motor name="{0}" joint="{0}" ctrlrange="-1 {1}"/>'
+    Path("arm.xml").write_text(ARM.format("".join(motor.format(x, limit) for x in motors)))
+    Path("arm.py").write_text(TASK.format(period))
+    return "arm.py:Arm"
+
+
+@pytest.mark.parametrize(
+    ("edit", "words"),
+    [
+        ({"period": 0.04}, "control period 0.02, and this run has 0.04"),
+        ({"motors": "ba"}, r'actuators \["a", "b"\], and this run has \["b", "a"\]'),
+        ({"motors": "a"}, r'actuators \["a", "b"\], and this run has \["a"\]'),
+        ({"limit": 2}, "control ranges"),
+    ],
+)
+def test_a_teacher_from_before_an_edit_of_the_actions_is_refused(edit, words, own_modules, cli):
+    run = sm.train(tiny("sac", write_arm(), n_timesteps=2))
+    cli("export -o arm.agent --trust", run.path)
+    for teacher in (run.path, "arm.agent"):
+        with pytest.raises(ConfigError, match=words):
+            sm.train(student(teacher, write_arm(**edit), preset="history"))
+
+
+@pytest.mark.gl
+def test_a_camera_may_be_added_for_the_student_whose_export_gives_its_depth(own_modules, cli):
+    teacher = sm.train(tiny("sac", env := write_arm(), n_timesteps=2)).path
+    camera = '<statistic extent="0.5"/><worldbody><camera pos="0 0 2"/>'
+    Path("arm.xml").write_text(Path("arm.xml").read_text().replace("<worldbody>", camera))
+    run = sm.train(student(teacher, env, n_timesteps=2, **{"pixels.mode": "depth"}))
+    cli("export -o student.pt2 --trust", run.path)
+    description = json.loads(Path("student.pt2.json").read_text())
+    assert description["max_depth"] == 4 * 0.5
+    assert "observations" not in description
 
 
 @pytest.mark.parametrize(

@@ -108,6 +108,17 @@ def test_antialiasing_is_the_mean_of_a_finer_image():
     np.testing.assert_array_equal(small, np.floor(large.reshape(16, 3, 20, 3, 3).mean((1, 3))))
 
 
+@pytest.mark.parametrize("algo", ["xqc", "distill"])
+@pytest.mark.parametrize("task", ["Reacher-v5", "Pusher-v5", "InvertedDoublePendulum-v5"])
+def test_a_small_robot_of_gymnasium_is_more_than_a_speck(algo, task):
+    config = sm.load_config(algo, task, preset="pixels")
+    with sm.make_env(task, pixels=config.pixels, env_kwargs=config.env_kwargs) as env:
+        image = env.reset(seed=0)[0].astype(int)
+        env.unwrapped.model.geom_rgba[env.unwrapped.model.geom_bodyid > 0] = 0
+        without_robot = env.reset(seed=0)[0]
+    assert (abs(image - without_robot).max(axis=2) > 8).sum() > 25
+
+
 def test_without_opengl_the_error_names_the_fix_before_a_folder_is_made():
     words = "-m sb3_mujoco train --algo xqc --env dmc-cheetah-run --preset pixels".split()
     _, err = python(*words, env={"MUJOCO_GL": "off"}, status=2)

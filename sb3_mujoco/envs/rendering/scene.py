@@ -61,6 +61,11 @@ class Scene:
         """False if `model` and `data` only serve to draw another simulator's state."""
         return self._refresh is None
 
+    @property
+    def usual_depth(self) -> float:
+        """The metres at which a depth image turns black, unless it is given others."""
+        return float(_EXTENTS_OF_DEPTH * self.model.stat.extent)
+
     def refresh(self) -> None:
         if self._refresh is not None:
             self._refresh()
@@ -93,7 +98,7 @@ class Scene:
         assert buffer is not None
         extent, planes = self.model.stat.extent, self.model.vis.map
         metres = extent / (1 / planes.znear - buffer[::-1] * (1 / planes.znear - 1 / planes.zfar))
-        nearness = 1 - metres / (farthest or _EXTENTS_OF_DEPTH * extent)
+        nearness = 1 - metres / (farthest or self.usual_depth)
         return np.dstack((image, (255 * nearness.clip(0, 1) + 0.5).astype(np.uint8)))
 
     def _images(
