@@ -9,7 +9,7 @@ from matplotlib.ticker import EngFormatter
 
 from sb3_mujoco.reports.figures import STYLE
 from sb3_mujoco.reports.published import published_curves
-from scoreboard_tasks import BUNDLED, GROUPS, PIXELS, STUDENTS, UNSEEN, seeds_of
+from scoreboard_tasks import BUNDLED, GROUPS, PIXELS, STUDENTS, UNSEEN
 from tables import print_table
 
 CURVES, MINUTES, DISTRACTORS = (
@@ -54,7 +54,7 @@ def _print_group(name: str, ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
         means = rows.mean(numeric_only=True, skipna=False)
         rows.loc[f"**mean of {len(rows)}**"] = {**means, "by seed": ""}
     cells = (
-        [env, f"**{_number(score)}**", by_seed, f"{frames / 1e6:.1f}M", *map(_number, rest)]
+        [env, f"**{_number(score)}**", by_seed, f"{frames / 1e6:.2g}M", *map(_number, rest)]
         for env, score, by_seed, frames, *rest in rows.itertuples()
     )
     print_table([f"{name} tasks", *rows.columns], cells)
@@ -70,7 +70,7 @@ def print_tables(curves: pd.DataFrame) -> None:
     from_pixels = _summary(curves, PUBLISHED_FRAMES // 2)
     _print_group("pixel", from_pixels, pd.DataFrame({"DrQ-v2": PIXELS}))
     scores = curves.groupby(["env", "seed"]).score.last()
-    teachers = {x: scores.get((x.split()[0], seeds_of(x)[0])) for x in STUDENTS}
+    teachers = {x: scores[x.split()[0]].iloc[0] for x in STUDENTS}
     _print_group("student", from_pixels, pd.DataFrame({"teacher": teachers}, dtype=float))
     if DISTRACTORS.exists():
         under = pd.read_csv(DISTRACTORS).drop(columns="seed").groupby("env").mean()

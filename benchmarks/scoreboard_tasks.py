@@ -61,11 +61,15 @@ DISTRACTED = [
 STUDENTS = [f"dmc-{env} from a teacher" for env in ("walker-run", "quadruped-walk")]
 WITH_SUCCESS = [task for tasks in UNSEEN.values() for task in tasks]
 TASKS = [*BUNDLED, *WITH_SUCCESS, *PIXELS, *DISTRACTED, *STUDENTS]
+_CHANGED = tuple(f"dmc-{x}" for x in "acrobot ball cartpole dog finger pendulum reacher".split())
+#: Their presets were chosen after seeing that seed.
+_SAW_201 = [*(task for task in BUNDLED if task.startswith(_CHANGED)), *STUDENTS]
 
 
 def seeds_of(task: str) -> tuple[int, ...]:
     count = 3 if task in GROUPS["easy"] else 1 if task in (*WITH_SUCCESS, *DISTRACTED) else 2
-    return (201, 202, 203)[:count]
+    first = 202 if task in _SAW_201 else 201
+    return tuple(range(first, first + count))
 
 
 def config_of(task: str, **options: Any) -> sm.Config:

@@ -38,6 +38,9 @@ dmc-* if period < 0.02:  # Only here, since your own task keeps the control peri
 # The length. Few actions are learned soon, and a larger body takes longer to simulate.
 if actions <= 2:
   n_timesteps: 1.6e6
+  # Such a task is soon solved. If the rate then falls to 0, the agent creeps to the very edge of
+  # the states that are rewarded, and can slip over it.
+  learning_rate: lin_2e-3_3e-4
 if observations > 30:
   n_timesteps: 1.2e6
 if observations > 30 and period >= 0.04:  # Such a frame has many steps of physics.
@@ -57,10 +60,9 @@ if actions > 12: &large
     norm: batch
 if observations > 100: *large
 if observations > 200:
-  buffer_size: 4e5  # It keeps a run under 2 GB.
+  buffer_size: 1.8e5  # It keeps a run under 2 GB.
 if observations > 300:
   n_timesteps: 1e6
-  buffer_size: 1.8e5
 
 # Legged robots. Their task brings a plain step, so the horizon is a stride and little is left to find.
 if legs > 0:

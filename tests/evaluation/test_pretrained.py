@@ -80,7 +80,8 @@ def test_python_opens_it_with_its_config_and_seed_and_exports_its_actor(cli):
 
 def test_the_scoreboard_has_bundled_the_agent_of_each_first_seed():
     curves = pd.read_csv(support.ROOT / "benchmarks/scoreboard.csv")
-    firsts = curves[(curves.seed == 201) & curves.env.str.fullmatch(r"dmc-\S+|\w+-v5")]
+    is_first = curves.seed == curves.groupby("env").seed.transform("min")
+    firsts = curves[is_first & curves.env.str.fullmatch(r"dmc-\S+|\w+-v5")]
     scores = firsts.groupby("env").score.last().to_dict()
     assert scores
     assert {env: round(summary("xqc", env)["mean_return"]) for env in scores} == scores
