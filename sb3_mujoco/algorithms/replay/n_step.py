@@ -1,6 +1,7 @@
 """n-step returns over the arrays of any replay buffer, with the random draws of SB3's own."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -34,34 +35,40 @@ def draw_envs(buffer: ReplayBuffer, rows: np.ndarray) -> np.ndarray:
 
 
 class Window(NamedTuple):
-    """Up to n steps from each sampled transition. All are [B]."""
+    """Up to n steps from each sampled transition. All are [B], as tensors or as NumPy's arrays."""
 
     #: The place of the last step.
-    last: Tensor
+    last: Any
     #: Those of each step, and their discounts, which are 0 past the last step.
-    rewards: list[Tensor]
-    weights: list[Tensor]
-    discounts: Tensor
-    is_terminal: Tensor
+    rewards: list[Any]
+    weights: list[Any]
+    discounts: Any
+    is_terminal: Any
 
-    def summed(self, rewards: Sequence[Tensor]) -> Tensor:
+    def summed(self, rewards: Sequence[Any]) -> Any:
         first, *others = (weight * x for weight, x in zip(self.weights, rewards, strict=True))
         return sum(others, first)
 
 
-def look_ahead(tables: Any, first: Tensor, n_steps: int, gamma: float, newest_row: int) -> Window:
-    """Follow each transition for `n_steps`, or to its episode's end or the newest stored step."""
+def look_ahead(
+    tables: Any, first: Tensor | np.ndarray, n_steps: int, gamma: float, newest_row: int
+) -> Window:
+    """Follow each transition for `n_steps`, or to its episode's end or the newest stored step.
+
+    A compiled step gives tensors. Outside of one, NumPy is several times as fast on so few numbers.
+    """
+    xp: Any = torch if isinstance(first, Tensor) else np
     last, rewards, n_envs = first, [tables.rewards[first]], tables.n_envs
-    weights = [torch.ones_like(rewards[0])]
+    weights = [xp.ones_like(rewards[0])]
     discounts = weights[0] * gamma
     for _ in range(1, n_steps):
         is_older = (last < newest_row * n_envs) | (last >= (newest_row + 1) * n_envs)
         goes_on = is_older & (tables.dones[last] == 0)
-        last = torch.where(goes_on, last + n_envs, last)
-        last = torch.where(last < len(tables.rewards), last, last - len(tables.rewards))
+        last = xp.where(goes_on, last + n_envs, last)
+        last = xp.where(last < len(tables.rewards), last, last - len(tables.rewards))
         rewards.append(tables.rewards[last])
-        weights.append(torch.where(goes_on, discounts, 0))
-        discounts = torch.where(goes_on, discounts * gamma, discounts)
+        weights.append(xp.where(goes_on, discounts, 0))
+        discounts = xp.where(goes_on, discounts * gamma, discounts)
     return Window(last, rewards, weights, discounts, tables.dones[last] > tables.timeouts[last])
 
 
@@ -69,37 +76,24 @@ def samples_at(
     buffer: Any, first: np.ndarray, n_steps: int, gamma: float, normalizer: VecNormalize | None
 ) -> ReplayBufferSamples | DictReplayBufferSamples:
     """SB3's samples from these places. A buffer with a `take` has its observations elsewhere."""
-    columns = {
-        x: torch.from_numpy(flat(getattr(buffer, x))) for x in ("rewards", "dones", "timeouts")
-    }
-    tables, newest = (
-        SimpleNamespace(n_envs=buffer.n_envs, **columns),
-        (buffer.pos - 1) % buffer.buffer_size,
-    )
-    window = look_ahead(tables, torch.from_numpy(first).long(), n_steps, gamma, newest)
-    rewards = [
-        torch.from_numpy(buffer._normalize_reward(x.numpy(), normalizer)) for x in window.rewards
-    ]
+    columns = {x: flat(getattr(buffer, x)) for x in ("rewards", "dones", "timeouts")}
+    tables = SimpleNamespace(n_envs=buffer.n_envs, **columns)
+    window = look_ahead(tables, first, n_steps, float(gamma), (buffer.pos - 1) % buffer.buffer_size)
+    rewards = [buffer._normalize_reward(x, normalizer) for x in window.rewards]
+    to_torch = partial(buffer.to_torch, copy=False)
 
     def observations(name: str, places: np.ndarray) -> Any:
         if hasattr(buffer, "take"):
             rows = buffer.take(name, places)
         else:
             rows = each_part(lambda x: flat(x)[places], getattr(buffer, name))
-        return each_part(
-            lambda x: buffer.to_torch(x, copy=False), buffer._normalize_obs(rows, normalizer)
-        )
+        return each_part(to_torch, buffer._normalize_obs(rows, normalizer))
 
-    now, later = (
-        observations("observations", first),
-        observations("next_observations", window.last.numpy()),
-    )
+    now, later = observations("observations", first), observations("next_observations", window.last)
     ends = (window.is_terminal, window.summed(rewards), window.discounts)
     samples = DictReplayBufferSamples if isinstance(now, dict) else ReplayBufferSamples
-    actions = buffer.to_torch(flat(buffer.actions)[first], copy=False)
-    return samples(
-        now, actions, later, *(x[:, None].to(buffer.device, torch.float32) for x in ends)
-    )
+    actions = to_torch(flat(buffer.actions)[first])
+    return samples(now, actions, later, *(to_torch(x[:, None].astype(np.float32)) for x in ends))
 
 
 class NStepDictReplayBuffer(DictReplayBuffer):
