@@ -2,6 +2,7 @@
 
 import functools
 import math
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,6 +24,8 @@ from sb3_mujoco.runs.sources import edits, last_task_edit
 
 CONF_FILE, SUCCESS_RATE = "conf_file", "success_rate"
 _COLUMNS = ("timesteps", "frames", "wall_seconds", "mean_return")
+#: A run stores these as absolute paths.
+_PATH_KEYS = ("demonstrations", "teacher")
 _SIGNS_OF_A_RUN = ("run.json", "evaluations.csv")
 
 
@@ -109,6 +112,9 @@ def _read(run: Run, origin: str, notes: list[str]) -> Record:
     settings = dict(_flattened({**metadata["hyperparameters"], "search": None}))
     if metadata.get("trained_agent"):
         settings["trained_agent"] = metadata["trained_agent"]
+    for key in _PATH_KEYS:
+        if settings.get(key):  # A report is passed on, so it does not say where the project lies.
+            settings[key] = str(settings[key]).removeprefix(f"{Path.cwd()}{os.sep}")
     settings |= _history(run, settings)
     if sources := metadata.get("sources"):
         settings["sources"] = checksum(as_text(sorted(map(str, sources.values()))).encode())[:6]
@@ -154,7 +160,7 @@ def _by_hand(metadata: Mapping[str, Any], settings: Mapping[str, object]) -> dic
     for key in (CONF_FILE, "trained_agent"):
         if metadata.get(key):
             found[key] = str(metadata[key])
-    for key in found.keys() & {"demonstrations", "teacher"}:
+    for key in found.keys() & _PATH_KEYS:
         found[key] = Path(found[key]).name
     return found
 

@@ -511,3 +511,13 @@ def test_a_run_with_another_history_is_no_seed_of_a_fresh_one(add, facts):
     add(CHEETAH, 1, [1])
     add(CHEETAH, 2, [1], **facts)
     assert len(group_records(read_records([Path("logs")], []), [])) == 2
+
+
+@pytest.mark.parametrize("key", ["teacher", "demonstrations"])
+def test_the_page_names_a_file_from_the_current_folder(add, cli, key):
+    files = [Path("old/a"), Path("new/a")]
+    for seed, file in enumerate(files):
+        add(CHEETAH, seed, [1], _set_by_hand=[key], **{key: str(file.absolute())})
+    cli("report --no-video")
+    assert set(map(str, files)) <= set(Page().cells)
+    assert str(Path.cwd()) not in Page().text

@@ -28,7 +28,7 @@ OFF = "off"
 GIVEN_PLATFORM = os.environ.get("MUJOCO_GL")
 _EGL = "EGL (Debian, Ubuntu: `sudo apt install libegl1 libgl1 libgl1-mesa-dri`)"
 _DRIVER = _EGL if sys.platform == "linux" else "your graphics card's driver"
-INSTALL_HINT = f"Install {_DRIVER}, and leave MUJOCO_GL unset."
+INSTALL_HINT = f"Leave MUJOCO_GL unset. If that is not enough, install {_DRIVER}."
 _PLATFORMS = ("egl", "glfw", "osmesa")  # in order of preference: EGL needs no display
 _SYNONYMS = {
     **dict.fromkeys(("disable", "disabled", "false", "0"), OFF),
