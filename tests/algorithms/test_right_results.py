@@ -6,6 +6,7 @@ import pytest
 import stable_baselines3 as sb3
 import torch
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.vec_env import VecNormalize
 
 import sb3_mujoco as sm
 from sb3_mujoco.algorithms.base.return_scale import ReturnScale
@@ -176,3 +177,21 @@ def test_a_success_is_what_meta_world_and_myosuite_count_as_one(flag, frames, ra
     assert run.evaluations[-1]["success_rate"] == rate
     assert f"success rate {100 * rate}%" in capsys.readouterr().out
     assert {row["is_success"] for row in table(run, "episodes")} == {str(rate)}
+
+
+@pytest.mark.parametrize("n_steps", [1, 3])
+def test_float64_states_are_stored_in_half_the_memory_and_give_the_same_weights(n_steps):
+    def model():
+        keys = {"policy_kwargs": {"net_arch": [8]}, "buffer_size": 200, "n_steps": n_steps}
+        return sm.SAC("MlpPolicy", gymnasium.make("Hopper-v5"), seed=0, **keys)
+
+    small, wide = model().learn(130), model()
+    for name in ("observations", "next_observations"):
+        assert getattr(small.replay_buffer, name).nbytes == 200 * 11 * 4
+        setattr(wide.replay_buffer, name, np.zeros((200, 1, 11)))
+    assert_equal(small.policy.state_dict(), wide.learn(130).policy.state_dict())
+
+
+def test_a_normalizer_gets_all_the_digits_of_stored_states():
+    env = VecNormalize(sm.make_vec_env("Hopper-v5", 1))
+    assert sm.SAC("MlpPolicy", env, buffer_size=9).replay_buffer.observations.dtype == np.float64

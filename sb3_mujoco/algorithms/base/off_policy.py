@@ -17,7 +17,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from sb3_mujoco.algorithms.base.compiled import Compiled, Log
 from sb3_mujoco.algorithms.base.finite import require_finite_step
 from sb3_mujoco.algorithms.replay.capacity import reserve_capacity
-from sb3_mujoco.algorithms.replay.choice import frame_buffer_for
+from sb3_mujoco.algorithms.replay.choice import frame_buffer_for, store_as_float32
 from sb3_mujoco.algorithms.replay.frame_buffer import FrameReplayBuffer
 from sb3_mujoco.algorithms.replay.recency import RecentDraws
 from sb3_mujoco.algorithms.replay.retention import block_starts, choose_next_place, why_not_kept
@@ -144,6 +144,8 @@ class OffPolicy(Compiled, OffPolicyAlgorithm):
     def _setup_model(self) -> None:
         with nullcontext() if self._runs_sb3() else frame_buffer_for(self):
             super()._setup_model()
+        if not self._runs_sb3():
+            store_as_float32(self)
         buffer = self.replay_buffer
         assert buffer is not None
         if self.kept_share and (obstacle := why_not_kept(buffer)):

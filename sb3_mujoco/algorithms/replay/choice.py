@@ -1,9 +1,11 @@
-"""Giving an off-policy model the frame buffer where its observations are images."""
+"""Giving an off-policy model a replay buffer that takes less memory than SB3's."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+from stable_baselines3.common.buffers import NStepReplayBuffer, ReplayBuffer
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, unwrap_vec_wrapper
 
@@ -42,6 +44,21 @@ def frame_buffer_for(model: OffPolicyAlgorithm) -> Iterator[None]:
     yield
     given.pop("scratch_folder", None)  # It is this machine's.
     model.replay_buffer_class, model.replay_buffer_kwargs, model.n_steps = chosen, given, n_steps
+
+
+def store_as_float32(model: OffPolicyAlgorithm) -> None:
+    """Networks round float64 states to that anyway, so it changes no result and halves the buffer.
+
+    A normalizer or another class of buffer may need the digits, and keeps them.
+    """
+    buffer = model.replay_buffer
+    if type(buffer) not in (ReplayBuffer, NStepReplayBuffer) or model.get_vec_normalize_env():
+        return
+    assert buffer is not None
+    for name in ("observations", "next_observations"):
+        held = vars(buffer).get(name)
+        if held is not None and held.dtype == np.float64 and not buffer.size():
+            setattr(buffer, name, np.zeros(held.shape, np.float32))
 
 
 def with_frame_count(model: OffPolicyAlgorithm) -> dict[str, Any]:
