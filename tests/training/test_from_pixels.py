@@ -123,5 +123,5 @@ def test_without_opengl_the_error_names_the_fix_before_a_folder_is_made():
     words = "-m sb3_mujoco train --algo xqc --env dmc-cheetah-run --preset pixels".split()
     _, err = python(*words, env={"MUJOCO_GL": "off"}, status=2)
     assert "Images need OpenGL" in err
-    assert "Install" in err
+    assert "Leave MUJOCO_GL unset. If that is not enough, install" in err
     assert not Path("logs").exists()
